@@ -5,12 +5,12 @@ from glob import glob
 
 from setuptools import Extension, setup
 
-SOURCES = "vm/probe/recording/native"
+SOURCES = "vm/probe/plugins/recording/native"
 
 # One stable-ABI module, because the tool's interpreter builds it and the program's loads it.
 # Without a compiler the installation goes on, and the recorder in Python is used.
 recorder = Extension(
-    "langdebug.vm.probe.recording._native",
+    "langdebug.vm.probe.plugins.recording._native",
     sources=sorted(glob(f"{SOURCES}/*.c")),
     depends=sorted(glob(f"{SOURCES}/*.h")),
     extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-plt", "-fno-strict-aliasing"],

@@ -16,8 +16,8 @@ def main(folder: str, descriptor: str, idle_seconds: str) -> None:
     import trio
 
     from langdebug.cli.engines import create_engine
-    from langdebug.debugger.shared.home import Home
-    from langdebug.debugger.shared.server import serve, start_log
+    from langdebug.debugger.daemon.home import Home
+    from langdebug.debugger.daemon.server import serve, start_log
 
     listening = socket.socket(fileno=int(descriptor))
     listening.set_inheritable(False)

@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 
-from langdebug.debugger.shared import dialing
-from langdebug.debugger.shared.home import Unreachable
+from langdebug.debugger.daemon import dialing
+from langdebug.debugger.daemon.home import Unreachable
 
 _REFUSED = 1
 _COULD_NOT_RUN = 2

@@ -8,7 +8,7 @@ from langdebug.protocol.requests.sessions import Attach, Launch, Opening, Replay
 
 def create_engine(request: Opening, surroundings: Surroundings, events: Events) -> Engine:
     if isinstance(request, Replay):
-        from langdebug.traces.opening import open_replay
+        from langdebug.traces.store.opening import open_replay
 
         return open_replay(request, surroundings, events)
     assert isinstance(request, Launch | Attach)

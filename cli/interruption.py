@@ -7,7 +7,7 @@ from typing import TypeVar
 import trio
 import typer
 
-from langdebug.debugger.link import ungrouped
+from langdebug.debugger.clients.link import ungrouped
 
 Result = TypeVar("Result")
 

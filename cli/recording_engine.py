@@ -13,12 +13,12 @@ from langdebug.debugger.time_travel import Ends, TimeTravelEngine
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.traces.file import TraceFile
+from langdebug.traces.format.reader import TraceFile
 from langdebug.vm.launched import LaunchedEngine
 from langdebug.vm.recording import TRACE_VARIABLE, Recording
 
 if TYPE_CHECKING:
-    from langdebug.traces.engine import ReplayEngine
+    from langdebug.traces.replay.engine import ReplayEngine
 
 _NOTE_SECONDS = 5.0
 _CLOCK_SECONDS = 0.25
@@ -52,8 +52,8 @@ class _Ends(Ends):
         self._past: ReplayEngine | None = None
 
     async def open_past(self, events: Events, nursery: trio.Nursery) -> Engine:
-        from langdebug.traces.engine import ReplayEngine
-        from langdebug.traces.trace import Trace
+        from langdebug.traces.replay.engine import ReplayEngine
+        from langdebug.traces.store.trace import Trace
 
         past = ReplayEngine(partial(Trace, self._file, is_growing=True), self.live.folder, events)
         await past.start(nursery)

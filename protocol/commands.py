@@ -8,13 +8,13 @@ import msgspec
 import msgspec.inspect as types
 
 from langdebug.protocol.errors import ProtocolError, suggest
-from langdebug.protocol.requests import reading, recordings, running, sessions, stopping
+from langdebug.protocol.requests import inspection, recordings, running, sessions, stopping
 from langdebug.protocol.requests.base import Request
 from langdebug.protocol.wire import PROTOCOL_VERSION, Json
 
 COMMANDS: dict[str, type[Request]] = {
     row.cmd: row
-    for module in (sessions, stopping, running, reading, recordings)
+    for module in (sessions, stopping, running, inspection, recordings)
     for row in vars(module).values()
     if isinstance(row, type) and issubclass(row, Request) and row.__module__ == module.__name__ and "cmd" in vars(row)
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from support import LANG, PATIENCE, environment, lang, wait_until_gone
 
-from langdebug.debugger.shared.dialing import reach
-from langdebug.debugger.shared.home import Home
+from langdebug.debugger.daemon.dialing import reach
+from langdebug.debugger.daemon.home import Home
 
 
 class SharedDaemon:

@@ -17,7 +17,7 @@ from langdebug.vm.engine import LiveEngine
 from langdebug.vm.fault_stacks import parse_stacks, place_fields
 from langdebug.vm.launching import PROBE_FOLDER
 
-_OUTSIDE_SCRIPT = os.path.join(PROBE_FOLDER, "outside.py")
+_OUTSIDE_SCRIPT = os.path.join(PROBE_FOLDER, "boot", "outside.py")
 # A process that is running Python takes the probe in far less.
 _WAKING_SECONDS = 1.0
 _HELPER_SECONDS = 30.0
@@ -66,7 +66,10 @@ class AttachedEngine(LiveEngine):
         # Python reads the script when the process wakes, and complains in its output if the file has gone by then.
         self._script = f"{self.group.scratch}.py"
         text = _BOOTSTRAP.format(
-            script=self._script, channel=self.channel, loader=os.path.join(PROBE_FOLDER, "loader.py"), settings=settings
+            script=self._script,
+            channel=self.channel,
+            loader=os.path.join(PROBE_FOLDER, "boot", "loader.py"),
+            settings=settings,
         )
         with open(os.open(self._script, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as script:
             script.write(text)

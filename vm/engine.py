@@ -8,17 +8,17 @@ import msgspec
 import trio
 
 from langdebug.debugger.engine import Events
-from langdebug.debugger.process_group import ProcessGroup
+from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import Place, parse_place
 from langdebug.protocol.requests.base import Resume
 from langdebug.protocol.requests.running import Continue, Until
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
 from langdebug.protocol.wire import Json
+from langdebug.vm.inspection import ProbeReading, fields_of, with_call_stack
 from langdebug.vm.peer import Peer, blocked_error, stuck_error
 from langdebug.vm.processes import Processes
-from langdebug.vm.reading import ProbeReading, fields_of, with_call_stack
-from langdebug.vm.standing import Standing, catch_spec, location_spec
+from langdebug.vm.stop_settings import Standing, catch_spec, location_spec
 
 _RECORDING_COMMANDS = ("step_back", "reverse_continue", "goto", "history", "why", "calls", "summary", "diff", "export")
 # Looking for a function may read every file of the project.

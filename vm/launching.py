@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from langdebug.debugger.engine import Surroundings
-from langdebug.debugger.interpreter import find_interpreter
+from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.wire import Json, encode
@@ -33,7 +33,10 @@ class Invocation:
 
     def environment(self) -> dict[str, str]:
         """With what makes Python start the probe, which then removes it."""
-        path = [os.path.join(PROBE_FOLDER, "site"), *([self.env["PYTHONPATH"]] if "PYTHONPATH" in self.env else [])]
+        path = [
+            os.path.join(PROBE_FOLDER, "boot", "site"),
+            *([self.env["PYTHONPATH"]] if "PYTHONPATH" in self.env else []),
+        ]
         return {**self.env, "PYTHONPATH": os.pathsep.join(path), "LANG_VM_PROBE": encode(self.settings).decode()}
 
 

@@ -15,7 +15,7 @@ from langdebug.debugger.engine import Events
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 from langdebug.vm.peer import Peer, blocked_error, read_messages
-from langdebug.vm.standing import Standing
+from langdebug.vm.stop_settings import Standing
 
 # Another process's stop gives a step this long to finish first.
 _STEP_GRACE = 0.5

@@ -9,7 +9,7 @@ from typing import Any
 
 from langdebug.agents.code import programs
 from langdebug.agents.code.sources import Source, given_source, read_source
-from langdebug.debugger.interpreter import find_interpreter
+from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 

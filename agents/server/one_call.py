@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from langdebug.agents.server import arguments
 from langdebug.agents.server.arguments import as_list
 from langdebug.agents.server.host import Answer, Host
-from langdebug.debugger.interpreter import find_interpreter
 from langdebug.debugger.reports.running import run_program
 from langdebug.debugger.reports.snapshot import Question, take_snapshot
 from langdebug.debugger.reports.testing import exit_status, run_tests
 from langdebug.debugger.reports.trimming import fitted
+from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.stopping import Break
 from langdebug.protocol.short_form import parse_arguments

@@ -15,7 +15,7 @@ from langdebug.agents.server.arguments import convert, input_schema
 from langdebug.agents.server.host import Answer, Host
 from langdebug.agents.server.library import INSTRUCTIONS, PROMPTS, RESOURCES
 from langdebug.agents.server.tools import Tool
-from langdebug.debugger.link import ungrouped
+from langdebug.debugger.clients.link import ungrouped
 from langdebug.protocol.budget import fit
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.text.render import render

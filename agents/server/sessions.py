@@ -7,7 +7,7 @@ import trio
 
 from langdebug.agents.server import arguments
 from langdebug.agents.server.host import Answer, Host
-from langdebug.debugger.link import Link
+from langdebug.debugger.clients.link import Link
 from langdebug.debugger.reports.following import waiting_notices
 from langdebug.protocol.budget import fit
 from langdebug.protocol.commands import COMMANDS

@@ -14,8 +14,8 @@ import typer
 from langdebug.cli.engines import create_engine
 from langdebug.cli.interruption import until_signal
 from langdebug.dap.server.serving import serve_editor
-from langdebug.debugger.link import Link, open_own_link
-from langdebug.debugger.stdio import StandardStreams
+from langdebug.debugger.clients.link import Link, open_own_link
+from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.text.safety import printable
 
 _BROKEN_CONNECTION = 1
@@ -39,7 +39,7 @@ def dap(
 def _open_link(is_shared: bool) -> AbstractAsyncContextManager[Link]:
     if not is_shared:
         return open_own_link(create_engine)
-    from langdebug.debugger.shared.connect import open_shared_link
+    from langdebug.debugger.daemon.connect import open_shared_link
 
     return open_shared_link()
 

@@ -21,10 +21,10 @@ from langdebug.cli.program_arguments import (
     break_fields,
     program_fields,
 )
-from langdebug.debugger.client import open_client
-from langdebug.debugger.daemon import open_daemon
-from langdebug.debugger.lines import serve_lines
-from langdebug.debugger.stdio import StandardStreams
+from langdebug.debugger.clients.client import open_client
+from langdebug.debugger.clients.lines import serve_lines
+from langdebug.debugger.daemon.daemon import open_daemon
+from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import Refusal, parse_fields
 from langdebug.protocol.requests.base import Request
@@ -102,6 +102,6 @@ async def _serve_standard_streams(first: Request | None) -> bool:
 
 
 async def _join_standard_streams(first: Json) -> bool:
-    from langdebug.debugger.shared.relay import relay
+    from langdebug.debugger.daemon.relay import relay
 
     return await relay(StandardStreams(), first)

@@ -12,7 +12,7 @@ import typer
 from langdebug.cli.answers import refuse
 from langdebug.cli.engines import create_engine
 from langdebug.cli.interruption import until_signal
-from langdebug.debugger.link import LinkOpener, open_own_link
+from langdebug.debugger.clients.link import LinkOpener, open_own_link
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import encode
 
@@ -77,7 +77,7 @@ async def _serve(tools: ToolSet, shared: bool, transport: Transport) -> None:
     from langdebug.agents.server.host import open_host
     from langdebug.agents.server.server import build_server
     from langdebug.agents.server.tools import DEBUG_TOOLS, code_tools
-    from langdebug.debugger.shared.connect import open_shared_link
+    from langdebug.debugger.daemon.connect import open_shared_link
 
     open_private: LinkOpener = partial(open_own_link, create_engine)
     offered = [*DEBUG_TOOLS, *(code_tools() if tools is ToolSet.all else ())]

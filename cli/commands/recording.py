@@ -171,7 +171,7 @@ def _request(fields: Json) -> Any:
 def _ask(file: str, json: bool, position: int | None = None, /, **fields: Any) -> Json:
     from langdebug.protocol.budget import fit
     from langdebug.protocol.text.render import render
-    from langdebug.traces.opening import ask_once
+    from langdebug.traces.store.opening import ask_once
 
     try:
         request = _request(fields)

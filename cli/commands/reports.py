@@ -25,8 +25,8 @@ from langdebug.cli.program_arguments import (
     program_fields,
 )
 from langdebug.cli.program_input import InputForwarder
+from langdebug.debugger.clients.link import open_own_link
 from langdebug.debugger.engine import Stream
-from langdebug.debugger.link import open_own_link
 from langdebug.debugger.reports.running import DEFAULT_OUTPUT_CAP, MOST_OUTPUT_CAP, OutputCopier, run_program
 from langdebug.debugger.reports.snapshot import MOST_HITS, Question, take_snapshot
 from langdebug.debugger.reports.testing import exit_status, run_tests

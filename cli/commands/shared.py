@@ -17,9 +17,9 @@ from langdebug.cli.program_arguments import (
     break_fields,
     program_fields,
 )
-from langdebug.debugger.shared.dialing import reach
-from langdebug.debugger.shared.home import Home, Unreachable
-from langdebug.debugger.shared.record import read_record
+from langdebug.debugger.daemon.dialing import reach
+from langdebug.debugger.daemon.home import Home, Unreachable
+from langdebug.debugger.daemon.session_list import read_record
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import MAX_BUDGET, Json
 

@@ -12,9 +12,9 @@ from langdebug.cli.prompt import habits
 from langdebug.cli.prompt.keyboard import Interrupted, PlainKeyboard, TerminalKeyboard
 from langdebug.cli.prompt.program_terminal import ProgramTerminal
 from langdebug.cli.prompt.showing import Painter, output_of
-from langdebug.debugger.link import Link, daemon_gone, open_own_link
-from langdebug.debugger.shared.connect import open_shared_link
-from langdebug.debugger.stdio import StandardStreams
+from langdebug.debugger.clients.link import Link, daemon_gone, open_own_link
+from langdebug.debugger.daemon.connect import open_shared_link
+from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.commands import find_command
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.base import MAX_SECONDS, Running

@@ -19,7 +19,7 @@ from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import KeyPress
 
 from langdebug.cli.prompt.habits import WORDS
-from langdebug.debugger.stdio import StandardStreams
+from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.wire import LineSplitter
 
 PROMPT = "(lang) "

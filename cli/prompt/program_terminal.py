@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import trio
 
-from langdebug.debugger.stdio import StandardStreams
+from langdebug.debugger.system.stdio import StandardStreams
 
 _CHUNK = 1 << 16
 # A terminal holds less than this, so reading more can only be keeping up with a flood.

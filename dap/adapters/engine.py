@@ -12,11 +12,11 @@ from langdebug.dap.adapters import messages
 from langdebug.dap.adapters.breakpoints import ENTRY, PANIC, UNTIL, Breakpoints
 from langdebug.dap.adapters.connection import Connection, Pending, Refused
 from langdebug.dap.adapters.host import Host
+from langdebug.dap.adapters.inspection import Reader
 from langdebug.dap.adapters.kinds import lacks_debug_information
 from langdebug.dap.adapters.language import Language
 from langdebug.dap.adapters.plan import Plan
 from langdebug.dap.adapters.python import Python
-from langdebug.dap.adapters.reading import Reader
 from langdebug.dap.adapters.runner import Runner
 from langdebug.dap.adapters.sources import Sources
 from langdebug.dap.adapters.view import View

@@ -12,7 +12,7 @@ from langdebug.dap.adapters.plan import Plan
 from langdebug.dap.adapters.streams import ProgramStreams
 from langdebug.dap.adapters.template import fill
 from langdebug.debugger.engine import Events
-from langdebug.debugger.process_group import ProcessGroup
+from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.wire import Json, encode

@@ -13,7 +13,7 @@ from langdebug.dap.adapters.kinds import kind_of_process, kind_of_program
 from langdebug.dap.adapters.table import Adapter, choose_adapter, load_adapter
 from langdebug.dap.adapters.template import Placeholders
 from langdebug.debugger.engine import Surroundings
-from langdebug.debugger.interpreter import find_interpreter
+from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Attach, Launch
 from langdebug.protocol.wire import Json

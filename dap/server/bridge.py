@@ -14,8 +14,8 @@ from langdebug.dap.server.editor import Editor
 from langdebug.dap.server.handles import Frame
 from langdebug.dap.server.target import References, Target
 from langdebug.dap.server.terminal import Terminal
-from langdebug.debugger.link import Link
-from langdebug.debugger.process_group import ProcessGroup
+from langdebug.debugger.clients.link import Link
+from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 

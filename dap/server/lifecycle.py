@@ -16,7 +16,7 @@ from langdebug.dap.server.editor import describe_error
 from langdebug.dap.server.stops import end, follow, mark_running, resume, take_state, tell_output
 from langdebug.dap.server.target import ROOMY, Target
 from langdebug.dap.server.terminal import open_terminal
-from langdebug.debugger.link import Link
+from langdebug.debugger.clients.link import Link
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 

@@ -7,7 +7,7 @@ from langdebug.dap.server.breakpoint_table import FUNCTIONS
 from langdebug.dap.server.breakpoints import describe_breakpoint
 from langdebug.dap.server.bridge import Bridge
 from langdebug.dap.server.target import STREAMS, Target
-from langdebug.debugger.link import Link
+from langdebug.debugger.clients.link import Link
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from langdebug.dap.server.handles import Container, Frame, Handles, Thread
-from langdebug.debugger.link import Link
+from langdebug.debugger.clients.link import Link
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import trio
 
-from langdebug.debugger.link import Link, LinkOpener
+from langdebug.debugger.clients.link import Link, LinkOpener
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.base import MAX_SECONDS
 from langdebug.protocol.wire import Json

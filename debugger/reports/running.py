@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import trio
 
+from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.engine import Stream
-from langdebug.debugger.link import LinkOpener
 from langdebug.debugger.reports.following import (
     TIMED_OUT,
     Chore,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from langdebug.debugger.link import LinkOpener
+from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.changes import last_changes, recording, take_recording_warnings
 from langdebug.debugger.reports.following import Chore, Run, joined, open_run, time_limit, timeout_fields
 from langdebug.debugger.reports.scene import describe_stop, evaluate

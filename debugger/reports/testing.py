@@ -4,7 +4,7 @@ import time
 
 import trio
 
-from langdebug.debugger.link import LinkOpener
+from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Run, joined, open_run, shell_status
 from langdebug.debugger.reports.scene import describe_stop, focus_of
 from langdebug.protocol.wire import Json

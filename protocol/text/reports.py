@@ -14,7 +14,7 @@ from langdebug.protocol.text.parts import (
     take_cut,
     words,
 )
-from langdebug.protocol.text.results.reading import listing
+from langdebug.protocol.text.results.inspection import listing
 from langdebug.protocol.text.safety import one_line
 from langdebug.protocol.wire import Json
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from support import Agent, write_program
 
+from langdebug.debugger.daemon.connect import open_shared_link
 from langdebug.debugger.engine import Surroundings
-from langdebug.debugger.shared.connect import open_shared_link
 from langdebug.protocol.errors import ProtocolError
 
 LOOP = """

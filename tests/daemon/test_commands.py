@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from support import find_python, write_program
 
 from langdebug.cli.do import parse_plainly
-from langdebug.debugger.shared.greeting import Greeting, parse_greeting
-from langdebug.debugger.shared.projects import project_of
+from langdebug.debugger.daemon.greeting import Greeting, parse_greeting
+from langdebug.debugger.daemon.projects import project_of
 from langdebug.protocol.errors import ProtocolError
 
 COUNTING = """

@@ -16,10 +16,10 @@ from daemon_support import SharedDaemon
 from support import PATIENCE, environment, wait_until_gone, write_program
 
 from langdebug.cli.engines import create_engine
-from langdebug.debugger.daemon import open_daemon
-from langdebug.debugger.shared.dialing import reach
-from langdebug.debugger.shared.home import Home, Unreachable
-from langdebug.debugger.shared.server import EXITED_SECONDS, LOG_BYTES, Server
+from langdebug.debugger.daemon.daemon import open_daemon
+from langdebug.debugger.daemon.dialing import reach
+from langdebug.debugger.daemon.home import Home, Unreachable
+from langdebug.debugger.daemon.server import EXITED_SECONDS, LOG_BYTES, Server
 from langdebug.protocol.version import VERSION
 
 

@@ -4,8 +4,8 @@ import pytest
 from support import environment
 
 from langdebug.cli.engines import create_engine
+from langdebug.debugger.clients.link import open_own_link
 from langdebug.debugger.engine import Surroundings
-from langdebug.debugger.link import open_own_link
 
 
 @pytest.fixture

@@ -8,25 +8,25 @@ from _functools import partial  # type: ignore[import-not-found]
 from _thread import allocate_lock, get_ident, get_native_id, start_new_thread
 from time import monotonic, sleep
 
-from . import signals
-from .channel import Channel
-from .commands import COMMANDS
-from .control import Control
+from .boot.channel import Channel
+from .commands.evaluate import Evaluator
+from .commands.state import stop_state
+from .commands.table import COMMANDS
+from .control import signals
+from .control.threads import Control
+from .control.tracer import Tracer
 from .errors import Refused
-from .files import Files
-from .places import Places
-from .running_code import Evaluator
-from .shelter import fault_text
-from .state import stop_state
-from .tracer import Tracer
+from .events.shelter import fault_text
+from .program.files import Files
+from .program.places import Places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from .files import File
-    from .watches import Watches
+    from .control.watches import Watches
+    from .program.files import File
 
     Json = dict[str, Any]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import trio
 
-from langdebug.debugger.process_group import ProcessGroup
+from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
 
 _ANSWER_SECONDS = 30.0

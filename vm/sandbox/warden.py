@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 import trio
 
 from langdebug.debugger.engine import Events, Stream
-from langdebug.debugger.process_group import ProcessGroup
+from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sandboxing import SandboxOptions
 from langdebug.protocol.requests.sessions import Launch

@@ -1,0 +1,246 @@
+"""One client of the daemon: its requests, each answered once and in order for each session."""
+
+import errno
+import itertools
+import logging
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import trio
+
+from langdebug.debugger.daemon.daemon import Daemon
+from langdebug.debugger.engine import Surroundings
+from langdebug.debugger.session.session import Call, Session
+from langdebug.protocol.budget import fit
+from langdebug.protocol.commands import help_on
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.parse import Refusal
+from langdebug.protocol.requests.base import Request, Running
+from langdebug.protocol.requests.running import Pause, Wait
+from langdebug.protocol.requests.sessions import Detach, Help, Opening, Quit, Sessions
+from langdebug.protocol.wire import DEFAULT_BUDGET, Json
+
+# Requests taken in whose replies have not been read. Past this, `submit` waits.
+MAX_PENDING = 4096
+# Unread states that nobody asked for. Past this the oldest is dropped, and the next one says so.
+MAX_NOTICES = 256
+
+logger = logging.getLogger(__name__)
+_client_numbers = itertools.count(1)
+
+
+def new_name() -> str:
+    return f"client {next(_client_numbers)}"
+
+
+@dataclass(eq=False)
+class _Ticket:
+    request: Request | Refusal
+    call: Call | None
+    # Set once it is known which session the request is for.
+    routed: trio.Event = field(default_factory=trio.Event)
+    session: str | None = None
+    done: trio.Event = field(default_factory=trio.Event)
+
+
+class Client:
+    """Requests go in through `submit`; replies and states come out of `receive`."""
+
+    def __init__(self, daemon: Daemon, nursery: trio.Nursery, surroundings: Surroundings) -> None:
+        self.name = new_name()
+        self.surroundings = surroundings
+        self.opened: list[Session] = []
+        # They go out with the next reply.
+        self.warnings: list[Json] = []
+        self._daemon = daemon
+        self._nursery = nursery
+        self._room = trio.Semaphore(MAX_PENDING)
+        # The newest unanswered request that names each session, and under None the newest that names none.
+        self._newest: dict[str | None, _Ticket] = {}
+        self._resumes: list[_Ticket] = []
+        self._outbox: deque[tuple[Json, bool]] = deque()
+        self._notices = 0
+        self._dropped = 0
+        self._readers = trio.lowlevel.ParkingLot()
+        self._finished = False
+        self._abandoned = False
+
+    @property
+    def sessions(self) -> list[Session]:
+        return [session for session in self._daemon.sessions.values() if self in session.followers]
+
+    async def submit(self, request: Request | Refusal, anonymous: bool = False) -> None:
+        """Queues a request. The state that answers an `anonymous` one, from the command line, has no `cmd`."""
+        try:
+            self._room.acquire_nowait()
+        except trio.WouldBlock:
+            await self._room.acquire()
+        ticket = _Ticket(request, Call(request, self) if isinstance(request, Request) else None)
+        if isinstance(request, Pause):
+            self._interrupt_last_resume(request.session)
+        elif isinstance(request, Wait) or (isinstance(request, Running) and request.wait):
+            self._resumes.append(ticket)
+        earlier = self._must_follow(request)
+        self._newest[request.session] = ticket
+        self._nursery.start_soon(self._serve, ticket, earlier, anonymous)
+
+    async def receive(self) -> Json:
+        """The next line. Raises trio.EndOfChannel after `finish`, once all are read."""
+        while not self._outbox:
+            if self._finished:
+                raise trio.EndOfChannel
+            await self._readers.park()
+        line, is_reply = self._outbox.popleft()
+        if is_reply:
+            self._room.release()
+            return line
+        self._notices -= 1
+        if self._dropped:
+            line, self._dropped = {**line, "missed_states": self._dropped}, 0
+        return line
+
+    async def finish(self) -> None:
+        """Waits until every request so far has its reply, then ends the lines."""
+        while self._newest:
+            await next(iter(self._newest.values())).done.wait()
+        self._finished = True
+        self._readers.unpark_all()
+
+    async def abandon(self) -> None:
+        """For a client that has gone while its sessions stay: drops the requests that have not begun.
+
+        The others finish unheard, because a launch or a step that was cancelled halfway would spoil the session.
+        """
+        self._abandoned = True
+        for ticket in self._resumes:
+            if ticket.call and isinstance(ticket.request, Wait):
+                ticket.call.outcome = {}
+                ticket.call.woken.set()
+        await self.finish()
+
+    def notify(self, line: Json, budget: int = DEFAULT_BUDGET) -> None:
+        if self._notices == MAX_NOTICES:
+            del self._outbox[next(index for index, (_, is_reply) in enumerate(self._outbox) if not is_reply)]
+            self._notices -= 1
+            self._dropped += 1
+        self._notices += 1
+        self._put(fit(line, budget - len('"missed_states":1000000,')), is_reply=False)
+
+    def _put(self, line: Json, is_reply: bool) -> None:
+        self._outbox.append((line, is_reply))
+        self._readers.unpark()
+
+    def _interrupt_last_resume(self, session: str | None) -> None:
+        for ticket in reversed(self._resumes):
+            if ticket.call and (session is None or (ticket.session or ticket.request.session) in (None, session)):
+                ticket.call.interrupt()
+                return
+
+    def _must_follow(self, request: Request | Refusal) -> list[_Ticket]:
+        """Sessions do not wait for each other, but a request that names none waits its turn, as a script expects."""
+        lanes: set[str | None] = {None, request.session}
+        if request.session is None and not isinstance(request, Opening):
+            is_general = isinstance(request, Help | Sessions | Refusal)
+            if not (is_general and len(self.sessions) > 1):
+                return list(self._newest.values())
+        return [self._newest[lane] for lane in lanes if lane in self._newest]
+
+    async def _serve(self, ticket: _Ticket, earlier: list[_Ticket], anonymous: bool) -> None:
+        request = ticket.request
+        while earlier:
+            other = earlier.pop()
+            if request.session is not None and other.request.session is None:
+                await other.routed.wait()
+                if other.session != request.session:
+                    continue
+            await other.done.wait()
+        try:
+            if isinstance(request, Refusal):
+                raise request.error
+            fields = {} if self._abandoned else await self._answer(ticket)
+        except ProtocolError as error:
+            fields = {"type": "error", **error.to_json()}
+        except Exception as fault:
+            logger.exception("Answering %s failed", request.cmd)
+            fields = {"type": "error", **_explain(fault).to_json()}
+        reply: Json = {"type": fields.get("type", "result")}
+        if request.id is not None:
+            reply["id"] = request.id
+        if not (anonymous and reply["type"] == "state"):
+            reply["cmd"] = request.cmd
+        if session := ticket.session or request.session:
+            reply["session"] = session
+        if self.warnings:
+            fields, self.warnings = {**fields, "warnings": self.warnings + fields.get("warnings", [])}, []
+        self._put(fit(reply | fields, getattr(request, "budget", DEFAULT_BUDGET)), is_reply=True)
+        if self._newest.get(request.session) is ticket:
+            del self._newest[request.session]
+        if ticket in self._resumes:
+            self._resumes.remove(ticket)
+        ticket.routed.set()
+        ticket.done.set()
+
+    async def _answer(self, ticket: _Ticket) -> Json:
+        request, call = ticket.request, ticket.call
+        assert call is not None
+        if isinstance(request, Help):
+            return help_on(request.command)
+        if isinstance(request, Sessions):
+            return {"sessions": [session.describe() for session in self._daemon.sessions.values()]}
+        if isinstance(request, Opening):
+            session = self._open(request)
+        else:
+            session = self._daemon.find(request.session) if request.session else self._implied_session()
+        ticket.session = session.name
+        ticket.routed.set()
+        try:
+            fields = {} if isinstance(request, Quit) else await session.handle(call)
+        except BaseException:
+            if isinstance(request, Opening):
+                ticket.session = None
+                await self._daemon.end(session, self)
+            raise
+        if isinstance(request, Quit | Detach):
+            await self._daemon.end(session, self)
+        return fields
+
+    def _open(self, request: Opening) -> Session:
+        session = self._daemon.create(request, self.surroundings)
+        self.opened = [each for each in self.opened if not each.closed] + [session]
+        return session
+
+    def _implied_session(self) -> Session:
+        """The session of a request that names none."""
+        sessions = self.sessions
+        if not sessions:
+            raise ProtocolError("no_session", "There is no session.", "Start one: `launch app.py`.")
+        if len(sessions) > 1:
+            names = ", ".join(session.name for session in sessions[:20])
+            raise ProtocolError("ambiguous_session", "Several sessions are open.", f"Set `session` to one of {names}.")
+        return sessions[0]
+
+
+def _explain(fault: Exception) -> ProtocolError:
+    if isinstance(fault, OSError) and fault.errno == errno.EMFILE:
+        hint = "`quit` some sessions, or start the debugger under a higher `ulimit -n`."
+        return ProtocolError("launch_failed", "The debugger has reached its limit of open files.", hint)
+    return ProtocolError("internal_error", repr(fault), "The session may still work; if not, `restart` it.")
+
+
+@asynccontextmanager
+async def open_client(daemon: Daemon, surroundings: Surroundings | None = None) -> AsyncIterator[Client]:
+    """On the way out, unanswered requests are dropped and the sessions that the client opened are ended."""
+    async with trio.open_nursery() as nursery:
+        client = Client(daemon, nursery, surroundings or Surroundings())
+        try:
+            yield client
+        finally:
+            nursery.cancel_scope.cancel()
+            for session in client.sessions:
+                session.leave(client, forget=True)
+            with trio.CancelScope(shield=True):
+                async with trio.open_nursery() as endings:
+                    for session in client.opened:
+                        endings.start_soon(daemon.end, session, client)

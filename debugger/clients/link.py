@@ -1,0 +1,115 @@
+"""How a front end (a snapshot, MCP, DAP, the prompt) talks to a daemon: protocol lines, matched to their requests."""
+
+import itertools
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+import trio
+
+from langdebug.debugger.clients.client import open_client
+from langdebug.debugger.daemon.daemon import Daemon, open_daemon
+from langdebug.debugger.engine import EngineFactory, Surroundings
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.parse import parse_fields
+from langdebug.protocol.wire import Json
+
+# Past this many unread states the oldest is dropped.
+_KEPT_NOTICES = 1024
+
+
+def daemon_gone() -> ProtocolError:
+    return ProtocolError("no_daemon", "The daemon has gone.", "Run the command again to start afresh.")
+
+
+class Link:
+    """Several tasks may have requests under way at once."""
+
+    def __init__(self, send: Callable[[Json], Awaitable[None]]) -> None:
+        self._send = send
+        self._numbers = itertools.count(1)
+        self._expected: dict[int, trio.MemorySendChannel[Json]] = {}
+        # Once the daemon has gone, every request gets `no_daemon`.
+        self.lost = False
+        self._notify, notices = trio.open_memory_channel[Json](math.inf)
+        # The states that nobody asked for. It ends when the daemon is gone.
+        self.notices = notices
+
+    async def request(self, fields: Json) -> Json:
+        """The reply line, errors included. It has the `id` that `fields` had, if any."""
+        number = next(self._numbers)
+        self._expected[number], replies = trio.open_memory_channel[Json](1)
+        try:
+            if self.lost:
+                raise trio.EndOfChannel
+            await self._send({**fields, "id": number})
+            reply = await replies.receive()
+        except (trio.EndOfChannel, trio.BrokenResourceError, ProtocolError) as failure:
+            error = failure if isinstance(failure, ProtocolError) else daemon_gone()
+            reply = {"type": "error", "id": number, "cmd": fields.get("cmd"), **error.to_json()}
+        finally:
+            del self._expected[number]
+        if fields.get("id") is None:
+            del reply["id"]
+        else:
+            reply["id"] = fields["id"]
+        return reply
+
+    async def call(self, cmd: str, /, **fields: Any) -> Json:
+        """Like `request`, but an error line is raised as ProtocolError. Fields that are None are left out."""
+        reply = await self.request({"cmd": cmd, **{name: value for name, value in fields.items() if value is not None}})
+        if reply["type"] == "error":
+            raise ProtocolError.from_json(reply)
+        return reply
+
+    async def deliver(self, receive: Callable[[], Awaitable[Json]]) -> None:
+        """Hands out the daemon's lines until `receive` raises trio.EndOfChannel."""
+        with suppress(trio.EndOfChannel):
+            while True:
+                line = await receive()
+                if "cmd" not in line:
+                    if self.notices.statistics().current_buffer_used >= _KEPT_NOTICES:
+                        self.notices.receive_nowait()
+                    self._notify.send_nowait(line)
+                elif line.get("id") in self._expected:
+                    self._expected[line["id"]].send_nowait(line)
+        self.lost = True
+        for channel in (self._notify, *self._expected.values()):
+            channel.close()
+
+
+# Front ends take one of these, so that they work alike on their own daemon and on the shared one.
+LinkOpener = Callable[[], AbstractAsyncContextManager[Link]]
+
+
+@asynccontextmanager
+async def open_link(daemon: Daemon, surroundings: Surroundings | None = None) -> AsyncIterator[Link]:
+    """A link to a daemon in this process. Leaving it, by cancellation too, ends the sessions that it opened."""
+    async with open_client(daemon, surroundings) as client, trio.open_nursery() as nursery:
+        link = Link(lambda fields: client.submit(parse_fields(fields)))
+        nursery.start_soon(link.deliver, client.receive)
+        yield link
+        nursery.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def open_own_link(factory: EngineFactory, surroundings: Surroundings | None = None) -> AsyncIterator[Link]:
+    """A link to a new daemon of its own. An error raised in the block comes out as itself, not in a group."""
+    with ungrouped():
+        async with open_daemon(factory) as daemon, open_link(daemon, surroundings) as link:
+            yield link
+
+
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """Takes a lone error out of the groups that nurseries put it in."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        if isinstance(error, BaseExceptionGroup):
+            raise
+        raise error from error.__cause__

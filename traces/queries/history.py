@@ -1,0 +1,105 @@
+"""`history` and `why`."""
+
+import ast
+from itertools import islice
+
+from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.places import parse_place
+from langdebug.protocol.requests.base import Reading
+from langdebug.protocol.requests.recordings import History, Why
+from langdebug.protocol.wire import Json
+from langdebug.traces.queries.changes import Change, Follower, Target
+from langdebug.traces.queries.folding import Folder
+from langdebug.traces.replay.cursor import Cursor
+from langdebug.traces.store.state import Frame, global_key
+from langdebug.traces.values.access import known
+from langdebug.traces.values.evaluation import names_in, parse
+from langdebug.traces.values.formatting import value_limit
+
+_ROW_BYTES = 130
+_PARTIAL = "Part of the value lay beyond the recorder's limits, so a change there would be missed."
+
+
+def target_of(cursor: Cursor, request: Reading, expr: str, function: str | None = None) -> Target:
+    """A name means the chosen frame's local, else a global, else a caller's local, else any function's."""
+    tree, moment, trace = parse(expr, "bad_path"), cursor.moment, cursor.trace
+    if function is not None and function != "<module>":
+        place = parse_place(function)
+        codes = cursor.places.functions_named(place) if place.function else []
+        if not codes:
+            raise ProtocolError("not_recorded", f"`{function}` was never called.", "`summary` shows what ran.")
+        return Target(tree, codes[0].module, codes)
+    levels = moment.stack(request)
+    if levels or request.frame:
+        moment.level(request)
+    frames = [level.frame for level in levels[request.frame :] if level.frame is not None and function is None]
+    module = frames[0].code.module if frames else "__main__"
+    names = names_in(tree)
+    if not names:
+        raise ProtocolError("bad_path", f"`{expr[:120]}` names no variable.", "Use a path such as `cart.items[0]`.")
+
+    def in_frame(frame: Frame) -> Target:
+        return Target(tree, frame.code.module, [frame.code], frame.number, moment.process.start)
+
+    if frames and not set(names).isdisjoint(frames[0].code.variables) and frames[0].code.kind != "module":
+        return in_frame(frames[0])
+    modules = dict.fromkeys([module, *(code.module for code in trace.catalogue.codes)])
+    if trace.has(global_key(module, names[0])) or (names[0] in modules and not isinstance(tree, ast.Name)):
+        return Target(tree, module, process=moment.process.start)
+    for frame in frames:
+        if names[0] in frame.code.variables:
+            return in_frame(frame)
+    if codes := [code for code in trace.catalogue.codes if names[0] in code.variables]:
+        return Target(tree, module, codes)
+    for other in modules:
+        if trace.has(global_key(other, names[0])):
+            return Target(tree, other)
+    known_names = {name for code in trace.catalogue.codes for name in code.variables}
+    hint = suggest(names[0], known_names | set(moment.state.globals.get(module, ())), "`summary` shows what ran.")
+    raise ProtocolError("no_such_name", f"The recording has no variable `{names[0]}`.", hint)
+
+
+def history(cursor: Cursor, request: History) -> Json:
+    target = target_of(cursor, request, request.expr, request.function)
+    changes, limit = Follower(cursor.trace, target).changes_after(0), value_limit(request.budget)
+    room, is_whole = request.budget // _ROW_BYTES, True
+    if request.start or request.count:
+        total = sum(1 for _ in islice(changes, request.start))
+        chosen = list(islice(changes, min(request.count or room, room * 2)))
+        missing = sum(1 for _ in changes)
+        reply: Json = {"changes": [each.row(limit) for each in chosen], "total": total + len(chosen) + missing}
+        return reply | ({"cut": {"changes": missing}} if missing else {})
+    folder: Folder[Change] = Folder(room)
+    for change in changes:
+        is_whole &= change.is_whole
+        folder.add(change.author and change.place and (change.author.code, change.author.line_of(change.place)), change)
+    reply = {"changes": folder.rows(lambda change: change.row(limit)), "total": folder.total}
+    return reply | ({} if is_whole else {"partial": _PARTIAL})
+
+
+def why(cursor: Cursor, request: Why) -> Json:
+    target = target_of(cursor, request, request.expr, request.function)
+    _require_recorded(cursor, target)
+    changes = Follower(cursor.trace, target).changes_before(cursor.horizon)
+    found, limit = (
+        list(islice(changes, request.start, request.start + (request.count or 1))),
+        value_limit(request.budget),
+    )
+    if not found:
+        advice = "" if request.function else " If it is another function's local, name that with `function`."
+        return {"change": None, "message": f"No change of `{request.expr}` is recorded before this position.{advice}"}
+    reply: Json = {"change": found[0].explained(limit)}
+    reply |= {"earlier": [each.row(limit) for each in found[1:]]} if found[1:] else {}
+    return reply | ({} if found[0].is_whole else {"partial": _PARTIAL})
+
+
+def _require_recorded(cursor: Cursor, target: Target) -> None:
+    """The last change that was seen is no answer for a value that has since gone out of the recorder's reach."""
+    moment = cursor.moment
+    frame = moment.state.frames.get(target.frame or -1) if target.codes else moment.frame
+    if frame is not None and frame.code.module == target.module:
+        try:
+            known(moment.scope(frame).evaluate(target.tree))
+        except ProtocolError as error:
+            if error.code in ("not_recorded", "unsupported"):
+                raise

@@ -1,0 +1,116 @@
+"""Imports for the probe, apart from the program's.
+
+The probe and the standard modules that it uses live in a table of their own, with their own copy of the built-ins.
+So the program's `json.py` or its mock of `os.write` cannot reach the probe, and `sys.modules` stays as it would be.
+Only standard modules that keep out of `sys.modules` can be used: C modules and simple ones, not `re` or `enum`.
+"""
+
+import builtins
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_PACKAGE = "_langdebug_probe"
+_Module = type(sys)
+_bootstrap = sys.modules["_frozen_importlib"]
+_external = sys.modules["_frozen_importlib_external"]
+_real_import = builtins.__import__
+_STANDARD = os.path.dirname(os.__file__)
+_SEARCH = [_STANDARD, *(entry for entry in sys.path if entry.endswith("lib-dynload"))]
+# These hold state of the whole interpreter, which a second instance would split.
+_SHARED = ("sys", "atexit", "abc", "io", "_collections", "_collections_abc", "_warnings")
+
+_modules: "dict[str, Any]" = {}
+_lock = sys.modules["_thread"].RLock()
+
+
+def _import(name: str, scope: "Any" = None, _locals: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":
+    if type(names) is list:  # From C, which then looks for the module in sys.modules.
+        return _real_import(name, {}, {}, names, level)
+    if level:
+        name = _bootstrap._resolve_name(name, scope["__package__"], level)
+    module = _load(name)
+    if not names:
+        return _load(name.partition(".")[0])
+    if name.startswith(_PACKAGE) and hasattr(module, "__path__"):
+        for each in names:
+            if not hasattr(module, each):
+                _load(f"{name}.{each}")
+    return module
+
+
+_builtins = {**vars(builtins), "__import__": _import}
+
+
+def _load(name: str) -> "Any":
+    with _lock:
+        if name not in _modules:
+            parent, _, last = name.rpartition(".")
+            search = _load(parent).__path__ if parent else _SEARCH
+            try:
+                _create(name, search)
+            except BaseException:
+                _modules.pop(name, None)
+                raise
+            if parent:
+                setattr(_modules[parent], last, _modules[name])
+        return _modules[name]
+
+
+def _create(name: str, search: "list[str]") -> None:
+    if name in _SHARED:
+        _modules[name] = _real_import(name)
+        return
+    spec = _bootstrap.BuiltinImporter.find_spec(name) or _find(name, search)
+    if spec is None:
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+    module = _modules[name] = _Module(name)
+    loaded = sys.modules.get(name)
+    if name == "os":  # Running it again would replace `os.path` in sys.modules.
+        vars(module).update(vars(os))
+        vars(module)["path"] = _load("posixpath")
+    elif isinstance(spec.loader, _external.SourceFileLoader):
+        vars(module).update(__builtins__=_builtins, __file__=spec.origin, __package__=spec.parent)
+        if spec.submodule_search_locations is not None:
+            module.__path__ = spec.submodule_search_locations
+        exec(spec.loader.get_code(name), vars(module))
+    elif getattr(getattr(loaded, "__spec__", None), "origin", None) == spec.origin:
+        vars(module).update(vars(loaded))
+    else:
+        native = _bootstrap.module_from_spec(spec)
+        spec.loader.exec_module(native)
+        vars(module).update(vars(native), __native__=native)
+        if loaded is None:  # Older C modules enter themselves.
+            sys.modules.pop(name, None)
+        else:
+            sys.modules[name] = loaded
+
+
+def _find(name: str, search: "list[str]") -> "Any":
+    loaders = _external._get_supported_file_loaders()
+    for folder in search:
+        if folder not in _finders:
+            _finders[folder] = _external.FileFinder(folder, *loaders)
+        spec = _finders[folder].find_spec(name)
+        if spec is not None and spec.loader is not None:
+            return spec
+    return None
+
+
+_finders: "dict[str, Any]" = {}
+
+
+def start(entry: str, settings: str) -> None:
+    """Loads the probe and calls the named function of `startup`."""
+    package = _modules[_PACKAGE] = _Module(_PACKAGE)
+    package.__path__ = [os.path.dirname(os.path.dirname(__file__))]
+    # The program's wish not to write bytecode is about its own files. Compiling the probe would double each start.
+    wish, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+    try:
+        startup = _load(f"{_PACKAGE}.boot.startup")
+    finally:
+        sys.dont_write_bytecode = wish
+    getattr(startup, entry)(settings)

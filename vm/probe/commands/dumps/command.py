@@ -1,0 +1,58 @@
+"""The `dump` command."""
+
+from __future__ import annotations
+
+import sys
+
+from ...control.stacks import Selection
+from ...errors import Refused
+from ..inspection import page
+from .selection import is_match
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ...probe import Probe
+
+    Json = dict[str, Any]
+
+_FIELDS = {
+    "globals": ("module", "since", "match", "all"),
+    "heap": ("since", "match", "of", "expr"),
+    "symbols": ("module", "match"),
+    "modules": ("match",),
+}
+
+
+def dump(probe: Probe, request: Json) -> Json:
+    Selection(probe, request)
+    what = request["what"]
+    for name in ("module", "since", "match", "all", "of", "expr"):
+        if request.get(name) and name not in _FIELDS[what]:
+            raise Refused("bad_request", f"`dump {what}` takes no `{name}`.", f"It takes {', '.join(_FIELDS[what])}.")
+    if what == "globals":
+        from .module_state import dump_globals
+
+        return dump_globals(probe, request)
+    if what == "heap":
+        from .heap import dump_heap
+
+        return dump_heap(probe, request)
+    if what == "symbols":
+        from .symbols import dump_symbols
+
+        return dump_symbols(probe, request)
+    return _dump_modules(probe, request)
+
+
+def _dump_modules(probe: Probe, request: Json) -> Json:
+    rows: list[Json] = []
+    for name, module in sorted(sys.modules.copy().items()):
+        file = probe.files.of_module(module)
+        if is_match(name, request.get("match")):
+            is_own = file is not None and file.is_project
+            rows.append({"name": name, "file": file and file.shown, **({} if is_own else {"library": True})})
+    rows.sort(key=lambda row: "library" in row)
+    shown, cut = page(request, len(rows), "modules")
+    return {"modules": rows[shown], "total": len(rows), **cut}

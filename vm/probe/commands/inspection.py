@@ -1,0 +1,205 @@
+"""The commands that look at a stopped program and run none of its code."""
+
+from __future__ import annotations
+
+from types import FunctionType, ModuleType
+
+from ..control.stacks import Selection, line_of
+from ..cpython import layout
+from ..cpython.bytecode import listing_of
+from ..cpython.variables import shown_variables, variables_of
+from ..errors import Refused
+from ..program.paths import Scope, child_count, children
+from ..values.attributes import class_dict, class_mro, is_a, stored_attributes, type_name
+from ..values.formatting import describe
+from .state import frame_row, frame_state, locals_fields, operands_of, stack_table, value_limit
+from .waits import task_rows, thread_rows
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..probe import Probe
+
+    Json = dict[str, Any]
+
+# No row takes fewer bytes, so a budget bounds how many are worth making.
+_SMALLEST_ROW = 40
+_NESTED_CHILDREN = 10
+_INSTRUCTIONS_BEFORE = 10
+
+
+def page(request: Json, total: int, name: str, start: int | None = None) -> tuple[slice, Json]:
+    """Which rows to make, and the reply's `cut` for those after them."""
+    start = request["start"] if start is None else start
+    count = min(request.get("count") or total, request["budget"] // _SMALLEST_ROW + 1)
+    missing = total - start - count
+    return slice(start, start + count), {"cut": {name: missing}} if missing > 0 else {}
+
+
+def scope_of(selection: Selection) -> Scope:
+    frame = selection.frame
+    variables = {**selection.stop.scratch, **variables_of(frame, selection.is_settled)}
+    operands = operands_of(selection)
+    if operands is not None:
+        variables["__stack__"] = [None if each is layout.EMPTY else each for each in operands]
+    if selection.stop.error is not None:
+        variables["__exception__"] = selection.stop.error
+    return Scope(variables, frame.f_globals, frame.f_builtins)
+
+
+def state(probe: Probe, request: Json) -> Json:
+    return frame_state(probe, Selection(probe, request), request["budget"])
+
+
+def backtrace(probe: Probe, request: Json) -> Json:
+    selection = Selection(probe, request)
+    total = len(selection.entries)
+    if request["fold"]:
+        return {**stack_table(selection.entries, probe.files), "total": total}
+    rows, cut = page(request, total, "frames")
+    frames = [{"frame": number, **frame_row(selection.entries[number], probe.files)} for number in range(total)[rows]]
+    return {"frames": frames, "total": total, **cut}
+
+
+def frame_locals(probe: Probe, request: Json) -> Json:
+    """For `backtrace` with `locals`, once the daemon knows which frames are left after folding."""
+    selection = Selection(probe, request)
+    entries = [selection.entries[number] for number in request["frames"]]
+    return {
+        "frames": [
+            {
+                "source": probe.files.of_frame(entry[0]).line(line_of(entry)),
+                **locals_fields(entry[0], selection.is_settled, request["budget"]),
+            }
+            for entry in entries
+        ]
+    }
+
+
+def inspect(probe: Probe, request: Json) -> Json:
+    selection = Selection(probe, request)
+    path, limit = request.get("expr"), value_limit(request["budget"])
+    room = [request["budget"] // _SMALLEST_ROW]
+    if path is None:
+        variables = list(shown_variables(selection.frame, selection.is_settled).items())
+        rows, cut = page(request, len(variables), "children")
+        found = [(name, name, value) for name, value in variables[rows]]
+        return {"length": len(variables), "children": _rows(found, request["depth"], limit, room), **cut}
+    value = scope_of(selection).follow(path)
+    total = child_count(value)
+    rows, cut = page(request, total, "children")
+    found = children(value, path.strip(), rows.start, rows.stop - rows.start)
+    # Where there are no children, the value is all there is to see.
+    text = describe(value, limit if total else request["budget"] // 2)
+    described = {"value": text, "value_type": type_name(value), "length": total}
+    return {**described, "children": _rows(found, request["depth"], limit, room), **cut}
+
+
+def _rows(found: list[tuple[str, str, Any]], depth: int, limit: int, room: list[int]) -> list[Json]:
+    rows = []
+    room[0] -= len(found)
+    for name, path, value in found:
+        row: Json = {"name": name, "value": describe(value, limit), "value_type": type_name(value), "expr": path}
+        count = child_count(value)
+        if count:
+            row["length"] = count
+            if depth > 1 and room[0] > 0 and not is_a(value, (type, ModuleType, FunctionType)):
+                row["children"] = _rows(children(value, path, 0, _NESTED_CHILDREN), depth - 1, limit, room)
+        rows.append(row)
+    return rows
+
+
+def complete(probe: Probe, request: Json) -> Json:
+    scope = scope_of(Selection(probe, request))
+    text: str = request["text"]
+    start, depth = len(text), 0
+    while start and (depth or text[start - 1] in "._]" or text[start - 1].isalnum()):
+        start -= 1
+        depth += {"]": 1, "[": -1}.get(text[start], 0)
+    path, dot, prefix = text[start:].rpartition(".")
+    names: dict[str, Any] = {}
+    if dot:
+        try:
+            value = scope.follow(path)
+        except Refused:
+            return {"completions": []}
+        for base in reversed(class_mro(value if is_a(value, type) else type(value))):
+            names.update(class_dict(base))
+        names.update(stored_attributes(value))
+    else:
+        for space in reversed(scope.spaces[:-1]):
+            names.update(space)
+    matching = [name for name in names if type(name) is str and name.isidentifier() and name.startswith(prefix)]
+    shown = sorted(name for name in matching if prefix or not name.startswith("_"))
+    return {"completions": [{"name": name, "kind": kind_of(names[name])} for name in shown]}
+
+
+def kind_of(value: object) -> str:
+    if is_a(value, type):
+        return "class"
+    if is_a(value, ModuleType):
+        return "module"
+    return "property" if is_a(value, property) else "function" if callable(value) else "variable"
+
+
+def source(probe: Probe, request: Json) -> Json:
+    place = request.get("place") or {}
+    line: int | None = place.get("line")
+    if "text" in place or "function" in place:
+        locations = probe.places.locate(place)
+        if not locations:
+            name, names = place["function"], probe.places.function_names()
+            raise Refused("no_such_function", f"No known file defines `{name}`.", "Use `module:function`.", name, names)
+        file, line = probe.files.at(locations[0]["path"]), locations[0]["line"]
+    elif "file" in place:
+        file = probe.places.find_file(place["file"])
+    else:
+        entry = Selection(probe, request).entry
+        file, line = probe.files.of_frame(entry[0]), line or line_of(entry)
+    lines = file.lines()
+    if not lines and (file.is_stale or file.path.startswith("<")):
+        problem = "was edited after the program loaded it" if file.is_stale else "is not a file"
+        raise Refused("no_such_file", f"{file.shown} {problem}.", "`disassemble` shows the code that runs.")
+    if line is not None and line > max(len(lines), 1):
+        raise Refused("no_such_line", f"{file.shown} has {len(lines)} lines.", f"See `source {file.shown}`.")
+    if line is None or request["start"] or request.get("count"):
+        rows, cut = page(request, len(lines), "lines")
+    else:
+        rows, cut = slice(max(line - 1 - request["context"], 0), line + request["context"]), {}
+    shown = [{"line": index + 1, "text": lines[index]} for index in range(len(lines))[rows]]
+    return {"file": file.shown, "line": line, "lines": shown, "total": len(lines), **cut}
+
+
+def disassemble(probe: Probe, request: Json) -> Json:
+    import dis
+
+    frame, offset, _ = Selection(probe, request).entry
+    listing = listing_of(frame.f_code)
+    ip, instructions = listing.instruction_at(offset), list(dis.get_instructions(frame.f_code))
+    start = request["start"]
+    if not start and not request.get("count") and len(instructions) * 2 * _SMALLEST_ROW > request["budget"]:
+        start = max(list(listing.ops).index(ip) - _INSTRUCTIONS_BEFORE, 0)
+    rows, cut = page(request, len(instructions), "instructions", start)
+    shown = []
+    for each in instructions[rows]:
+        row: Json = {"ip": each.offset, "op": each.opname}
+        if each.arg is not None:
+            row["arg"] = (
+                describe(each.argval) if type(each.argval) is type(frame.f_code) else each.argrepr or str(each.arg)
+            )
+        shown.append({**row, "line": listing.lines.get(each.offset)})
+    where = {"function": frame.f_code.co_name, "file": probe.files.of_frame(frame).shown, "ip": ip, "start": start}
+    return {**where, "instructions": shown, "total": len(instructions), **cut}
+
+
+def threads(probe: Probe, request: Json) -> Json:
+    Selection(probe, request)
+    reply: Json = {}
+    for name, found in (("threads", thread_rows(probe)), ("tasks", task_rows(probe))):
+        rows, cut = page(request, len(found), name)
+        if found:
+            reply[name] = found[rows]
+        if cut:
+            reply.setdefault("cut", {}).update(cut["cut"])
+    return reply

@@ -1,0 +1,146 @@
+"""What the daemon can ask of the probe. Each takes the request, and gives the reply or None if that comes later."""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import get_native_id
+
+from ..control.breakpoints import check_expressions
+from ..control.stacks import Selection
+from ..errors import Refused
+from . import evaluate, inspection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ..probe import Probe
+
+    Json = dict[str, Any]
+    Command = Callable[[Probe, Json], "Json | None"]
+
+
+def check_program(probe: Probe, request: Json) -> Json:
+    """Refuses a program that cannot be found or does not compile, before Python tries it."""
+    path, module = request.get("path"), request.get("module")
+    if module is not None:
+        spec = probe.places.module_spec(module)
+        # A package may change its own path or alias its modules, so only a plain absence is certain.
+        if spec is None and probe.places.module_spec(module.partition(".")[0]) is None:
+            hint = f"Install it for {sys.executable}, or choose another interpreter with `python`."
+            names = [name.removesuffix(".py") for name in os.listdir(probe.files.folder)]
+            raise Refused("no_such_module", f"There is no module `{module}`.", hint, module, names)
+        is_package = spec is not None and spec.submodule_search_locations is not None
+        path = probe.places.module_path(f"{module}.__main__" if is_package else module)
+    if path is not None and os.path.isfile(path) and not path.endswith((".pyc", ".pyz", ".zip")):
+        probe.places.compile(probe.files.at(path))
+    return {}
+
+
+def locate(probe: Probe, request: Json) -> Json:
+    check_expressions(request.get("if"), request.get("log"))
+    locations = probe.places.locate(request["place"])
+    for location in locations:
+        file = probe.files.at(location["path"])
+        location["file"] = file.shown
+        file.lines()
+        probe.warn_if_stale(file)
+    return {"locations": locations, "names": [] if locations else probe.places.function_names()}
+
+
+def configure(probe: Probe, request: Json) -> Json:
+    if "catch" in request:
+        probe.tracer.catch = request["catch"]
+        probe.tracer.replan()
+    for number in request.get("remove", ()):
+        if probe.watches is not None:
+            probe.watches.remove(number)
+    if request.get("add") or request.get("remove"):
+        probe.tracer.change_breakpoints(request.get("add", []), request.get("remove", []))
+    return {}
+
+
+def hits(probe: Probe, request: Json) -> Json:
+    return {"hits": probe.hit_counts(), "listener": get_native_id()}
+
+
+def resume(probe: Probe, request: Json) -> Json:
+    """Resumes the stop with the given `serial`, and no other."""
+    stop = probe.control.current
+    if stop is not None and stop.serial == request["serial"]:
+        probe.evaluator.refuse_if_busy()
+        probe.budget = request.get("budget", probe.budget)
+        thread, frame, was_blocked = stop.thread, None, False
+        if request["cmd"] not in ("continue", "until"):
+            selection = Selection(probe, {"thread": request.get("thread")})
+            thread = selection.thread
+            was_blocked = selection.is_blocked or (thread == stop.thread and "blocked" in stop.fields)
+            if thread == stop.thread and stop.fields.get("post_mortem"):
+                request = {"cmd": "continue"}
+            else:
+                # A thread in a C call is stepped in its own code, not in the library's.
+                frames = [entry[0] for entry in selection.entries]
+                own = [each for each in frames if probe.files.of_frame(each).is_project and was_blocked]
+                frame = next(iter(own or frames), None)
+        probe.control.resume(request, thread, frame, was_blocked)
+    return {}
+
+
+def pause(probe: Probe, request: Json) -> Json:
+    probe.control.pause({"reason": request["reason"], "pause": request["pause"]})
+    return {}
+
+
+def watch(probe: Probe, request: Json) -> Json:
+    from ..control.watches import Watches
+
+    if probe.watches is None:
+        probe.watches = Watches(probe)
+    return probe.watches.add(request)
+
+
+def dump(probe: Probe, request: Json) -> Json:
+    from .dumps.command import dump
+
+    return dump(probe, request)
+
+
+def _running(work: Callable[[Probe, Selection, Json], Json]) -> Command:
+    return lambda probe, request: probe.evaluator.start(request, work)
+
+
+def let_others_run(probe: Probe, request: Json) -> None:
+    probe.evaluator.let_others_run()
+
+
+def pass_over_stops(probe: Probe, request: Json) -> None:
+    if probe.evaluator.is_busy:
+        probe.control.pass_over_stops()
+
+
+def interrupt_eval(probe: Probe, request: Json) -> None:
+    probe.evaluator.interrupt()
+
+
+def detach(probe: Probe, request: Json) -> None:
+    probe.answer(request, dict)
+    probe.detach()
+
+
+COMMANDS: dict[str, Command] = {
+    **{each.__name__: each for each in (check_program, locate, configure, hits, resume, pause, watch, dump)},
+    **{each.__name__: each for each in (let_others_run, pass_over_stops, interrupt_eval, detach)},
+    **{
+        each.__name__: each
+        for each in (inspection.state, inspection.backtrace, inspection.frame_locals, inspection.inspect)
+    },
+    **{
+        each.__name__: each
+        for each in (inspection.complete, inspection.source, inspection.disassemble, inspection.threads)
+    },
+    "eval": _running(evaluate.run_eval),
+    "set": _running(evaluate.run_set),
+    "jump": _running(evaluate.run_jump),
+}

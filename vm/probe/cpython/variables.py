@@ -1,0 +1,99 @@
+"""Reads and writes a frame's variables.
+
+Before 3.13, `f_locals` is a copy that keeps objects alive and is written back over later changes; on 3.13.0 it can
+crash. There the frame's slots are used directly.
+"""
+
+from __future__ import annotations
+
+import sys
+from types import CellType, FunctionType, ModuleType
+
+from ..values.attributes import class_module, class_name, is_a
+from . import c_api, layout
+from .bytecode import CO_OPTIMIZED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any
+
+_VERSION = sys.version_info[:3]
+_HAS_PROXY = _VERSION >= (3, 13)
+_locals_to_fast = None if _HAS_PROXY else c_api.c_function("PyFrame_LocalsToFast", "i", "Oi")
+
+
+def uses_slots(code: CodeType) -> bool:
+    if not layout.READABLE or not code.co_flags & CO_OPTIMIZED:
+        return False
+    return (3, 11) <= _VERSION < (3, 13) or (_VERSION == (3, 13, 0) and bool(code.co_cellvars))
+
+
+def variables_of(frame: FrameType, is_settled: bool = True) -> dict[str, Any]:
+    """The bound variables, in a new dict. A frame is settled unless its thread may be running."""
+    code = frame.f_code
+    if uses_slots(code) and (is_settled or _HAS_PROXY):
+        first, cells = layout.first_slot(frame), code.co_cellvars + code.co_freevars
+        found: dict[str, Any] = {}
+        for index, name in enumerate(layout.slot_names(code)):
+            value = layout.value_of(layout.words[first + index])
+            if type(value) is CellType and name in cells:
+                try:
+                    value = value.cell_contents
+                except ValueError:
+                    continue
+            if value is not layout.EMPTY:
+                found.setdefault(name, value)
+        return found
+    namespace = frame.f_locals
+    if is_a(namespace, dict):
+        return {name: value for name, value in list(dict.items(namespace)) if type(name) is str}
+    if class_name(type(namespace)) != "FrameLocalsProxy":  # A class's custom namespace, which only its code can read.
+        return {}
+    # In a module's inlined comprehension the proxy has only the comprehension's variables.
+    items = [*(frame.f_globals.items() if code.co_name == "<module>" else ()), *namespace.items()]
+    return {name: value for name, value in items if type(name) is str}
+
+
+def shown_variables(frame: FrameType, is_settled: bool = True) -> dict[str, Any]:
+    """Without the compiler's and pytest's own variables and, outside functions, without imports and definitions."""
+    found = variables_of(frame, is_settled)
+    if frame.f_code.co_flags & CO_OPTIMIZED:
+        return {name: value for name, value in found.items() if name.isidentifier() and name != "__class__"}
+    return {name: value for name, value in found.items() if not is_noise(name, value)}
+
+
+def is_noise(name: str, value: Any) -> bool:
+    if not name.isidentifier() or (name.startswith("__") and name.endswith("__")) or is_a(value, ModuleType):
+        return True
+    if is_a(value, type):
+        return class_name(value) == name
+    if type(value) is FunctionType or type(value) is type(len):
+        return bool(value.__name__ == name)
+    return class_module(type(value)) in ("typing", "__future__")
+
+
+def assign(frame: FrameType, name: str, value: object) -> bool:
+    """Rebinds one of a function's variables. False if this build has no way to."""
+    code = frame.f_code
+    if uses_slots(code) and _VERSION >= (3, 12):
+        index = layout.slot_names(code).index(name)
+        held = layout.value_of(layout.words[layout.first_slot(frame) + index])
+        if type(held) is CellType and name in code.co_cellvars + code.co_freevars:
+            held.cell_contents = value
+        else:
+            layout.write_slot(frame, index, value)
+    elif _HAS_PROXY:
+        frame.f_locals[name] = value
+    elif _locals_to_fast is not None:
+        frame.f_locals[name] = value
+        _locals_to_fast(frame, 0)
+    else:
+        return False
+    return True
+
+
+def refresh_copy(frame: FrameType) -> None:
+    """Before 3.11, the tracer writes the `f_locals` copy back as it returns, which would undo changes to cells."""
+    if _VERSION < (3, 11) or (_VERSION < (3, 12) and not layout.READABLE):
+        frame.f_locals  # noqa: B018

@@ -1,0 +1,56 @@
+"""The Python recorder's end of the trace file. Each record is written at once, so a crash loses nothing."""
+
+from __future__ import annotations
+
+import os
+
+from ...boot.channel import move_high
+
+# What the size cap leaves for the last records.
+RESERVE = 1024
+# In place of an error number.
+SIZE_CAP = 0
+
+
+class Sink:
+    def __init__(self, path: str, limit: int) -> None:
+        self._path = path
+        self._room = limit - RESERVE
+        self._descriptor = -1
+        self._identity = (0, 0)
+
+    def write(self, data: bytes, is_last: bool = False) -> int | None:
+        """None, or why nothing more can be written."""
+        self._room -= len(data)
+        if self._room < 0 and not is_last:
+            return SIZE_CAP
+        try:
+            if not self._is_ours():
+                self._open()
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+        except OSError as error:
+            return error.errno
+        return None
+
+    def close(self) -> None:
+        if self._is_ours():
+            os.close(self._descriptor)
+        self._descriptor = -1
+
+    def _is_ours(self) -> bool:
+        """The program may have closed the descriptor, and its number may be another file's by now."""
+        try:
+            status = os.fstat(self._descriptor)
+        except OSError:
+            return False
+        return (status.st_dev, status.st_ino) == self._identity
+
+    def _open(self) -> None:
+        low = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CLOEXEC)
+        try:
+            self._descriptor = move_high(low)
+        finally:
+            os.close(low)
+        status = os.fstat(self._descriptor)
+        self._identity = status.st_dev, status.st_ino
