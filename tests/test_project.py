@@ -32,9 +32,12 @@ def imported_modules(path):
 def test_imports_run_one_way():
     for path in SOURCES:
         parts = path.relative_to(ROOT).parts
-        allowed = set() if parts[:2] == ("vm", "probe") else {parts[0], *MAY_IMPORT[parts[0]]}
-        used = {name.split(".")[1] for name in imported_modules(path) if name.startswith("langdebug.")}
-        assert used <= allowed, path
+        if parts[:2] in (("vm", "probe"), ("protocol", "rules")):
+            allowed = ("langdebug.protocol.rules.",)
+        else:
+            allowed = tuple(f"langdebug.{folder}." for folder in (parts[0], *MAY_IMPORT[parts[0]]))
+        used = [name for name in imported_modules(path) if name.startswith("langdebug.")]
+        assert [name for name in used if not name.startswith(allowed)] == [], path
 
 
 def test_packages_cost_nothing_to_import():

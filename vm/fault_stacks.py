@@ -9,7 +9,7 @@ import trio
 
 from langdebug.protocol.stacks import fold_stack
 from langdebug.protocol.wire import Json
-from langdebug.vm.launching import PROBE_FOLDER, STACK_SIGNAL
+from langdebug.vm.launching import OWN_FOLDERS, STACK_SIGNAL
 from langdebug.vm.peer import Peer
 
 _THREAD = re.compile(r"(Current thread|Thread|Stack) ?(?:0x([0-9a-f]+))?.*\(most recent call first\):")
@@ -98,7 +98,7 @@ def parse_stacks(text: str, folder: str, main_thread: int | None) -> list[Json]:
             threads.insert(len(threads) if match[1] == "Thread" else 0, thread)
         elif match := _FRAME.match(line):
             path, name = (each.encode().decode("unicode_escape", "replace") for each in (match[1], match[3]))
-            if not path.startswith(PROBE_FOLDER) and path not in ("<langdebug>", "<frozen runpy>"):
+            if not path.startswith(OWN_FOLDERS) and path not in ("<langdebug>", "<frozen runpy>"):
                 row: Json = {"frame": len(thread["frames"]), "function": name, "file": _shown(path, folder)}
                 row["line"] = int(match[2]) if match[2].isdigit() else None
                 thread["frames"].append(row | ({"library": True} if _LIBRARY.search(path) else {}))

@@ -13,6 +13,8 @@ from langdebug.protocol.wire import Json, encode
 from langdebug.vm.runners import runner_plugins
 
 PROBE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe")
+# Every folder whose code runs inside the program on our behalf.
+OWN_FOLDERS = (PROBE_FOLDER, os.path.join(os.path.dirname(os.path.dirname(PROBE_FOLDER)), "protocol", "rules"))
 # Makes faulthandler write the stacks. Programs that use real-time signals count up from the first.
 STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2 + 2) - 2
 

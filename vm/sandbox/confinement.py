@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sandboxing import SandboxOptions
 from langdebug.protocol.wire import Json
-from langdebug.vm.launching import PROBE_FOLDER, Invocation
+from langdebug.vm.launching import OWN_FOLDERS, Invocation
 from langdebug.vm.sandbox import enter
 from langdebug.vm.sandbox.interpreter import Interpreter
 from langdebug.vm.sandbox.seccomp import MACHINES, build_filter
@@ -68,7 +68,7 @@ class Confinement:
         os.mkdir(scratch, 0o700)
         own = invocation.settings["first_path_entry"]
         imported = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
-        self._readable += self._real([own, *imported, *interpreter.files, PROBE_FOLDER, *_LIBRARIES, *_SYSTEM_DATA])
+        self._readable += self._real([own, *imported, *interpreter.files, *OWN_FOLDERS, *_LIBRARIES, *_SYSTEM_DATA])
         self._writable += self._real([scratch, os.devnull, *files])
         descriptor = min(_CHANNEL_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - 1)
 

@@ -3,6 +3,7 @@
 The probe and the standard modules that it uses live in a table of their own, with their own copy of the built-ins.
 So the program's `json.py` or its mock of `os.write` cannot reach the probe, and `sys.modules` stays as it would be.
 Only standard modules that keep out of `sys.modules` can be used: C modules and simple ones, not `re` or `enum`.
+Of the rest of langdebug, the probe imports only `protocol/rules`, whose modules keep to the same limit.
 """
 
 import builtins
@@ -35,7 +36,7 @@ def _import(name: str, scope: "Any" = None, _locals: "Any" = None, names: "Any" 
     module = _load(name)
     if not names:
         return _load(name.partition(".")[0])
-    if name.startswith(_PACKAGE) and hasattr(module, "__path__"):
+    if name.startswith((_PACKAGE, "langdebug")) and hasattr(module, "__path__"):
         for each in names:
             if not hasattr(module, each):
                 _load(f"{name}.{each}")
@@ -105,8 +106,10 @@ _finders: "dict[str, Any]" = {}
 
 def start(entry: str, settings: str) -> None:
     """Loads the probe and calls the named function of `startup`."""
-    package = _modules[_PACKAGE] = _Module(_PACKAGE)
-    package.__path__ = [os.path.dirname(os.path.dirname(__file__))]
+    probe_folder = os.path.dirname(os.path.dirname(__file__))
+    for name, folder in ((_PACKAGE, probe_folder), ("langdebug", os.path.dirname(os.path.dirname(probe_folder)))):
+        package = _modules[name] = _Module(name)
+        package.__path__ = [folder]
     # The program's wish not to write bytecode is about its own files. Compiling the probe would double each start.
     wish, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..cpython.headroom import Headroom
 from ..program.exceptions import exception_line, traceback_entries
-from ..program.files import PROBE_FOLDER
+from ..program.files import OWN_FOLDERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Shelter(Headroom):
         is_fault = (
             kind is not None
             and any(kind is each for each in _FAULTS)
-            and all(entry.tb_frame.f_code.co_filename.startswith(PROBE_FOLDER) for entry in traceback_entries(error))
+            and all(entry.tb_frame.f_code.co_filename.startswith(OWN_FOLDERS) for entry in traceback_entries(error))
         )
         if is_fault:
             self._warn({"kind": "internal_error", "message": fault_text(error)})

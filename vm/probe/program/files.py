@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 PROBE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + "/"
+# Every folder whose code runs inside the program on our behalf.
+OWN_FOLDERS = (PROBE_FOLDER, os.path.dirname(os.path.dirname(PROBE_FOLDER[:-1])) + "/protocol/rules/")
 # The name under which the probe compiles code of its own making.
 OWN_CODE = "<langdebug>"
 # A frame that 3.12 keeps for itself, and sometimes lets through.
@@ -81,7 +83,7 @@ class Files:
             real = os.path.realpath(path) if is_real else path
             file = self._by_path.get(real)
             if file is None:
-                is_probe = path.startswith(PROBE_FOLDER) or path in (OWN_CODE, _INTERPRETER_SHIM)
+                is_probe = path.startswith(OWN_FOLDERS) or path in (OWN_CODE, _INTERPRETER_SHIM)
                 is_inside = real.startswith(self._prefix)
                 is_own = not _is_library(real) or (is_inside and self._folder_is_library)
                 is_project = is_real and is_own and not is_probe and os.path.exists(real)
@@ -111,7 +113,7 @@ def innermost_frames() -> dict[int, Any]:
     A function that held its own frame would make a cycle, and through it keep the program's frames alive.
     """
     frames: dict[int, Any] = _current_frames()
-    while frames[get_ident()] is not None and frames[get_ident()].f_code.co_filename.startswith(PROBE_FOLDER):
+    while frames[get_ident()] is not None and frames[get_ident()].f_code.co_filename.startswith(OWN_FOLDERS):
         frames[get_ident()] = frames[get_ident()].f_back
     return frames
 

@@ -8,7 +8,7 @@ from itertools import compress
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
 from ..values.attributes import class_dict, class_name, is_a, stored_attribute
-from .files import PROBE_FOLDER, innermost_frames
+from .files import OWN_FOLDERS, innermost_frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _greenlet_frames(task: Any) -> list[FrameType]:
     frame = class_dict(native)["gr_frame"].__get__(task) if is_a(native, type) and is_a(task, native) else None
     frames = []
     while frame is not None:
-        if not frame.f_code.co_filename.startswith(PROBE_FOLDER):
+        if not frame.f_code.co_filename.startswith(OWN_FOLDERS):
             frames.append(frame)
         frame = frame.f_back
     return frames
@@ -102,7 +102,7 @@ def _running_frames(outermost: FrameType) -> list[FrameType]:
             frame = frame.f_back
         if frame is outermost:
             last_own = max(
-                (i for i, each in enumerate(frames) if each.f_code.co_filename.startswith(PROBE_FOLDER)), default=-1
+                (i for i, each in enumerate(frames) if each.f_code.co_filename.startswith(OWN_FOLDERS)), default=-1
             )
             return [*frames[last_own + 1 :], outermost]
     return [outermost]
