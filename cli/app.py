@@ -13,7 +13,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Each module of `cli.commands` has `register(app)`, which adds these subcommands.
 _MODULES = {
     "debug": ("debug", "replay"),
-    "reports": ("snapshot", "test", "run"),
+    "reports": ("snapshot", "run"),
+    "testing": ("test",),
     "recording": ("record", "trace"),
     "shared": ("start", "do", "sessions", "daemon"),
     "mcp": ("mcp",),

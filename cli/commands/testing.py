@@ -1,0 +1,55 @@
+"""`lang test`."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from langdebug.cli.answers import JsonOption, print_answer
+from langdebug.cli.program_arguments import (
+    PythonOption,
+)
+from langdebug.cli.report_options import BudgetOption, NoHistoryOption, finish_report, open_link, timeout_option
+from langdebug.debugger.reports.testing import exit_status, run_tests
+from langdebug.debugger.reports.trimming import fitted
+from langdebug.protocol.text import reports
+
+
+class _PytestCommand(TyperCommand):
+    """Our options may stand anywhere before a `--`. All else is pytest's, and is not parsed at all."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = {name: param for param in self.get_params(ctx) for name in param.opts if name.startswith("-")}
+        ours: list[str] = []
+        theirs: list[str] = []
+        words = iter(args)
+        for word in words:
+            option = options.get(word.partition("=")[0])
+            if word == "--":
+                theirs += words
+            elif option is None:
+                theirs.append(word)
+            else:
+                has_value = "=" not in word and not getattr(option, "is_flag", False)
+                ours += [word, next(words, "")] if has_value else [word]
+        return super().parse_args(ctx, [*ours, "--", *theirs])
+
+
+def register(app: typer.Typer) -> None:
+    app.command(cls=_PytestCommand)(test)
+
+
+def test(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[PYTEST ARGUMENT]...")] = None,
+    json: JsonOption = False,
+    timeout: Annotated[float | None, timeout_option("Seconds after which one test counts as hanging: 30.")] = None,
+    python: PythonOption = None,
+    no_history: NoHistoryOption = False,
+    budget: BudgetOption = None,
+) -> None:
+    """Run pytest, and report the counts and each failure's cause. Exits as pytest does, or with 124 at a hang."""
+    launch = {"args": arguments or [], "python": python}
+    document = finish_report(partial(run_tests, open_link, launch, timeout, not no_history), json)
+    print_answer(*fitted(document, reports.tests, json, budget), json)
+    raise typer.Exit(exit_status(document))
