@@ -1,27 +1,39 @@
-"""Builds the C recorder. All else is in pyproject.toml."""
+"""Builds the probe's C modules. All else is in pyproject.toml.
+
+Each folder of vm/probe/native but `shared` is one module: `recorder` becomes `_recorder`, with `shared` linked in.
+"""
 
 import sysconfig
 from glob import glob
+from pathlib import Path
 
 from setuptools import Extension, setup
 
-SOURCES = "vm/probe/plugins/recording/native"
+NATIVE = "vm/probe/native"
 
-# One stable-ABI module, because the tool's interpreter builds it and the program's loads it.
-# Without a compiler the installation goes on, and the recorder in Python is used.
-recorder = Extension(
-    "langdebug.vm.probe.plugins.recording._native",
-    sources=sorted(glob(f"{SOURCES}/*.c")),
-    depends=sorted(glob(f"{SOURCES}/*.h")),
-    extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-plt", "-fno-strict-aliasing"],
-    py_limited_api=True,
-    optional=True,
-)
+
+def extension(folder: str) -> Extension:
+    """A stable-ABI module, because the tool's interpreter builds it and the program's loads it.
+
+    It is optional: without a compiler the installation goes on, and the probe does the same work in Python.
+    """
+    return Extension(
+        f"langdebug.vm.probe.native._{folder}",
+        sources=sorted(glob(f"{NATIVE}/{folder}/*.c") + glob(f"{NATIVE}/shared/*.c")),
+        depends=sorted(glob(f"{NATIVE}/{folder}/*.h") + glob(f"{NATIVE}/shared/*.h")),
+        include_dirs=[f"{NATIVE}/shared"],
+        extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-plt", "-fno-strict-aliasing"],
+        py_limited_api=True,
+        optional=True,
+    )
+
+
+folders = sorted({path.parent.name for path in Path(NATIVE).glob("*/*.c")} - {"shared"})
 
 # A free-threaded interpreter has no stable ABI.
-if recorder.sources and not sysconfig.get_config_var("Py_GIL_DISABLED"):
+if folders and not sysconfig.get_config_var("Py_GIL_DISABLED"):
     setup(
-        ext_modules=[recorder],
+        ext_modules=[extension(folder) for folder in folders],
         options={"bdist_wheel": {"py_limited_api": "cp311"}},
         exclude_package_data={"": ["*.c", "*.h"]},
     )

@@ -45,7 +45,7 @@ def record(folder, python, program, recorders=("c",), **options):
         invocation.settings["plugins"] = plugins
     env = invocation.environment()
     if len(recorders) > 1:
-        env.update(PYTHONPATH=str(PROGRAMS / "both_recorders"), LANG_TEST_LOADER=f"{PROBE_FOLDER}/loader.py")
+        env.update(PYTHONPATH=str(PROGRAMS / "both_recorders"), LANG_TEST_LOADER=f"{PROBE_FOLDER}/boot/loader.py")
     command = [python, *invocation.arguments]
     result = subprocess.run(command, cwd=invocation.folder, env=env, input=b"", capture_output=True, timeout=PATIENCE)
     assert b"sitecustomize" not in result.stderr and b"recording_gap" not in result.stderr, result.stderr

@@ -11,8 +11,8 @@ def start():
     exec(sys.modules["_frozen_importlib_external"].SourceFileLoader("loader", path).get_code("loader"), loader)
     name = loader["_PACKAGE"]
     package = loader["_modules"][name] = type(sys)(name)
-    package.__path__ = [os.path.dirname(path)]
-    startup, plugin = loader["_load"](f"{name}.startup"), loader["_load"](f"{name}.recording.plugin")
+    package.__path__ = [os.path.dirname(os.path.dirname(path))]
+    startup, plugin = loader["_load"](f"{name}.boot.startup"), loader["_load"](f"{name}.plugins.recording.plugin")
     startup._start_plugins = lambda probe, plugins: [plugin.start(probe, options) for options in plugins.values()]
     startup.launch(os.environ.pop("LANG_VM_PROBE"))
 

@@ -48,10 +48,10 @@ def _choose_recorder(options: Json) -> tuple[Any, str | None]:
         reason = "this build of Python lays its frames out in an unknown way"
     else:
         try:
-            from . import _native  # type: ignore[attr-defined]
+            from ...native import _recorder  # type: ignore[attr-defined]
 
-            _native.check_mapping(options["path"])
-            return _native.Recorder, None
+            _recorder.check_mapping(options["path"])
+            return _recorder.Recorder, None
         except (ImportError, OSError) as error:
             is_missing = isinstance(error, ModuleNotFoundError)
             reason = "the C module was not built at installation" if is_missing else f"the C module failed: {error}"

@@ -1,8 +1,7 @@
-/* What every file of the C recorder starts from.
+/* What every C file of the probe starts from.
  *
- * The recorder is a port of ../pure.py, and writes the same records. Unless its comment says otherwise, a function
- * that fails gives -1 or NULL, with a Python exception set. Any call into Python can let other threads run, so no
- * borrowed reference to an object of the program is kept across one.
+ * Unless its comment says otherwise, a function that fails gives -1 or NULL, with a Python exception set. Any call
+ * into Python can let other threads run, so no borrowed reference to an object of the program is kept across one.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The module `_native`: the class `Recorder`, with the methods of the one in ../pure.py, and `check_mapping`. */
+/* The module `_recorder`: the class `Recorder`, with the methods of the one in ../pure.py, and `check_mapping`. */
 
 #include "recorder.h"
 
@@ -227,7 +227,7 @@ static PyMethodDef recorder_methods[] = {
 };
 
 static PyType_Spec recorder_spec = {
-    .name = "_native.Recorder",
+    .name = "_recorder.Recorder",
     .basicsize = sizeof(Recorder),
     .flags = Py_TPFLAGS_DEFAULT,
     .slots = (PyType_Slot[]){
@@ -259,12 +259,12 @@ static int fill_module(PyObject *module)
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
-    .m_name = "_native",
+    .m_name = "_recorder",
     .m_methods = (PyMethodDef[]){METHOD("check_mapping", check_mapping, METH_O), {NULL}},
     .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, fill_module}, {0}},
 };
 
-PyMODINIT_FUNC PyInit__native(void)
+PyMODINIT_FUNC PyInit__recorder(void)
 {
     return PyModuleDef_Init(&definition);
 }

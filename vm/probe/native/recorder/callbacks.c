@@ -208,7 +208,7 @@ int callbacks_init(void)
     static PyType_Slot slots[] = {
         {Py_tp_call, callback_call}, {Py_tp_dealloc, callback_free}, {Py_tp_members, members}, {0}};
     static PyType_Spec spec = {
-        .name = "_native.Callback",
+        .name = "_recorder.Callback",
         .basicsize = sizeof(Callback),
         .flags = HAS_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
         .slots = slots,
