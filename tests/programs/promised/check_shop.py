@@ -1,0 +1,10 @@
+def double(number):
+    return number + 2
+
+
+def test_two():
+    assert double(2) == 4
+
+
+def test_three():
+    assert double(3) == 6
