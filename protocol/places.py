@@ -1,10 +1,12 @@
 """The forms of a place in a program."""
 
 import re
+from collections.abc import Iterable
 
 import msgspec
 
-from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.rules.places import PlaceRules
 
 _FORMS = "Use `file:line`, `file:/text on the line/`, `function`, `Class.method` or `module:function`."
 _LINE = re.compile(r"(?:(.+):)?\s*(-?[0-9]{1,15})", re.S)
@@ -23,7 +25,16 @@ class Place(msgspec.Struct, frozen=True, omit_defaults=True):
     function: str | None = None
 
 
+def _refusal(code: str, message: str, hint: str, word: str, choices: Iterable[str]) -> ProtocolError:
+    return ProtocolError(code, message, suggest(word, choices, hint) if word else hint)
+
+
+# The rules for matching a place, as the engines outside the probe use them.
+PLACE_RULES = PlaceRules(_refusal)
+
+
 def parse_place(at: str | int) -> Place:
+    """Reads a place as a user writes it, or raises `bad_place`."""
     at = str(at).strip()
     if "\0" not in at:
         if at.endswith("/") and (match := _TEXT.fullmatch(at)):

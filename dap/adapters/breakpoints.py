@@ -3,7 +3,6 @@
 The adapter tests conditions. Hit counts and logpoints are done here, since adapters lack them or disagree on them.
 """
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -15,19 +14,19 @@ from langdebug.dap.adapters.stack import Frame
 from langdebug.debugger.engine import Events
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.stopping import Break
+from langdebug.protocol.rules.hits import Hits, LogText
 from langdebug.protocol.wire import Json
 
 # The engine's own breakpoints.
 ENTRY, UNTIL, PANIC = -1, -2, -3
-
-_LOG_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 
 
 @dataclass
 class _Wanted:
     request: Break
     locations: list[Location]
-    hits: int = 0
+    hits: Hits
+    log: LogText | None
 
 
 @dataclass
@@ -52,13 +51,13 @@ class Breakpoints:
         self._set: dict[Location, _Set] = {}
 
     async def add(self, number: int, request: Break, locations: list[Location]) -> Json:
-        fields = [match[1] for match in _LOG_FIELD.finditer(request.log or "")]
-        for expr in filter(None, (request.condition, *fields)):
+        log = LogText(request.log) if request.log else None
+        for expr in filter(None, (request.condition, *(log.fields if log else ()))):
             self._language.check_expression(expr)
         if any(each.function for each in locations) and not self._connection.can("supportsFunctionBreakpoints"):
             message = f"The {self._connection.name} adapter has no function breakpoints."
             raise ProtocolError("unsupported", message, "Use `file:line`.")
-        self._wanted[number] = _Wanted(request, locations)
+        self._wanted[number] = _Wanted(request, locations, Hits(request.hit, request.once), log)
         try:
             await self._send(locations)
         except ProtocolError:
@@ -77,7 +76,7 @@ class Breakpoints:
 
     def status(self) -> dict[int, Json]:
         return {
-            number: {**self._binding(wanted.locations), "hits": wanted.hits}
+            number: {**self._binding(wanted.locations), "hits": wanted.hits.count}
             for number, wanted in self._wanted.items()
             if number > 0
         }
@@ -87,7 +86,7 @@ class Breakpoints:
         rows = []
         for number, status in self.status().items():
             request = self._wanted[number].request
-            if status["hits"] < (request.hit or 1):
+            if not self._wanted[number].hits.has_fired:
                 place: Json = {name: status[name] for name in ("file", "line") if name in status}
                 kind, message = _why_unhit(request, status)
                 rows.append({"id": number, "at": request.at, **place, "kind": kind, "message": message})
@@ -108,14 +107,14 @@ class Breakpoints:
             places = here.intersection(wanted.locations)
             tested = not doubted and any(self._set[place].condition for place in places & named)
             if places and (tested or await self._holds(number, wanted, frame)):
-                wanted.hits += 1
-                if wanted.hits < (wanted.request.hit or 1):
+                if not wanted.hits.fires():
                     continue
-                if wanted.request.log:
-                    self._events.log(await self._fill(wanted.request.log, frame))
+                if wanted.log:
+                    values = [await self._text_of(each, frame) for each in wanted.log.fields]
+                    self._events.log(wanted.log.filled(values))
                 else:
                     fired.append(number)
-                if wanted.request.once:
+                if wanted.hits.is_spent:
                     await self.remove(number)
         return fired if here else None
 
@@ -136,15 +135,11 @@ class Breakpoints:
             self._events.warn({"kind": "condition_error", "message": message, "breakpoint": number})
             return True
 
-    async def _fill(self, template: str, frame: Frame) -> str:
-        text, done = "", 0
-        for match in _LOG_FIELD.finditer(template):
-            try:
-                value = await self._language.text_of(match[1], frame) if match[1] else match[0][0]
-            except ProtocolError as error:
-                value = f"<{error.message}>"
-            text, done = text + template[done : match.start()] + value, match.end()
-        return text + template[done:]
+    async def _text_of(self, expr: str, frame: Frame) -> str:
+        try:
+            return await self._language.text_of(expr, frame)
+        except ProtocolError as error:
+            return f"<{error.message}>"
 
     def _binding(self, locations: list[Location]) -> Json:
         rows, bounds = [], [self._set[place].bound for place in locations]

@@ -27,6 +27,7 @@ from langdebug.protocol.requests.inspection import (
     Threads,
 )
 from langdebug.protocol.requests.running import State
+from langdebug.protocol.rules.paging import Page, page_of, page_of_source
 from langdebug.protocol.stacks import fold_stack
 from langdebug.protocol.wire import Json
 
@@ -70,8 +71,8 @@ class Reader:
             message = f"The source of `{request.at or frame.function}` is not known, or is not on this machine."
             raise ProtocolError("no_such_file", message, "Give `file:line`, or build with debug information (`-g`).")
         lines = [{"line": number, "text": text} for number, text in enumerate(self._sources.lines(path), 1)]
-        around = lines[max(line - 1 - request.context, 0) : line + request.context] if line else lines
-        shown = _page(lines, request, "lines") if request.start or request.count else {"lines": around}
+        page = page_of_source(len(lines), line, request.context, request.start, request.count)
+        shown = _rows_of(lines, page, "lines")
         return {"file": self._sources.shown(path), "line": line, **shown, "total": len(lines)}
 
     async def on_eval(self, request: Eval) -> Json:
@@ -170,6 +171,8 @@ class Reader:
 
 
 def _page(rows: list[Row], request: Paged, name: str) -> Json:
-    chosen = rows[request.start :][: request.count]
-    missing = len(rows) - request.start - len(chosen)
-    return {name: chosen} | ({"cut": {name: missing}} if missing > 0 else {})
+    return _rows_of(rows, page_of(len(rows), request.start, request.count), name)
+
+
+def _rows_of(rows: list[Row], page: Page, name: str) -> Json:
+    return {name: rows[page.rows]} | ({"cut": page.cut(name)} if page.missing else {})

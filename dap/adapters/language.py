@@ -12,7 +12,7 @@ from langdebug.dap.adapters.plan import Plan
 from langdebug.dap.adapters.sources import Sources
 from langdebug.dap.adapters.stack import Frame, Stack
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.places import Place, parse_place
+from langdebug.protocol.places import PLACE_RULES, Place, parse_place
 from langdebug.protocol.requests.stopping import Catch
 from langdebug.protocol.wire import Json
 
@@ -69,8 +69,9 @@ class Language:
         path = self.find_file(place.file) if place.file else current
         if path is None:
             raise ProtocolError("bad_place", "There is no current file.", "Use `file:line`.")
-        line = place.line or self._sources.line_with(path, place.text or "")
-        self._sources.check_line(path, line)
+        file, lines = self._sources.shown(path), self._sources.lines(path)
+        line = place.line or PLACE_RULES.line_with_text(file, lines, place.text or "")
+        PLACE_RULES.check_line(file, line, len(lines))
         return Location(path, line)
 
     # Values.

@@ -3,18 +3,21 @@
 import ast
 import re
 import textwrap
+import types
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from langdebug.dap.adapters import messages
 from langdebug.dap.adapters.language import Language, Location
 from langdebug.dap.adapters.messages import Variable
-from langdebug.dap.adapters.python_places import functions_in, lines_with_code
 from langdebug.dap.adapters.stack import Frame, Stack
+from langdebug.protocol.definitions import Definition, definitions_in, parse_source
 from langdebug.protocol.errors import ProtocolError, suggest
-from langdebug.protocol.places import Place, parse_place
+from langdebug.protocol.places import PLACE_RULES, Place, parse_place
 from langdebug.protocol.requests.stopping import Catch
+from langdebug.protocol.rules.places import is_named, may_define
 from langdebug.protocol.wire import Json
 
 _LONGEST_REPR = 1 << 20
@@ -58,45 +61,37 @@ class Python(Language):
             return self._functions(place, place.function)
         path, line, _ = self._line_of(place, current)
         assert path and line
-        with_code = lines_with_code(self._sources.lines(path)) or {line}
-        moved = min((each for each in with_code if each >= line), default=None)
-        if moved is None:
-            message = f"{self._sources.shown(path)} has no code on or after line {line}."
-            raise ProtocolError("no_such_line", message, f"Its last line with code is {max(with_code)}.")
-        return [Location(path, moved)]
+        # debugpy would move a breakpoint on a line without code upwards.
+        lines = self._sources.lines(path)
+        with_code = sorted(_lines_with_code(lines) or {line})
+        return [Location(path, PLACE_RULES.line_with_code(self._sources.shown(path), line, len(lines), with_code))]
 
     def find_file(self, name: str) -> str:
-        module = name.replace(".", "/")
-        return self._sources.find(name, f"{module}.py", f"{module}/__init__.py")
+        return self._sources.find(name, may_be_module=True)
 
     def check_expression(self, text: str) -> None:
         if _parse(text, "eval") is None:
             raise ProtocolError("bad_condition", f"`{text[:120]}` is not a Python expression.", "Try it with `eval`.")
 
     def _functions(self, place: Place, name: str) -> list[Location]:
-        bare = name.rpartition(".")[2]
-        paths = [self.find_file(place.file)] if place.file else self._files_defining(bare)
-        defined = {path: functions_in(self._sources.lines(path)) for path in paths}
+        """debugpy matches only bare names, so a function becomes a breakpoint on its first line where it is found."""
+        paths = [self.find_file(place.file)] if place.file else self._files_defining(name)
+        defined = [(path, each) for path in paths for each in self._functions_in(path)]
         found = [
-            Location(path, line)
-            for path, functions in defined.items()
-            for dotted, lines in functions.items()
-            if f".{self._sources.shown(path).removesuffix('.py').replace('/', '.')}.{dotted}".endswith(f".{name}")
-            for line in lines
+            Location(path, each.body) for path, each in defined if is_named(each.name, name, self._sources.shown(path))
         ]
         if place.file and not found:
-            hint = suggest(name, defined[paths[0]], "Use `file:line` for one that is made at run time.")
+            hint = suggest(name, [each.name for _, each in defined], "Use `file:line` for one made at run time.")
             raise ProtocolError("no_such_function", f"{place.file} defines no function `{name}`.", hint)
-        return found or [Location(function=bare)]
+        return found or [Location(function=name.rpartition(".")[2])]
+
+    def _functions_in(self, path: str) -> list[Definition]:
+        tree = parse_source(self._sources.lines(path))
+        return [each for each in definitions_in(tree) if not each.is_class] if tree else []
 
     def _files_defining(self, name: str) -> list[str]:
-        paths = []
-        for path in self._sources.project_files():
-            if path.endswith(".py") and (real := self._sources.locate(path)):
-                with suppress(OSError), open(real, "rb") as file:
-                    if f"def {name}".encode() in file.read():
-                        paths.append(real)
-        return paths
+        paths = [self._sources.locate(path) for path in self._sources.project_files() if path.endswith(".py")]
+        return sorted({path for path in paths if path and may_define(path, name)})
 
     # Values.
 
@@ -202,6 +197,20 @@ def _parse(source: str, mode: str) -> Any:
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
         return ast.parse(source.strip(), mode=mode)
     return None
+
+
+def _lines_with_code(lines: list[str]) -> set[int] | None:
+    """None if our interpreter cannot compile the file, which may be written for a later Python."""
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        return set(_lines_of(compile("\n".join(lines), "<source>", "exec", dont_inherit=True)))
+    return None
+
+
+def _lines_of(code: types.CodeType) -> Iterator[int]:
+    yield from (line for _, _, line in code.co_lines() if line)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _lines_of(constant)
 
 
 def _is_special(name: str) -> bool:
