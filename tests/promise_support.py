@@ -72,7 +72,7 @@ TRACES = {
 _REPORTS = [
     "snapshot --json shop.py cup",
     "snapshot --json --break add --eval name --hits 2 shop.py",
-    "test --json check_shop.py",
+    "test --json check_sums.py",
     "trace why --json line.jsonl wanted --function checkout",
 ]
 
@@ -196,7 +196,7 @@ def observe_reports(folder):
     reports = {}
     for command in _REPORTS:
         done = lang(*command.split(), cwd=folder, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
-        loose = _PROSE | _MEASURED | {"position", "ip", "stack", "op"}
+        loose = _PROSE | _MEASURED | {"position", "ip", "stack", "op"} | ({"call_stack"} if "test" in command else set())
         reports[command] = {"exit status": done.returncode, "document": _steady(json.loads(done.stdout), loose)}
     return reports
 

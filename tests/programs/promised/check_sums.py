@@ -1,5 +1,4 @@
-def double(number):
-    return number + 2
+from sums import double
 
 
 def test_two():
