@@ -196,7 +196,9 @@ def observe_reports(folder):
     reports = {}
     for command in _REPORTS:
         done = lang(*command.split(), cwd=folder, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
-        loose = _PROSE | _MEASURED | {"position", "ip", "stack", "op"} | ({"call_stack"} if "test" in command else set())
+        loose = (
+            _PROSE | _MEASURED | {"position", "ip", "stack", "op"} | ({"call_stack"} if "test" in command else set())
+        )
         reports[command] = {"exit status": done.returncode, "document": _steady(json.loads(done.stdout), loose)}
     return reports
 
