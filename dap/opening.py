@@ -1,18 +1,22 @@
 """The way into the engine over debug adapters. Every launch of a non-`.py` program imports this, so it stays light."""
 
+import os
+
 from langdebug.dap.adapters.kinds import kind_of_program
 from langdebug.debugger.engine import Engine, Events, Surroundings
 from langdebug.protocol.requests.sessions import Attach, Launch
 
 
-def adapter_for_program(path: str, surroundings: Surroundings) -> str | None:
-    """The name of the adapter for this program, or None if Python should run it."""
-    kind = kind_of_program(path)
+def is_for_adapter(request: Launch | Attach, surroundings: Surroundings) -> bool:
+    """For a request that is not plainly Python's. False if no adapter knows the program, so that Python runs it."""
+    if request.engine is not None or isinstance(request, Attach):
+        return True
+    kind = kind_of_program(os.path.join(surroundings.folder_of(request), request.program or ""))
     if kind is None:
-        return None
+        return False
     from langdebug.dap.adapters.table import choose_adapter
 
-    return choose_adapter(kind, surroundings.env)
+    return choose_adapter(kind, surroundings.env) is not None
 
 
 def open_adapter(request: Launch | Attach, surroundings: Surroundings, events: Events) -> Engine:

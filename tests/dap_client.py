@@ -5,7 +5,7 @@ import os
 import select
 import subprocess
 
-from langdebug.dap.framing import FrameDecoder, encode_frame
+from langdebug.protocol.framing import FrameDecoder, encode_frame
 
 
 class Refused(Exception):

@@ -1,10 +1,7 @@
 """The probed processes of one run: their connections, and which one's stop the session is shown."""
 
 import itertools
-import os
 import socket
-import struct
-import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -12,6 +9,7 @@ from contextlib import aclosing, suppress
 import trio
 
 from langdebug.debugger.engine import Events
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 from langdebug.vm.peer import Peer, blocked_error, read_messages
@@ -175,7 +173,7 @@ class Processes:
         with suppress(trio.ClosedResourceError, OSError):
             while True:
                 connection, _ = await listener.accept()
-                if _is_trusted(connection):
+                if PLATFORM.trusts_probe(connection.getsockopt):
                     self._nursery.start_soon(self._converse, trio.SocketStream(connection))
                 else:
                     connection.close()
@@ -254,11 +252,3 @@ class Processes:
             return
         self._queue.append(peer)
         self.report_next()
-
-
-def _is_trusted(connection: trio.socket.SocketType) -> bool:
-    """The folder's mode already keeps other users out; this holds even if it is changed."""
-    if sys.platform != "linux":
-        return True
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
-    return struct.unpack("3i", credentials)[1] in (os.geteuid(), 0) or os.geteuid() == 0

@@ -1,7 +1,6 @@
 """A short conversation with ty's language server, which unlike its command line takes text that is in no file."""
 
 import contextlib
-import json
 import os
 import queue
 import subprocess
@@ -13,6 +12,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from langdebug.agents.code import programs
 from langdebug.agents.code.project import Project
+from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
 from langdebug.protocol.wire import Json
 
 _CAPABILITIES = {
@@ -61,9 +61,8 @@ class TypeServer:
         return [answers[number] for number in numbers]
 
     def send(self, method: str, params: Json, **fields: int) -> None:
-        body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **fields}).encode()
         with contextlib.suppress(BrokenPipeError):  # The reader reports the server's end.
-            self._writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+            self._writer.write(encode_frame({"jsonrpc": "2.0", "method": method, "params": params, **fields}))
             self._writer.flush()
 
     def _receive(self) -> Json:
@@ -121,11 +120,9 @@ def path_of(uri: str) -> Path:
 
 
 def _read_messages(stream: IO[bytes], messages: "queue.SimpleQueue[Json | None]") -> None:
-    with stream, contextlib.suppress(ValueError):  # A killed server may stop within a message.
-        length = 0
-        while header := stream.readline():
-            if header.lower().startswith(b"content-length:"):
-                length = int(header.partition(b":")[2])
-            elif not header.strip():
-                messages.put(json.loads(stream.read(length)))
+    decoder = FrameDecoder()
+    with stream, contextlib.suppress(FramingError):
+        while data := os.read(stream.fileno(), 1 << 16):
+            for message in decoder.feed(data):
+                messages.put(message)
     messages.put(None)

@@ -11,8 +11,8 @@ import msgspec
 import trio
 
 from langdebug.dap.adapters.messages import Body
-from langdebug.dap.framing import FrameDecoder, FramingError, encode_frame
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
 from langdebug.protocol.wire import Json
 
 Shape = TypeVar("Shape")

@@ -182,7 +182,9 @@ class AdapterEngine(Engine):
 
     async def on_input(self, request: Input) -> Json:
         assert self._host.streams is not None
-        return {"bytes": self._host.streams.write(request)}
+        data = request.data()
+        self._host.streams.input.write(data, then_close=request.eof)
+        return {"bytes": len(data)}
 
     async def on_detach(self, request: Detach) -> Json:
         if self._plan.launches:
@@ -325,7 +327,7 @@ class AdapterEngine(Engine):
 
     def _drain(self) -> None:
         if self._host.streams is not None:
-            self._host.streams.drain()
+            self._host.streams.output.drain()
 
     def _current_file(self) -> str | None:
         stack = self._view.current

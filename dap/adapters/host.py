@@ -3,15 +3,15 @@
 import os
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import trio
 
 from langdebug.dap.adapters import messages
 from langdebug.dap.adapters.plan import Plan
-from langdebug.dap.adapters.streams import ProgramStreams
+from langdebug.dap.adapters.streams import StreamPaths
 from langdebug.dap.adapters.template import fill
 from langdebug.debugger.engine import Events
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Launch
@@ -23,7 +23,7 @@ _LAST_WORDS = 1000
 class Host:
     def __init__(self, plan: Plan, events: Events) -> None:
         self._group = ProcessGroup()
-        self.streams: ProgramStreams | None = None
+        self.streams: StreamPaths | None = None
         # The end of what the adapter has said outside its replies, which explains most failures.
         self.last_words = ""
         self._plan = plan
@@ -54,7 +54,7 @@ class Host:
 
     def open_streams(self, nursery: trio.Nursery) -> None:
         if isinstance(request := self._plan.request, Launch):
-            self.streams = ProgramStreams(request, self._group.scratch, self._plan.adapter.line_buffered, self._events)
+            self.streams = StreamPaths(request, self._group.scratch, self._plan.adapter.line_buffered, self._events)
             nursery.start_soon(self.streams.run)
 
     async def connect(self, nursery: trio.Nursery) -> trio.abc.Stream:
@@ -98,14 +98,12 @@ class Host:
                 await self._group.adopt(pid)
 
     async def adopt_descendants(self) -> None:
-        """An adapter may name the program only when it begins, and a launch can fail before that. Linux only."""
+        """An adapter may name the program only when it begins, and a launch can fail before that."""
         waiting = list(self._started)
         while waiting:
             pid = waiting.pop()
             await self.adopt(pid)
-            with suppress(OSError):
-                for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-                    waiting += map(int, listing.read_text().split())
+            waiting += PLATFORM.children_of(pid)
 
     async def close(self) -> None:
         with trio.CancelScope(shield=True):
@@ -115,7 +113,7 @@ class Host:
 
     def last_errors(self) -> str:
         """The end of the program's standard error."""
-        return self.streams.last_errors.decode(errors="replace") if self.streams else ""
+        return self.streams.output.last_errors.decode(errors="replace") if self.streams else ""
 
     def overhear(self, text: str) -> None:
         self.last_words = (self.last_words + text)[-_LAST_WORDS:]

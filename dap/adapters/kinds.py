@@ -2,7 +2,8 @@
 
 import mmap
 import os
-import re
+
+from langdebug.debugger.system.platform import PLATFORM
 
 # ELF, and 64-bit and universal Mach-O.
 _BINARY_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -38,7 +39,9 @@ def lacks_debug_information(path: str) -> bool:
 
 def kind_of_process(pid: int) -> str | None:
     """None where the system does not show the process's executable."""
-    link = f"/proc/{pid}/exe"
-    if re.match(r"python[0-9.]*", os.path.basename(os.path.realpath(link))):
+    if not PLATFORM.shows_processes:
+        return None
+    link = PLATFORM.executable_link(pid)
+    if os.path.basename(os.path.realpath(link)).startswith("python"):
         return "python"
     return kind_of_program(link)

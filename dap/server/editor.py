@@ -7,8 +7,8 @@ from typing import Any
 
 import trio
 
-from langdebug.dap.framing import FrameDecoder, FramingError, encode_frame
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
 from langdebug.protocol.text.safety import printable
 from langdebug.protocol.wire import Json
 

@@ -9,7 +9,6 @@ from typing import Any
 import trio
 
 from langdebug.dap.adapters.messages import Body
-from langdebug.dap.framing import FramingError
 from langdebug.dap.server import (
     arguments,
     breakpoints,
@@ -25,6 +24,7 @@ from langdebug.dap.server.bridge import Bridge, LinkChooser
 from langdebug.dap.server.configuration import Configuration
 from langdebug.dap.server.editor import Editor
 from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.framing import FramingError
 from langdebug.protocol.wire import Json
 
 Handler = Callable[[Bridge, Any], Awaitable[Json | None]]

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import PATIENCE, lang, wait_until_gone, write_program
 
-from langdebug.dap.framing import encode_frame
+from langdebug.protocol.framing import encode_frame
 
 ENDLESS = "x = [1]\ny = 2\nwhile True: pass\n"
 

@@ -3,7 +3,7 @@ from dap_schema import validate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from langdebug.dap.framing import FrameDecoder, FramingError, encode_frame
+from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 messages = st.dictionaries(st.text(max_size=5), st.none() | st.integers() | st.text(max_size=20), max_size=3)

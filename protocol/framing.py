@@ -1,4 +1,4 @@
-"""The Debug Adapter Protocol's frames: a `Content-Length` header, an empty line, and one JSON object. No I/O."""
+"""The frames of DAP and of language servers: a `Content-Length` header, an empty line, and one JSON object."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _FIELD = re.compile(rb"([A-Za-z][A-Za-z0-9-]*):[ \t]*([ -~]*?)[ \t]*")
 
 
 class FramingError(Exception):
-    """The stream is not DAP. Nothing after the fault can be trusted, so the connection has to end."""
+    """The stream is not made of frames. Nothing after the fault can be trusted, so the connection has to end."""
 
 
 def encode_frame(message: Json) -> bytes:
