@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 
+from langdebug.protocol.rules.hits import Hits, LogText
+
 from ..cpython.bytecode import CO_OPTIMIZED, line_ranges, listing_of
 from ..errors import Refused
 from ..program.evaluation import compile_reader, parse
 from ..program.exceptions import exception_line
 from ..program.places import entry_of
 from ..values.attributes import stored_attribute
-from ..values.formatting import clip
 from .signals import is_from_handler
 
 TYPE_CHECKING = False
@@ -22,40 +23,21 @@ if TYPE_CHECKING:
     from ..probe import Probe
     from ..program.files import File
 
-_LONGEST_LOG_FIELD = 500
 # How far the program has come towards a breakpoint, which explains one that never fires.
 _STAGES = ("set", "loaded", "entered", "reached")
 
 
-def log_source(text: str) -> str:
-    """An expression for the pieces of a logpoint's text, in which `{{` and `}}` are plain braces."""
-    pieces, index, plain = [], 0, ""
-    while index < len(text):
-        if text[index : index + 2] in ("{{", "}}") or text[index] != "{":
-            plain += text[index]
-            index += 2 if text[index : index + 2] in ("{{", "}}") else 1
-            continue
-        end, depth = index, 0
-        while end < len(text) and (end == index or depth):
-            depth += {"{": 1, "}": -1}.get(text[end], 0)
-            end += 1
-        if depth:
-            raise SyntaxError("a `{` is not closed")
-        field = text[index + 1 : end - 1]
-        try:
-            parse(field.strip(), "eval")
-            pieces += [repr(plain), f"({field})"]
-        except SyntaxError:  # It may have a conversion or a format, as in an f-string.
-            pieces += [repr(plain), f'f"""{{{field}}}"""']
-        index, plain = end, ""
-    return f"[{', '.join([*pieces, repr(plain)])}]"
+def _log_source(log: LogText) -> str:
+    """An expression for the list of a logpoint's values."""
+    fields = log.python_fields(lambda field: parse(field, "eval"))
+    return f"[{', '.join(fields)}]"
 
 
 def check_expressions(condition: str | None, log: str | None) -> None:
     for what, text in (("condition", condition), ("log text", log)):
         try:
             if text is not None:
-                parse(text if what == "condition" else log_source(text), "eval")
+                parse(text if what == "condition" else _log_source(LogText(text)), "eval")
         except SyntaxError as error:
             hint = "A condition is a Python expression, such as `n == 0`. Log text holds them in braces: `n is {n}`."
             raise Refused("bad_condition", f"The {what} `{text!s:.120}` does not compile: {error.msg}.", hint) from None
@@ -68,10 +50,8 @@ class Breakpoint:
         # A function's name that no known file defines.
         self.name: str | None = spec.get("name")
         self.condition: str | None = spec.get("if")
-        self.first_hit: int = spec.get("hit") or 1
-        self.log: str | None = spec.get("log")
-        self.once: bool = spec.get("once", False)
-        self.hits = 0
+        self.hits = Hits(spec.get("hit"), spec.get("once", False))
+        self.log = LogText(spec["log"]) if spec.get("log") else None
         self.stage = 0
         self.is_deleted = False
 
@@ -182,24 +162,22 @@ class Breakpoints:
             finally:
                 if each.condition and len(site.breakpoints) == 1:
                     site.filter = site.readers.get(each.condition)
-            each.hits += 1
-            if each.hits < each.first_hit:
+            if not each.hits.fires():
                 continue
             if each.log is None:
                 stopping.append(each.number)
             else:
                 self._probe.send({"event": "log", "text": self._log_text(frame, site, each.log), "id": each.number})
-            each.is_deleted = each.once
+            each.is_deleted = each.hits.is_spent
         return stopping
 
-    def _log_text(self, frame: FrameType, site: Site, text: str) -> str:
+    def _log_text(self, frame: FrameType, site: Site, log: LogText) -> str:
         try:
-            pieces = site.read(frame, log_source(text))
-            return "".join(clip(str(piece), _LONGEST_LOG_FIELD) for piece in pieces)
+            return log.filled([str(value) for value in site.read(frame, _log_source(log))])
         except (Exception, SystemExit) as error:
             if is_from_handler(error):
                 raise
-            return f"{text} <{exception_line(error)}>"
+            return log.failed(exception_line(error))
 
     def _advance(self, each: Breakpoint, stage: str, **details: Any) -> None:
         if _STAGES.index(stage) > each.stage:
@@ -207,4 +185,4 @@ class Breakpoints:
             self._probe.send({"event": "progress", "id": each.number, "stage": stage, **details})
 
     def hit_counts(self) -> list[list[int]]:
-        return [[number, each.hits] for number, each in self.by_number.items() if each.hits]
+        return [[number, each.hits.count] for number, each in self.by_number.items() if each.hits.count]

@@ -6,6 +6,8 @@ import os
 import sys
 from types import FunctionType
 
+from langdebug.protocol.rules.places import PlaceRules, is_named, may_define, project_files
+
 from ..cpython.bytecode import CO_OPTIMIZED, line_ranges, listing_of, nested_codes
 from ..errors import Refused
 from ..values.attributes import stored_attribute
@@ -21,8 +23,7 @@ if TYPE_CHECKING:
     from .files import File, Files
 
 _MOST_DECORATORS = 8
-_MOST_FILES = 20_000
-_SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages", "dist-packages", "build"))
+_RULES = PlaceRules(Refused)
 
 
 class Places:
@@ -39,14 +40,15 @@ class Places:
         if "function" in place:
             return self._functions(place.get("file"), place["function"])
         file = self.find_file(place["file"])
-        line = self._line_with_text(file, place["text"]) if "text" in place else place["line"]
-        with_code = {each for _, code in self._codes(file) for _, _, each in line_ranges(code) if each and each >= line}
-        for candidate in sorted(with_code):
-            if any(listing_of(code).beginnings(candidate) for _, code in self._codes(file, around=candidate)):
-                return [{"path": file.path, "line": candidate}]
-        total = len(self._text_lines(file))
-        problem = f"has {total} lines" if line > total else f"has no code on or after line {line}"
-        raise Refused("no_such_line", f"{file.shown} {problem}.", f"See `source {file.shown}`, or use `file:/text/`.")
+        lines = self._text_lines(file)
+        line = _RULES.line_with_text(file.shown, lines, place["text"]) if "text" in place else place["line"]
+        later = {each for _, code in self._codes(file) for _, _, each in line_ranges(code) if each and each >= line}
+        with_code = (
+            each
+            for each in sorted(later)
+            if any(listing_of(code).beginnings(each) for _, code in self._codes(file, around=each))
+        )
+        return [{"path": file.path, "line": _RULES.line_with_code(file.shown, line, len(lines), with_code)}]
 
     def find_file(self, name: str) -> File:
         """By its path, its module's name, or the end of its path."""
@@ -57,18 +59,15 @@ class Places:
             path = self.module_path(name)
             if path is not None:
                 return self._files.at(path)
-        ending = "/" + (name if name.endswith(".py") else name.replace(".", "/") + ".py")
         known = list(self._project_paths())
         for candidates in (known, self._loaded_paths()):
-            matches = sorted({self._files.at(path).shown for path in candidates if path.endswith(ending)})
-            if len(matches) == 1:
-                return self._files.at(os.path.join(self._files.folder, matches[0]))
-            if matches:
-                hint = f"Use one of {', '.join(matches[:8])}."
-                raise Refused("ambiguous_place", f"{len(matches)} files are called `{name}`.", hint)
+            found = _RULES.file_called(name, [self._files.at(path).shown for path in candidates])
+            if found is not None:
+                return self._files.at(os.path.join(self._files.folder, found))
+        wanted = name if name.endswith(".py") else name.replace(".", "/") + ".py"
         shown = [os.path.relpath(path, self._files.folder) for path in known]
         hint = f"Paths are relative to {self._files.folder}."
-        raise Refused("no_such_file", f"There is no file or module `{name}`.", hint, ending[1:], shown)
+        raise Refused("no_such_file", f"There is no file or module `{name}`.", hint, wanted, shown)
 
     def module_path(self, name: str) -> str | None:
         """Where a module's source is, found without importing it."""
@@ -157,17 +156,6 @@ class Places:
         self.compile(file)
         return file.lines() or read_source(file.path).splitlines()
 
-    def _line_with_text(self, file: File, text: str) -> int:
-        lines = self._text_lines(file)
-        found = [number for number, line in enumerate(lines, 1) if text in line]
-        if len(found) > 1:
-            exact = [number for number in found if lines[number - 1].strip() == text.strip()]
-            found = exact or [number for number in found if not lines[number - 1].lstrip().startswith("#")] or found
-        if not found:
-            message, hint = f"No line of {file.shown} contains `{text[:80]}`.", "The text is matched as it is written."
-            raise Refused("no_such_text", message, hint, text, [line.strip() for line in lines])
-        return found[0]
-
     def _functions(self, where: str | None, name: str) -> list[dict[str, Any]]:
         if where is not None:
             file = self.find_file(where)
@@ -177,10 +165,7 @@ class Places:
                 message, hint = f"{file.shown} defines no function `{name}`.", f"See `source {file.shown}`."
                 raise Refused("no_such_function", message, hint, name, names)
             return found
-        definition = b"def " + name.rpartition(".")[2].encode()
-        paths = dict.fromkeys(
-            self._files.at(path).path for path in self._project_paths() if _contains(path, definition)
-        )
+        paths = dict.fromkeys(self._files.at(path).path for path in self._project_paths() if may_define(path, name))
         found = [entry for path in paths for entry in self._entries(self._files.at(path), name, tolerant=True)]
         parts = name.split(".")
         for cut in range(len(parts) - 1, 0, -1):  # `json.dumps` or `package.module.Class.method`.
@@ -193,10 +178,7 @@ class Places:
     def _entries(self, file: File, name: str, tolerant: bool = False) -> list[dict[str, Any]]:
         defined = self._defined(file, tolerant)
         exact = [code for each, code in defined if each == name and not tolerant]
-        return [
-            entry_of(file, code)
-            for code in exact or [code for each, code in defined if f".{each}".endswith(f".{name}")]
-        ]
+        return [entry_of(file, code) for code in exact or [code for each, code in defined if is_named(each, name)]]
 
     def _through_objects(self, module: str, name: str) -> list[dict[str, Any]]:
         """A function that a loaded module imported, or that a class inherits."""
@@ -220,36 +202,14 @@ class Places:
 
     def _project_paths(self) -> Iterator[str]:
         yield from (path for path in [*self._compiled, *self._loaded_paths()] if self._files.named(path).is_project)
-        pending, seen = list({self._files.folder, self._first_path_entry or self._files.folder}), 0
-        for folder in pending:
-            try:
-                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-            except OSError:
-                continue
-            seen += len(entries)
-            if seen > _MOST_FILES or any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
-                continue
-            for entry in entries:
-                if entry.name.endswith(".py"):
-                    yield entry.path
-                elif (
-                    entry.name[0] != "." and entry.name not in _SKIPPED_FOLDERS and entry.is_dir(follow_symlinks=False)
-                ):
-                    pending.append(entry.path)
+        roots = (self._files.folder, self._first_path_entry or self._files.folder)
+        yield from (path for path in project_files(roots, build_folder="build") if path.endswith(".py"))
 
 
 def entry_of(file: File, code: CodeType) -> dict[str, Any]:
     """The location of a function's first line of code."""
     line = next(iter(listing_of(code).lines.values()), code.co_firstlineno)
     return {"path": file.path, "line": line, "function": [code.co_name, code.co_firstlineno]}
-
-
-def _contains(path: str, text: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return text in file.read()
-    except OSError:
-        return False
 
 
 def _is_parsed(file: File) -> bool:
