@@ -2,7 +2,7 @@
 
 import os
 
-from langdebug.dap.adapters.kinds import kind_of_program
+from langdebug.dap.adapters.launching.program_kinds import kind_of_program
 from langdebug.debugger.engine import Engine, Events, Surroundings
 from langdebug.protocol.requests.sessions import Attach, Launch
 
@@ -14,13 +14,13 @@ def is_for_adapter(request: Launch | Attach, surroundings: Surroundings) -> bool
     kind = kind_of_program(os.path.join(surroundings.folder_of(request), request.program or ""))
     if kind is None:
         return False
-    from langdebug.dap.adapters.table import choose_adapter
+    from langdebug.dap.adapters.launching.adapter_table import choose_adapter
 
     return choose_adapter(kind, surroundings.env) is not None
 
 
 def open_adapter(request: Launch | Attach, surroundings: Surroundings, events: Events) -> Engine:
     from langdebug.dap.adapters.engine import AdapterEngine
-    from langdebug.dap.adapters.plan import make_plan
+    from langdebug.dap.adapters.launching.plan import make_plan
 
     return AdapterEngine(make_plan(request, surroundings), events)

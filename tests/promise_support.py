@@ -134,7 +134,7 @@ def _mcp_tools():
 
 def observe_names(_folder):
     from langdebug.cli.app import build_app
-    from langdebug.dap.server.configuration import Configuration
+    from langdebug.dap.server.editor.configuration import Configuration
     from langdebug.protocol.commands import COMMANDS
     from langdebug.protocol.errors import ERROR_CODES
     from langdebug.protocol.warning_kinds import WARNING_KINDS

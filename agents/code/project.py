@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from langdebug.agents.code import programs
-from langdebug.agents.code.sources import Source, given_source, read_source
+from langdebug.agents.code.backends import programs
+from langdebug.agents.code.source_files import SourceFile, given_source, read_source
 from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
@@ -32,7 +32,7 @@ class Project:
     def name(self, path: Path) -> str:
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
-    def source(self, path: Path) -> Source:
+    def source(self, path: Path) -> SourceFile:
         return self.given.get(path) or read_source(path)
 
     def root_of(self, path: Path) -> Path:
@@ -42,8 +42,8 @@ class Project:
         return nearest_folder_with(path, _ROOT_MARKS) or next(folder for folder in path.parents if folder.is_dir())
 
     def ask_interpreter(self, question: str, *arguments: object) -> Any:
-        """The answer of the function of that name in `inquiry`."""
-        script = Path(__file__).with_name("inquiry.py").read_text(encoding="utf-8")
+        """The answer of the function of that name in `interpreter_questions`."""
+        script = (Path(__file__).parent / "backends" / "interpreter_questions.py").read_text(encoding="utf-8")
         python = find_interpreter(self._python, str(self.folder), os.environ)
         done = programs.run([python, "-c", script], self.folder, json.dumps([question, *arguments]))
         try:

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from langdebug.agents.code import arguments, checking, describing, explaining, inference, lookups, rewriting, text
+from langdebug.agents.code import arguments, text
+from langdebug.agents.code.backends import inference
+from langdebug.agents.code.commands import check, describe, explain, fix_and_fmt, lookups
 from langdebug.agents.code.project import Project
 from langdebug.protocol.text.safety import printable
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json, encode, without_surrogates
@@ -55,7 +57,7 @@ TOOLS = {
             "check",
             "Syntax, lint and type errors in paths, sources or the whole project.",
             arguments.Files,
-            checking.check,
+            check.check,
             text.check,
             lambda document: document["errors"],
         ),
@@ -63,7 +65,7 @@ TOOLS = {
             "fix",
             "Apply the safe fixes, and report what remains.",
             arguments.Fix,
-            rewriting.fix,
+            fix_and_fmt.fix,
             text.fix,
             lambda document: document["errors"] or document["unwritten"],
             writes_files=True,
@@ -72,7 +74,7 @@ TOOLS = {
             "fmt",
             "Format the code.",
             arguments.Fmt,
-            rewriting.fmt,
+            fix_and_fmt.fmt,
             text.fmt,
             lambda document: document["diagnostics"] or document["unwritten"] or document.get("diff"),
             writes_files=True,
@@ -81,7 +83,7 @@ TOOLS = {
             "explain",
             "Explain a diagnostic or error code, warning kind, exception or bytecode instruction.",
             arguments.Explain,
-            explaining.explain,
+            explain.explain,
             text.explain,
         ),
         Tool(
@@ -103,7 +105,7 @@ TOOLS = {
             "describe",
             "The project's interpreter and packages, and what langdebug can do here.",
             arguments.Arguments,
-            describing.describe,
+            describe.describe,
             text.describe,
         ),
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NoReturn
 import msgspec
 import typer
 
-from langdebug.agents.code.sources import MAX_SOURCE_BYTES, decode_source
+from langdebug.agents.code.source_files import MAX_SOURCE_BYTES, decode_source
 from langdebug.agents.code.tools import TOOLS
 from langdebug.cli.answers import FOUND_ERRORS, JsonOption, print_answer, refuse
 from langdebug.cli.program_arguments import PythonOption

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 import trio
 
-from langdebug.dap.adapters.messages import Body
+from langdebug.dap.messages.bodies import Body
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
 from langdebug.protocol.wire import Json

@@ -8,18 +8,18 @@ from typing import Literal
 
 import trio
 
-from langdebug.dap.adapters import messages
-from langdebug.dap.adapters.breakpoints import ENTRY, PANIC, UNTIL, Breakpoints
 from langdebug.dap.adapters.connection import Connection, Pending, Refused
-from langdebug.dap.adapters.host import Host
-from langdebug.dap.adapters.inspection import Reader
-from langdebug.dap.adapters.kinds import lacks_debug_information
-from langdebug.dap.adapters.language import Language
-from langdebug.dap.adapters.plan import Plan
-from langdebug.dap.adapters.python import Python
-from langdebug.dap.adapters.runner import Runner
-from langdebug.dap.adapters.sources import Sources
-from langdebug.dap.adapters.view import View
+from langdebug.dap.adapters.control.breakpoints import ENTRY, PANIC, UNTIL, Breakpoints
+from langdebug.dap.adapters.control.runner import Runner
+from langdebug.dap.adapters.inspection.commands import InspectionCommands
+from langdebug.dap.adapters.inspection.paused_program import PausedProgram
+from langdebug.dap.adapters.languages.language import Language
+from langdebug.dap.adapters.languages.python import Python
+from langdebug.dap.adapters.launching.plan import Plan
+from langdebug.dap.adapters.launching.processes import AdapterProcesses
+from langdebug.dap.adapters.launching.program_kinds import lacks_debug_information
+from langdebug.dap.adapters.source_files import SourceFiles
+from langdebug.dap.messages import bodies
 from langdebug.debugger.engine import Engine, Events
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.base import Request, Resume
@@ -54,20 +54,20 @@ class AdapterEngine(Engine):
         self.name = plan.name
         self._plan = plan
         self._events = events
-        self._host = Host(plan, events)
-        self._connection = connection = Connection(plan.name, plan.adapter.timeout, self, self._host.log)
-        self._sources = sources = Sources(plan.folder, plan.adapter.libraries)
+        self._processes = AdapterProcesses(plan, events)
+        self._connection = connection = Connection(plan.name, plan.adapter.timeout, self, self._processes.log)
+        self._sources = sources = SourceFiles(plan.folder, plan.adapter.libraries)
         self._language = language = (Python if plan.adapter.language == "python" else Language)(
             plan, connection, sources
         )
         self._breakpoints = Breakpoints(connection, language, sources, events)
-        self._view = View(connection, language, sources)
-        self._view.pid = plan.request.pid if isinstance(plan.request, Attach) else None
-        self._runner = Runner(connection, language, self._breakpoints, self._view)
-        self._reader = Reader(connection, language, sources, self._view)
+        self._program = PausedProgram(connection, language, sources)
+        self._program.pid = plan.request.pid if isinstance(plan.request, Attach) else None
+        self._runner = Runner(connection, language, self._breakpoints, self._program)
+        self._commands = InspectionCommands(connection, language, sources, self._program)
         self._initialized = trio.Event()
         self._opening: Pending | None = None
-        self._exit: messages.Exited | None = None
+        self._exit: bodies.Exited | None = None
         self._terminated = False
         # Whether the program is paused, so that no task is waiting to report its end.
         self._paused = False
@@ -77,13 +77,13 @@ class AdapterEngine(Engine):
 
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery, plan, connection = nursery, self._plan, self._connection
-        self._host.open_streams(nursery)
-        arguments = self._host.fill(plan.arguments)
+        self._processes.open_streams(nursery)
+        arguments = self._processes.fill(plan.arguments)
         if (program := plan.values["program"]()) and lacks_debug_information(program):
             message = "The binary has no debug information, so it has no lines or locals. Build it with `-g`."
             self._events.warn({"kind": "no_debug_information", "message": message})
         try:
-            nursery.start_soon(connection.run, await self._host.connect(nursery))
+            nursery.start_soon(connection.run, await self._processes.connect(nursery))
             connection.capabilities = await connection.ask("initialize", dict, adapterID=plan.name, **_CLIENT)
             # Some adapters answer this only after the configuration, and some refuse it with no other sign.
             self._opening = connection.send(plan.request.cmd, **arguments)
@@ -91,9 +91,9 @@ class AdapterEngine(Engine):
             with trio.move_on_after(connection.timeout):
                 await self._initialized.wait()
             if plan.launches:
-                await self._host.adopt_descendants()
+                await self._processes.adopt_descendants()
             if self._opening.done.is_set():
-                await connection.reply(self._opening, messages.Body)
+                await connection.reply(self._opening, bodies.Body)
             if not self._initialized.is_set():
                 raise connection.silence(plan.request.cmd)
             for command, fields in plan.adapter.setup.items():
@@ -111,7 +111,7 @@ class AdapterEngine(Engine):
                 await self._breakpoints.add_functions(ENTRY, [plan.adapter.entry])
             if self._connection.can("supportsConfigurationDoneRequest"):
                 await self._connection.do("configurationDone")
-            await self._connection.reply(self._opening, messages.Body)
+            await self._connection.reply(self._opening, bodies.Body)
         except ProtocolError as error:
             if not self._terminated:
                 raise await self._failure(error) from None
@@ -124,7 +124,7 @@ class AdapterEngine(Engine):
             self._nursery.start_soon(self._follow, runner.next_stop)
 
     async def resume(self, request: Resume) -> None:
-        origin = await self._view.stack_named(request.thread)
+        origin = await self._program.stack_named(request.thread)
         if isinstance(request, Until):
             at = str(request.at)
             await self._breakpoints.add(UNTIL, Break(at=at), self._language.locations(at, self._current_file()))
@@ -141,7 +141,7 @@ class AdapterEngine(Engine):
         if not self._over:
             self._over = True
             await self._disconnect()
-        await self._host.close()
+        await self._processes.close()
 
     # Commands.
 
@@ -170,20 +170,20 @@ class AdapterEngine(Engine):
         if cmd in _NEEDS and not self._connection.can(_NEEDS[cmd]):
             return False
         if cmd == "input":
-            return self._host.has_streams
-        return super().supports(cmd) or hasattr(self._reader, f"on_{cmd}")
+            return self._processes.has_streams
+        return super().supports(cmd) or hasattr(self._commands, f"on_{cmd}")
 
     async def answer(self, request: Request) -> Json:
-        handler = getattr(self._reader, f"on_{request.cmd}", None)
+        handler = getattr(self._commands, f"on_{request.cmd}", None)
         try:
             return await (handler or super().answer)(request)
         finally:
             self._drain()
 
     async def on_input(self, request: Input) -> Json:
-        assert self._host.streams is not None
+        assert self._processes.streams is not None
         data = request.data()
-        self._host.streams.input.write(data, then_close=request.eof)
+        self._processes.streams.input.write(data, then_close=request.eof)
         return {"bytes": len(data)}
 
     async def on_detach(self, request: Detach) -> Json:
@@ -192,10 +192,10 @@ class AdapterEngine(Engine):
         return {}
 
     async def on_jump(self, request: Jump) -> Json:
-        stack = await self._view.stack_named(None)
+        stack = await self._program.stack_named(None)
         place = {"source": {"path": stack.frame(0).path or ""}, "line": request.line}
         try:
-            targets = (await self._connection.ask("gotoTargets", messages.Targets, **place)).targets
+            targets = (await self._connection.ask("gotoTargets", bodies.Targets, **place)).targets
             if not targets:
                 raise Refused(self.name, "gotoTargets", "The line has no code.")
             await self._connection.do("goto", threadId=stack.thread, targetId=targets[0].id)
@@ -212,26 +212,26 @@ class AdapterEngine(Engine):
     def event(self, name: str, body: object) -> None:
         read = self._connection.read_as
         if name == "stopped":
-            self._runner.stopped(read(messages.Stopped, body, name))
+            self._runner.stopped(read(bodies.Stopped, body, name))
         elif name == "output":
-            self._take_output(read(messages.Output, body, name))
+            self._take_output(read(bodies.Output, body, name))
         elif name == "breakpoint":
-            self._breakpoints.changed(read(messages.BreakpointEvent, body, name).breakpoint)
-        elif name == "process" and (pid := read(messages.Process, body, name).system_process_id):
-            self._view.pid = pid
+            self._breakpoints.changed(read(bodies.BreakpointEvent, body, name).breakpoint)
+        elif name == "process" and (pid := read(bodies.Process, body, name).system_process_id):
+            self._program.pid = pid
             if self._plan.launches:
-                self._nursery.start_soon(self._host.adopt, pid)
+                self._nursery.start_soon(self._processes.adopt, pid)
         elif name == "initialized":
             self._initialized.set()
         elif name in ("exited", "terminated"):
-            self._exit = read(messages.Exited, body, name) if name == "exited" else self._exit
+            self._exit = read(bodies.Exited, body, name) if name == "exited" else self._exit
             self._terminated = True
             self.lost()
 
     async def serve(self, command: str, arguments: object) -> Json:
         if command != "runInTerminal":
             raise self.unsupported(command)
-        return await self._host.run_program(self._connection.read_as(messages.RunInTerminal, arguments, command))
+        return await self._processes.run_program(self._connection.read_as(bodies.RunInTerminal, arguments, command))
 
     def lost(self) -> None:
         self._runner.end()
@@ -239,14 +239,14 @@ class AdapterEngine(Engine):
             self._paused = False
             self._nursery.start_soon(self._follow, self._runner.next_stop)
 
-    def _take_output(self, output: messages.Output) -> None:
+    def _take_output(self, output: bodies.Output) -> None:
         if (
             output.category not in ("stdout", "stderr")
-            or self._host.has_streams
+            or self._processes.has_streams
             or not self._plan.adapter.output_events
         ):
             if output.category != "telemetry":
-                self._host.overhear(output.output)
+                self._processes.overhear(output.output)
                 self._breakpoints.doubted |= "condition" in output.output
         else:
             stream: Literal["stdout", "stderr"] = "stdout" if output.category == "stdout" else "stderr"
@@ -263,21 +263,21 @@ class AdapterEngine(Engine):
         self._drain()
         if state is not None and not self._runner.ended:
             self._paused = True
-            self._events.stopped(self._language.with_panic_message(state, self._host.last_errors()))
+            self._events.stopped(self._language.with_panic_message(state, self._processes.last_errors()))
         elif not self._over:
             await self._finish(fault)
 
     async def _finish(self, fault: str | None) -> None:
         self._over, self._breakpoints.live = True, False
-        state: Json = {"pid": self._view.pid} if self._view.pid else {}
+        state: Json = {"pid": self._program.pid} if self._program.pid else {}
         if self._terminated:
             state |= await self._exit_status()
         else:
-            message = " ".join(filter(None, (fault or self._connection.fault, self._host.last_words.strip())))
+            message = " ".join(filter(None, (fault or self._connection.fault, self._processes.last_words.strip())))
             self._events.warn({"kind": "adapter_lost", "message": message})
             state["exit_code"] = None
             await self._disconnect()
-        await self._host.close()
+        await self._processes.close()
         self._drain()
         if unhit := self._breakpoints.unhit():
             state["unhit"] = unhit
@@ -290,7 +290,7 @@ class AdapterEngine(Engine):
         await self._disconnect()
         code = self._exit.exit_code if self._exit else None
         code = None if code is None or code < 0 else code  # lldb gives -1 when it has lost the status.
-        if adapter.exit_pattern and (match := re.search(adapter.exit_pattern, self._host.last_words)):
+        if adapter.exit_pattern and (match := re.search(adapter.exit_pattern, self._processes.last_words)):
             with suppress(ValueError, TypeError):
                 code = int(match[1])
         for each in signal.Signals:
@@ -303,7 +303,7 @@ class AdapterEngine(Engine):
         if self._opening is not None and (not self._plan.launches or self._terminated):
             with trio.move_on_after(_GOODBYE_SECONDS), suppress(ProtocolError):
                 await self._connection.reply(
-                    self._connection.send("disconnect", terminateDebuggee=self._plan.launches), messages.Body
+                    self._connection.send("disconnect", terminateDebuggee=self._plan.launches), bodies.Body
                 )
 
     async def _notice_refusal(self, opening: Pending) -> None:
@@ -316,7 +316,7 @@ class AdapterEngine(Engine):
         if error.code != "adapter_failed":
             return error
         await trio.sleep(_LAST_WORDS_SECONDS)  # They come by another pipe.
-        said = self._host.last_words.strip() or self._host.last_errors().strip()
+        said = self._processes.last_words.strip() or self._processes.last_errors().strip()
         message = f"{error.message} It said: {said}" if said else error.message
         if not isinstance(error, Refused):
             return ProtocolError("adapter_failed", message, self._plan.adapter.install)
@@ -326,9 +326,9 @@ class AdapterEngine(Engine):
         return ProtocolError("attach_failed", message, hint)
 
     def _drain(self) -> None:
-        if self._host.streams is not None:
-            self._host.streams.output.drain()
+        if self._processes.streams is not None:
+            self._processes.streams.output.drain()
 
     def _current_file(self) -> str | None:
-        stack = self._view.current
+        stack = self._program.current
         return stack.shown[0].path if stack and stack.shown else None

@@ -4,9 +4,9 @@ import os
 import re
 from dataclasses import dataclass
 
-from langdebug.dap.adapters import messages
 from langdebug.dap.adapters.connection import Connection
-from langdebug.dap.adapters.sources import Sources
+from langdebug.dap.adapters.source_files import SourceFiles
+from langdebug.dap.messages import bodies
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 
@@ -70,13 +70,13 @@ class Stack:
         ]
 
 
-async def read_stack(connection: Connection, sources: Sources, thread: int) -> Stack:
-    trace = await connection.ask("stackTrace", messages.StackTrace, threadId=thread, levels=MOST_FRAMES + 1)
+async def read_stack(connection: Connection, sources: SourceFiles, thread: int) -> Stack:
+    trace = await connection.ask("stackTrace", bodies.StackTrace, threadId=thread, levels=MOST_FRAMES + 1)
     frames = [_frame(each, sources) for each in trace.stack_frames or [] if not (each.name or "").startswith(_CHAINED)]
     return Stack(thread, frames[:MOST_FRAMES], whole=len(frames) <= MOST_FRAMES)
 
 
-def _frame(frame: messages.StackFrame, sources: Sources) -> Frame:
+def _frame(frame: bodies.StackFrame, sources: SourceFiles) -> Frame:
     given = frame.source.path if frame.source else None
     path = sources.locate(given)
     if given and not path and "`" in given:  # lldb's name for a listing of machine code, with a line of that listing.

@@ -8,21 +8,21 @@ from typing import Any
 
 import trio
 
-from langdebug.dap.adapters.messages import Body
-from langdebug.dap.server import (
-    arguments,
+from langdebug.dap.messages import arguments
+from langdebug.dap.messages.bodies import Body
+from langdebug.dap.server.editor.configuration import Configuration
+from langdebug.dap.server.editor.connection import Editor
+from langdebug.dap.server.handlers import (
     breakpoints,
     disassembly,
     evaluation,
     lifecycle,
-    moving,
     sources,
     stack,
+    stepping,
     variables,
 )
-from langdebug.dap.server.bridge import Bridge, LinkChooser
-from langdebug.dap.server.configuration import Configuration
-from langdebug.dap.server.editor import Editor
+from langdebug.dap.server.state.bridge import Bridge, LinkChooser
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.framing import FramingError
 from langdebug.protocol.wire import Json
@@ -58,16 +58,16 @@ _HANDLERS: dict[str, tuple[Handler, type]] = {
     "setExceptionBreakpoints": (breakpoints.set_exception_breakpoints, arguments.SetExceptionBreakpoints),
     "dataBreakpointInfo": (breakpoints.data_breakpoint_info, arguments.DataBreakpointInfo),
     "setDataBreakpoints": (breakpoints.set_data_breakpoints, arguments.SetDataBreakpoints),
-    "continue": (moving.continue_, Body),
-    "next": (moving.next_, arguments.Move),
-    "stepIn": (moving.step_in, arguments.Move),
-    "stepOut": (moving.step_out, arguments.Move),
-    "stepBack": (moving.step_back, arguments.Move),
-    "reverseContinue": (moving.reverse_continue, Body),
-    "pause": (moving.pause, Body),
-    "gotoTargets": (moving.goto_targets, arguments.GotoTargets),
-    "goto": (moving.goto, arguments.Goto),
-    "stepInTargets": (moving.step_in_targets, arguments.OfFrame),
+    "continue": (stepping.continue_, Body),
+    "next": (stepping.next_, arguments.Move),
+    "stepIn": (stepping.step_in, arguments.Move),
+    "stepOut": (stepping.step_out, arguments.Move),
+    "stepBack": (stepping.step_back, arguments.Move),
+    "reverseContinue": (stepping.reverse_continue, Body),
+    "pause": (stepping.pause, Body),
+    "gotoTargets": (stepping.goto_targets, arguments.GotoTargets),
+    "goto": (stepping.goto, arguments.Goto),
+    "stepInTargets": (stepping.step_in_targets, arguments.OfFrame),
     "threads": (stack.threads, Body),
     "stackTrace": (stack.stack_trace, arguments.StackTrace),
     "exceptionInfo": (stack.exception_info, Body),

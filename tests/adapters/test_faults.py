@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import PROGRAMS, wait_until_gone
 
-from langdebug.dap.adapters.template import fill
+from langdebug.dap.adapters.launching.placeholders import fill
 from langdebug.protocol.errors import ProtocolError
 
 

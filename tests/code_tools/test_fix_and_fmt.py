@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from support import lang
 
-from langdebug.agents.code.sources import read_source, split_lines
+from langdebug.agents.code.source_files import read_source, split_lines
 from langdebug.protocol.errors import ProtocolError
 
 RULES = '[tool.ruff]\ntarget-version = "py311"\nlint.select = ["F", "E7", "W", "B", "C4", "UP", "SIM", "PIE", "RET"]\n'

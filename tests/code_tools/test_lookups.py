@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import VERSIONS, find_python, lang
 
-from langdebug.agents.code.explaining import _python_names
-from langdebug.agents.code.lookups import _without_annotations
+from langdebug.agents.code.commands.explain import _python_names
+from langdebug.agents.code.commands.lookups import _without_annotations
 from langdebug.agents.code.project import Project
 from langdebug.protocol.errors import ERROR_CODES
 from langdebug.protocol.warning_kinds import WARNING_KINDS

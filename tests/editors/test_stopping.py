@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import line_of, write_program
 
-from langdebug.dap.server.hit_conditions import parse_hits
+from langdebug.dap.server.state.hit_conditions import parse_hits
 from langdebug.protocol.errors import ProtocolError
 
 LOOP = """

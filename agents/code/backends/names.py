@@ -1,0 +1,169 @@
+"""Finds what a position or a dotted name stands for. ty reads source and stubs for this, and imports nothing."""
+
+import keyword
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from langdebug.agents.code.backends.type_server import TypeServer, about, path_of
+from langdebug.agents.code.project import Project
+from langdebug.agents.code.source_files import split_lines
+from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.wire import Json
+
+# Never written: the server is only told its text.
+SCRATCH = "__langdebug_query__.py"
+_POSITION = re.compile(r"(.+):([0-9]{1,9}):([0-9]{1,9})", re.S)
+_MAX_PARTS = 20
+_CANDIDATES_SHOWN = 8
+
+
+class Position(NamedTuple):
+    path: Path
+    line: int
+    column: int
+
+    @classmethod
+    def of(cls, uri: str, where: Any) -> "Position":
+        return cls(path_of(uri), where["start"]["line"] + 1, where["start"]["character"] + 1)
+
+    def text(self, project: Project) -> str:
+        return f"{project.name(self.path)}:{self.line}:{self.column}"
+
+    def params(self) -> Json:
+        return {**about(self.path), "position": {"line": self.line - 1, "character": self.column - 1}}
+
+
+class Found(NamedTuple):
+    """`position` is where to ask about it, which may be in a made-up line."""
+
+    name: str
+    position: Position
+
+
+def parse_position(project: Project, at: str) -> Position | None:
+    match = _POSITION.fullmatch(at)
+    if match is None:
+        return None
+    position = Position(project.path(match[1]), int(match[2]), int(match[3]))
+    lines = source_lines(project, position.path)
+    if not 1 <= position.line <= len(lines):
+        message = f"`{match[1]}` has no line {position.line}."
+        raise ProtocolError("no_such_line", message, f"Its lines are 1 to {len(lines)}.")
+    if not 1 <= position.column <= (last := len(lines[position.line - 1]) + 1):
+        message = f"Line {position.line} has no column {position.column}."
+        raise ProtocolError("bad_place", message, f"Its columns are 1 to {last}.")
+    return position
+
+
+def source_lines(project: Project, path: Path) -> list[str]:
+    """Without their ends, and with the empty one after a last line end, where a cursor can be."""
+    return re.split(r"\r\n|\r|\n", project.source(path).text)
+
+
+def find_at(project: Project, server: TypeServer, position: Position) -> Found:
+    line = source_lines(project, position.path)[position.line - 1]
+    words = [word for word in re.finditer(r"[^\W\d]\w*", line) if not keyword.iskeyword(word[0])]
+    for word in words:
+        if word.start() < position.column <= word.end() + 1:
+            server.open(position.path, project.source(position.path).text)
+            return Found(word[0], position._replace(column=word.start() + 1))
+    names = ", ".join(f"`{word[0]}` at {word.start() + 1}" for word in words[:_CANDIDATES_SHOWN]) or "none"
+    message = f"There is no name at {position.text(project)}."
+    raise ProtocolError("no_such_name", message, f"The names on that line: {names}.")
+
+
+def find_name(project: Project, server: TypeServer, name: str, *, project_first: bool) -> Found:
+    """What an import or the built-ins would give, or the one definition in the project whose name ends so."""
+    parts = name.removesuffix("()").split(".")
+    if len(parts) > _MAX_PARTS or not all(part.isidentifier() for part in parts):
+        raise ProtocolError("bad_place", f"`{name[:120]}` is not a name.", "Use a dotted name, or FILE:LINE:COLUMN.")
+    if project_first and len(parts) == 1 and _project_definitions(project, server, parts):
+        return _find_in_project(project, server, parts)
+    for split in range(len(parts), -1, -1):
+        module, rest = ".".join(parts[:split]), "".join(f".{part}" for part in parts[split:])
+        text = f"import {module}\n{module}{rest}" if module else rest[1:]
+        if position := _resolve_last_name(project, server, server.root / SCRATCH, text):
+            return Found(".".join(parts), position)
+    return _find_in_project(project, server, parts)
+
+
+def definitions(project: Project, server: TypeServer, position: Position) -> list[Position]:
+    places = server.ask("textDocument/definition", position.params()) or []
+    found = []
+    for place in places:
+        start = Position.of(place["uri"], place["range"])
+        if start.path.name not in (SCRATCH, "ntpath.py"):  # `os.path` is two modules to a reader of source.
+            line = "".join(source_lines(project, start.path)[start.line - 1 : start.line])
+            # The range of `self.items = []` starts at `self`.
+            owner, dot, _ = line[start.column - 1 : place["range"]["end"]["character"]].rpartition(".")
+            found.append(start._replace(column=start.column + len(owner + dot)))
+    return found
+
+
+def hover(server: TypeServer, position: Position) -> tuple[str | None, str]:
+    """The type or signatures, None where ty does not know, and the docstring."""
+    answer = server.ask("textDocument/hover", position.params())
+    kind, *rest = re.split(r"\n-{20,}\n", answer["contents"]["value"] if answer else "", maxsplit=1)
+    kind = re.sub(r"(?m) -> Unknown$", "", kind.strip())
+    # `Never` is its answer for any name in code that it thinks unreachable.
+    return (None if kind in ("", "Unknown", "Never") else kind), "".join(rest).strip()
+
+
+def project_symbols(server: TypeServer, query: str) -> list[Any]:
+    """Definitions whose names have the query's letters in order."""
+    return list(server.ask("workspace/symbol", {"query": query}) or [])
+
+
+def _resolve_last_name(project: Project, server: TypeServer, path: Path, text: str) -> Position | None:
+    server.open(path, text)
+    lines = split_lines(text)
+    position = Position(path, len(lines), len(lines[-1]))
+    return position if definitions(project, server, position) else None
+
+
+def _find_in_project(project: Project, server: TypeServer, parts: list[str]) -> Found:
+    matches = _project_definitions(project, server, parts)
+    if len(matches) == 1:
+        return matches[0][0]
+    name = ".".join(parts)
+    if matches:
+        places = [f"{each.name} at {each.position.text(project)}" for each, _ in matches[:_CANDIDATES_SHOWN]]
+        more = f"; {len(matches) - len(places)} more" if len(matches) > len(places) else ""
+        message = f"{len(matches)} definitions are named `{name}`."
+        raise ProtocolError(
+            "ambiguous_place", message, f"Give more of the name, or a position: {'; '.join(places)}{more}."
+        )
+    # An inherited member, or one that `__init__` sets, is not in its class's outline.
+    owners = _project_definitions(project, server, parts[:-1]) if len(parts) > 1 else []
+    for owner, path_in_file in owners:
+        text = f"{project.source(owner.position.path).text}\n{path_in_file}.{parts[-1]}"
+        if position := _resolve_last_name(project, server, owner.position.path, text):
+            defined = definitions(project, server, position)[0]
+            for path in {owner.position.path, defined.path}:
+                server.open(path, project.source(path).text)
+            return Found(f"{owner.name}.{parts[-1]}", defined)
+    near = {symbol["name"] for symbol in project_symbols(server, parts[-1][:2])} - {parts[-1]}
+    hint = suggest(parts[-1], near, f"Check the spelling, and that it is installed for {project.interpreter['path']}.")
+    raise ProtocolError("no_such_name", f"Nothing in the project or its environment is named `{name}`.", hint)
+
+
+def _project_definitions(project: Project, server: TypeServer, parts: list[str]) -> list[tuple[Found, str]]:
+    """Each with its dotted name within its file."""
+    uris = {each["location"]["uri"] for each in project_symbols(server, parts[-1]) if each["name"] == parts[-1]}
+    matches: dict[str, tuple[Found, str]] = {}
+    for path in sorted(map(path_of, uris)):
+        server.open(path, project.source(path).text)
+        module = [part for part in Path(project.name(path)).with_suffix("").parts if part not in ("__init__", "/")]
+        for inner, where in _outline(server.ask("textDocument/documentSymbol", about(path)) or [], []):
+            if [*module, *inner][-len(parts) :] == parts:
+                name = ".".join([*module, *inner])
+                matches.setdefault(name, (Found(name, Position.of(path.as_uri(), where)), ".".join(inner)))
+    return list(matches.values())
+
+
+def _outline(symbols: list[Any], outer: list[str]) -> Iterator[tuple[list[str], Any]]:
+    for symbol in symbols:
+        yield [*outer, symbol["name"]], symbol["selectionRange"]
+        yield from _outline(symbol.get("children") or [], [*outer, symbol["name"]])

@@ -1,0 +1,216 @@
+"""Moves the program until it reaches a stop that the client should hear of."""
+
+from collections import deque
+from contextlib import suppress
+from typing import Literal
+
+import trio
+
+from langdebug.dap.adapters.connection import Connection, Refused
+from langdebug.dap.adapters.control.breakpoints import ENTRY, PANIC, UNTIL, Breakpoints
+from langdebug.dap.adapters.control.stepping import Stride
+from langdebug.dap.adapters.inspection.paused_program import PausedProgram
+from langdebug.dap.adapters.languages.language import PANIC_EXCEPTION, Language
+from langdebug.dap.adapters.stack import Stack
+from langdebug.dap.messages import bodies
+from langdebug.protocol.requests.base import Resume, Stepping
+from langdebug.protocol.requests.running import Continue, StepOp
+from langdebug.protocol.requests.stopping import Catch
+from langdebug.protocol.wire import Json
+
+# An adapter may drop a pause that comes just as it resumes.
+_PAUSE_AGAIN_SECONDS = 1.0
+_BLOCKED = "blocked"
+_FAULTS = ("exception", "signal")
+_OWN_SIGNALS = ("SIGSTOP", "SIGINT")
+
+
+class Runner:
+    def __init__(
+        self, connection: Connection, language: Language, breakpoints: Breakpoints, program: PausedProgram
+    ) -> None:
+        self.catch = Catch()
+        # The type of the exception or signal at the adapter's last stop.
+        self.last_fault: str | None = None
+        # Set when the program, or the adapter, has ended.
+        self.ended = False
+        self._connection = connection
+        self._language = language
+        self._breakpoints = breakpoints
+        self._program = program
+        self._stops: deque[bodies.Stopped] = deque()
+        self._woken = trio.Event()
+        self._pausing: Literal["pause", "timeout"] | None = None
+        # Whether a pause was overtaken by another stop, and may still arrive.
+        self._pause_owed = False
+        self._stride = Stride(Continue(), None)
+        self._steps_left = 0
+
+    def stopped(self, stop: bodies.Stopped) -> None:
+        if stop.reason != "function call":  # gdb's, after an `eval`.
+            self._stops.append(stop)
+            self._woken.set()
+
+    def end(self) -> None:
+        self.ended = True
+        self._woken.set()
+
+    def interrupt(self, reason: Literal["pause", "timeout"]) -> None:
+        self._pausing = self._pausing or reason
+        self._woken.set()
+
+    async def set_going(self, request: Resume, origin: Stack) -> None:
+        self._stride = Stride(request, origin)
+        self._steps_left = request.times if isinstance(request, Stepping) else 0
+        if not (origin.blocked and self._stride.is_step):  # Else the pause that is owed will end the step.
+            await self._move(origin.thread)
+
+    async def first_stop(self, reason: str, wanted: bool) -> Json | None:
+        """For an adapter that stops unasked when it has launched or attached."""
+        stop = await self._next_event()
+        if stop is None:
+            return None
+        if reason == "entry" and stop.reason in _FAULTS:  # It never got there.
+            self._stops.appendleft(stop)
+            return await self.next_stop()
+        stack = await self._program.project_stack(stop.thread_id)
+        self._stops.clear()
+        fired = await self._breakpoints.fire(stop, stack.frames[0]) if stack.frames and not wanted else None
+        if wanted or fired:
+            return await self._report(
+                stack, {"reason": "breakpoint", "breakpoints": fired} if fired else {"reason": reason}
+            )
+        await self._move(stack.thread)
+        return await self.next_stop()
+
+    async def next_stop(self) -> Json | None:
+        """The state at the next stop of ours, or None at the end."""
+        while stop := await self._next_event():
+            stack, fields = await self._judge(stop)
+            if fields is None and self._pausing:
+                stack, fields = await self._program.project_stack(stack.thread), {"reason": self._pausing}
+            if fields is not None:
+                return await self._report(stack, fields)
+            origin = self._stride.origin
+            await self._move(origin.thread if origin and self._stride.is_step else stack.thread)
+        return None
+
+    async def after_jump(self) -> Json | None:
+        self._program.forget()
+        stop = await self._next_event()
+        return (
+            await self._report(await self._program.project_stack(stop.thread_id), {"reason": "step"}) if stop else None
+        )
+
+    async def after_refusal(self) -> None:
+        """debugpy stops afresh even after a jump that it refused."""
+        with trio.move_on_after(_PAUSE_AGAIN_SECONDS):
+            await self.after_jump()
+
+    async def _move(self, thread: int) -> None:
+        # lldb tells of each thread that stopped at the same moment. Those at breakpoints have their turn first.
+        self._stops = deque(stop for stop in self._stops if stop.hit_breakpoint_ids and stop.thread_id != thread)
+        if not self._stops:
+            by_instruction = {"granularity": "instruction"} if isinstance(self._stride.request, StepOp) else {}
+            await self._connection.do(self._stride.move, threadId=thread, **by_instruction)
+            self._program.forget()
+            self._language.has_run_code = False
+
+    async def _next_event(self) -> bodies.Stopped | None:
+        while not self._stops and not self.ended:
+            self._woken = trio.Event()
+            if self._pausing:
+                await self._ask_to_pause()
+            with trio.move_on_after(_PAUSE_AGAIN_SECONDS if self._pausing else float("inf")):
+                await self._woken.wait()
+            if self._pausing and self._language.is_traced and not self._woken.is_set():
+                return bodies.Stopped(reason=_BLOCKED)
+        return None if self.ended else self._stops.popleft()
+
+    async def _ask_to_pause(self) -> None:
+        self._pause_owed = True
+        current = self._program.current
+        with suppress(Refused):
+            thread = current.thread if current else next(iter(await self._program.thread_names()), 1)
+            if not self._stops:
+                await self._connection.do("pause", threadId=thread)
+
+    async def _judge(self, stop: bodies.Stopped) -> tuple[Stack, Json | None]:
+        """The stack to show, and the fields that say why; None for those if the program should go on."""
+        program = self._program
+        self.last_fault = None
+        origin = self._stride.origin
+        if origin and origin.blocked:
+            program.forget()
+        if stop.reason == _BLOCKED:
+            stack = await program.project_stack(origin.thread if origin else None)
+            if self._stops:  # It was only slow.
+                program.forget()
+                return await self._judge(self._stops.popleft())
+            stack.blocked = True
+            return stack, {"reason": self._pausing}
+        if stop.thread_id is None or stop.reason == "pause":
+            stack = await program.project_stack(stop.thread_id)
+        else:
+            stack = await program.stack(stop.thread_id)
+        text = f"{stop.description} {stop.text}"
+        if stop.reason == "pause" or (self._pause_owed and any(name in text for name in _OWN_SIGNALS)):
+            was_ours, self._pause_owed = self._pause_owed, False
+            if origin and origin.blocked and self._stride.is_step:
+                return stack, {"reason": "step"}
+            return await self._step_on(stack, completed=False) if was_ours else (stack, {"reason": "pause"})
+        fired = await self._breakpoints.fire(stop, stack.frames[0]) if stack.frames else None
+        if fired and (fields := await self._at_breakpoints(fired, stack)):
+            return stack, fields
+        if stop.reason in _FAULTS or (fired is None and "breakpoint" in stop.reason and self._is_throw(stack)):
+            fields = await self._language.exception(stop, stack, self.catch)
+            if fields is not None:
+                self.last_fault = fields["exception"]["type"]
+                stack.hide_libraries()
+                return stack, {"reason": "exception", **fields}
+        elif fired is None and not self._stride.is_step and (stop.reason != "step" or self._language.is_traced):
+            # A trap in the program, such as `breakpoint()`. But lldb also finishes steps that we had given up.
+            return stack, {"reason": "breakpoint"}
+        return await self._step_on(stack, completed=fired is None and stop.reason not in _FAULTS)
+
+    def _is_throw(self, stack: Stack) -> bool:
+        return bool(stack.frames) and stack.frames[0].function.removeprefix("__cxxabiv1::").startswith("__cxa_throw")
+
+    async def _at_breakpoints(self, fired: list[int], stack: Stack) -> Json | None:
+        own = [number for number in fired if number > 0]
+        if own:
+            return {"reason": "breakpoint", "breakpoints": own}
+        if PANIC in fired:
+            stack.hide_libraries()
+            return {"reason": "exception", "exception": PANIC_EXCEPTION}
+        if UNTIL in fired:
+            return {"reason": "step"}
+        if ENTRY in fired and self._language.is_entry(stack.frames[0]):
+            stack.hide_libraries()  # `main` may begin with an inlined call.
+            return {"reason": "entry"}
+        return None
+
+    async def _step_on(self, stack: Stack, completed: bool) -> tuple[Stack, Json | None]:
+        origin = self._stride.origin
+        if origin is None or not self._stride.is_step:
+            return stack, None
+        if stack.thread != origin.thread:
+            stack, completed = await self._program.stack(origin.thread), False
+        if (self._pausing and not completed) or not self._stride.arrived(stack, completed):
+            return stack, None
+        self._steps_left -= 1
+        if self._steps_left > 0:
+            self._stride = Stride(self._stride.request, stack)
+            return stack, None
+        return stack, {"reason": "step", **await self._program.returned(stack, origin)}
+
+    async def _report(self, stack: Stack, fields: Json) -> Json:
+        self._program.current = stack
+        for number in (ENTRY, UNTIL):
+            await self._breakpoints.remove(number)
+        state = {"reason": fields["reason"], **await self._program.state(stack), **fields}
+        state |= self._program.changed(stack, state["locals"])
+        if fields["reason"] in ("pause", "timeout"):
+            state |= await self._program.thread_rows()
+        self._pausing = None
+        return state

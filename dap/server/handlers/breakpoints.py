@@ -1,0 +1,118 @@
+"""The requests that say where to stop: lines, functions, data and exceptions."""
+
+from langdebug.dap.messages import arguments
+from langdebug.dap.server.editor.connection import without_none
+from langdebug.dap.server.handlers.sources import path_given, source_of
+from langdebug.dap.server.state.breakpoint_table import DATA, FUNCTIONS, Entry
+from langdebug.dap.server.state.bridge import Bridge
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.wire import Json
+
+_TYPES_HINT = "Only these classes and their subclasses, such as: KeyError, ValueError"
+EXCEPTION_FILTERS = [
+    {
+        "filter": "raised",
+        "label": "Raised Exceptions",
+        "description": "Stop where an exception is raised, before any handler runs.",
+        "default": False,
+        "supportsCondition": True,
+        "conditionDescription": _TYPES_HINT,
+    },
+    {
+        "filter": "uncaught",
+        "label": "Uncaught Exceptions",
+        "description": "Stop at an exception that ends the program or a thread.",
+        "default": True,
+        "supportsCondition": True,
+        "conditionDescription": _TYPES_HINT,
+    },
+]
+_FILTER_OF_MODE = {"always": "raised", "unhandled": "uncaught", "userUnhandled": "uncaught"}
+# The root of the tree of exceptions, under debugpy's name for it.
+_ALL_EXCEPTIONS = "Python Exceptions"
+
+
+async def set_breakpoints(bridge: Bridge, given: arguments.SetBreakpoints) -> Json:
+    path = path_given(bridge, given.source)
+    asked = given.breakpoints
+    if asked is None:
+        asked = [arguments.SourceBreakpoint(line=line) for line in given.lines]
+    wanted = [Entry(f"{path}:{bridge.conventions.line_in(each.line)}", each) for each in asked]
+    return await _replace(bridge, path, wanted)
+
+
+async def set_function_breakpoints(bridge: Bridge, given: arguments.SetFunctionBreakpoints) -> Json:
+    return await _replace(bridge, FUNCTIONS, [Entry(each.name, each) for each in given.breakpoints])
+
+
+async def data_breakpoint_info(bridge: Bridge, given: arguments.DataBreakpointInfo) -> Json:
+    references = bridge.references
+    if given.variables_reference:
+        frame = references.containers[given.variables_reference].frame
+        expr = references.paths.get((given.variables_reference, given.name))
+    else:
+        frame, expr = bridge.frame(given.frame_id), given.name
+    if not expr or expr.startswith("__value"):
+        return {"dataId": None, "description": "Only a variable, or a value stored under one, can be watched."}
+    data_id = f"{references.frames.number(frame)}:{expr}"
+    return {"dataId": data_id, "description": expr, "accessTypes": ["write"], "canPersist": False}
+
+
+async def set_data_breakpoints(bridge: Bridge, given: arguments.SetDataBreakpoints) -> Json:
+    return await _replace(bridge, DATA, [Entry(each.data_id, each, _watch(bridge, each)) for each in given.breakpoints])
+
+
+def _watch(bridge: Bridge, asked: arguments.DataBreakpoint) -> Json | ProtocolError:
+    number, _, expr = asked.data_id.partition(":")
+    if asked.hit_condition or asked.access_type not in (None, "write"):
+        message = "A data breakpoint stops at each change, and cannot count hits or see reads."
+        return ProtocolError("unsupported", message, "It can have a condition.")
+    try:
+        frame = bridge.frame(int(number) if number.isascii() and number.isdigit() and len(number) < 16 else 0)
+    except ProtocolError as error:
+        return error
+    return {"expr": expr, **frame.fields(bridge.target.stopped_thread)}
+
+
+async def _replace(bridge: Bridge, group: str, wanted: list[Entry]) -> Json:
+    target = None if bridge.configuration.no_debug else bridge.opened
+    entries = await bridge.breakpoints.replace(target, group, wanted)
+    return {"breakpoints": [describe_breakpoint(bridge, entry) for entry in entries]}
+
+
+def describe_breakpoint(bridge: Bridge, entry: Entry) -> Json:
+    binding = entry.binding
+    row = {"id": entry.id, "verified": binding.get("verified", False), "message": binding.get("message")}
+    if not row["verified"]:
+        row["reason"] = "failed" if binding.get("has_failed") else "pending"
+    if entry.watch is None and binding.get("line"):
+        row |= {"line": bridge.conventions.line_out(binding["line"]), "source": source_of(bridge, binding.get("file"))}
+    return without_none(row)
+
+
+async def set_exception_breakpoints(bridge: Bridge, given: arguments.SetExceptionBreakpoints) -> None:
+    chosen = _chosen_exceptions(given)
+    when = next((name for name in ("raised", "uncaught") if name in chosen), "never")
+    target, table = bridge.opened, bridge.breakpoints
+    # Editors send their defaults on every start. They must not undo what the session's owner chose.
+    if bridge.configuration.no_debug or (target and target.is_joined and not bridge.is_configured):
+        return
+    catch = {"when": when, "types": chosen.get(when, []), "libraries": not bridge.configuration.just_my_code}
+    if target is not None:
+        await target.call("catch", **catch)
+    table.catch, table.stops_when_uncaught = catch, when != "raised" or "uncaught" in chosen
+
+
+def _chosen_exceptions(given: arguments.SetExceptionBreakpoints) -> dict[str, list[str]]:
+    """By filter, the names of the classes. None at all means every class."""
+    chosen: dict[str, list[str]] = {name: [] for name in given.filters or ()}
+    for option in given.filter_options or ():
+        chosen.setdefault(option.filter_id, []).extend((option.condition or "").replace(",", " ").split())
+    for each in given.exception_options or ():
+        path = each.path or []
+        names = [name for segment in path for name in segment.names if name != _ALL_EXCEPTIONS]
+        if any(segment.negate for segment in path):
+            raise ProtocolError("unsupported", "Exceptions cannot be left out.", "Name those that should stop.")
+        if each.break_mode != "never":
+            chosen.setdefault(_FILTER_OF_MODE[each.break_mode], []).extend(names)
+    return chosen

@@ -1,0 +1,72 @@
+"""Files and modules, as an editor names them."""
+
+import os
+from contextlib import suppress
+from importlib.util import decode_source
+
+from langdebug.dap.messages import arguments
+from langdebug.dap.server.editor.connection import without_none
+from langdebug.dap.server.state.bridge import Bridge
+from langdebug.dap.server.state.target import ROOMY
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.wire import Json
+
+
+def source_of(bridge: Bridge, file: str | None) -> Json | None:
+    path = bridge.target.path_of(file)
+    if path is None:
+        return None
+    source: Json = {"name": os.path.basename(path), "path": bridge.conventions.path_out(path)}
+    if not bridge.is_on_disk.get(path, True):
+        source |= {"sourceReference": bridge.references.sources.number(path), "origin": "as recorded"}
+    return source
+
+
+def path_given(bridge: Bridge, source: arguments.Source) -> str:
+    if source.source_reference:
+        return bridge.references.sources[source.source_reference]
+    if not source.path:
+        raise ProtocolError("bad_request", "The source has no `path`.", "Save the file first.")
+    return bridge.conventions.path_in(source.path)
+
+
+async def compare_with_disk(bridge: Bridge, files: set[str | None]) -> None:
+    """A recording's lines would point at the wrong text in a file that has been edited or removed since."""
+    for path in map(bridge.target.path_of, files):
+        if path is not None and path not in bridge.is_on_disk:
+            bridge.is_on_disk[path] = True
+            with suppress(ProtocolError):  # Where the trace has no text, the file is all there is.
+                recorded = await read_text(bridge, path)
+                bridge.is_on_disk[path] = recorded.rstrip() == _text_on_disk(path).rstrip()
+
+
+def _text_on_disk(path: str) -> str:
+    try:
+        if not os.path.isfile(path):
+            return ""
+        with open(path, "rb") as file:
+            return decode_source(file.read(ROOMY))
+    except (OSError, SyntaxError, ValueError):
+        return ""
+
+
+async def read_text(bridge: Bridge, path: str) -> str:
+    """The text that the program runs."""
+    reply = await bridge.target.call("source", at=path, count=ROOMY, budget=4 * ROOMY)
+    return "".join(row["text"] + "\n" for row in reply["lines"])
+
+
+async def source(bridge: Bridge, given: arguments.ReadSource) -> Json:
+    named = arguments.Source(source_reference=given.source_reference) if given.source_reference else given.source
+    return {"content": await read_text(bridge, path_given(bridge, named or arguments.Source()))}
+
+
+async def modules(bridge: Bridge, given: arguments.Modules) -> Json:
+    target = bridge.target
+    rows = (await target.call("dump", what="modules", budget=ROOMY))["modules"]
+    shown = []
+    for row in rows[given.start_module :][: given.module_count or None]:
+        path = target.path_of(row.get("file"))
+        fields = {"path": path and bridge.conventions.path_out(path), "isUserCode": not row.get("library")}
+        shown.append(without_none({"id": row["name"], "name": row["name"], **fields}))
+    return {"modules": shown, "totalModules": len(rows)}

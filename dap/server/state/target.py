@@ -1,0 +1,99 @@
+"""The session that an editor is debugging, as the editor last saw it."""
+
+import base64
+import codecs
+import os
+from typing import Any
+
+from langdebug.dap.server.state.handles import Container, Frame, Handles, Thread
+from langdebug.debugger.clients.link import Link
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.wire import Json
+
+# Large enough that a list of frames, threads or source lines comes whole.
+ROOMY = 4 << 20
+STREAMS = ("stdout", "stderr")
+
+
+class Target:
+    def __init__(self, link: Link, session: str, is_joined: bool) -> None:
+        self.link = link
+        self.session = session
+        # Somebody else opened it, and it outlives the editor.
+        self.is_joined = is_joined
+        self.engine = ""
+        self.folder = ""
+        self.is_recording = False
+        self.is_paused = False
+        self.is_over = False
+        # The last state that was not `running`.
+        self.state: Json = {}
+        self.pid: int | None = None
+        self._run: int | None = None
+        self._cursors: dict[str, _Cursor] = {}
+
+    @property
+    def is_trace(self) -> bool:
+        return self.engine == "replay"
+
+    @property
+    def is_python(self) -> bool:
+        """A live program with our probe in it."""
+        return self.engine == "python"
+
+    @property
+    def stopped_thread(self) -> Thread:
+        return Thread(self.state.get("pid", self.pid), self.state.get("thread", "MainThread"))
+
+    async def call(self, cmd: str, /, **fields: Any) -> Json:
+        return await self.link.call(cmd, session=self.session, **fields)
+
+    async def read(self, cmd: str, frame: Frame, /, **fields: Any) -> Json:
+        return await self.call(cmd, **frame.fields(self.stopped_thread), **fields)
+
+    def path_of(self, file: str | None) -> str | None:
+        """None for code that has no file, such as `<string>`."""
+        return os.path.normpath(os.path.join(self.folder, file)) if file and not file.startswith("<") else None
+
+    def require_pause(self) -> None:
+        if not self.is_paused:
+            problem = "has ended" if self.is_over else "is running"
+            raise ProtocolError("wrong_state", f"The program {problem}.", "This needs a paused program.")
+
+    def note_run(self, run: int | None) -> None:
+        """After a restart by anybody, the output starts again."""
+        if run != self._run:
+            self._run, self._cursors = run, {}
+
+    async def read_output(self, stream: str, is_final: bool) -> list[tuple[str, str]]:
+        """What the editor has not been given yet, as pairs of DAP's category and text."""
+        cursor = self._cursors.setdefault(stream, _Cursor())
+        reply = await self.call("output", stream=stream, start=cursor.offset, encoding="base64", budget=2 * ROOMY)
+        span = reply["ranges"].get(stream, {"start": 0, "end": 0})
+        dropped, cursor.offset = span["start"] - cursor.offset, span["end"]
+        pieces = [("console", f"[{dropped} bytes of {stream} were dropped]\n")] if dropped > 0 else []
+        text = cursor.decoder.decode(base64.b64decode(reply[stream]), is_final)
+        return [*pieces, (stream, text)] if text else pieces
+
+
+class _Cursor:
+    def __init__(self) -> None:
+        self.offset = 0
+        self.decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+
+
+class References:
+    """All that an editor holds by number."""
+
+    def __init__(self) -> None:
+        self.threads = Handles[Thread]("Thread", "no_such_thread")
+        self.sources = Handles[str]("Source", "no_such_file")
+        self.frames = Handles[Frame]("Frame", "no_such_frame")
+        self.containers = Handles[Container]("Reference", "no_such_name")
+        self.callees = Handles[str]("Step-in target", "no_such_function")
+        # By a container's number and a child's name, the path to that child, for those that can be assigned to.
+        self.paths: dict[tuple[int, str], str] = {}
+
+    def forget_stop(self) -> None:
+        for each in (self.frames, self.containers, self.callees, self.paths):
+            each.clear()
