@@ -4,17 +4,27 @@ import abc
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import trio
 
+from langdebug.protocol.commands import COMMANDS
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Shape, read
+from langdebug.protocol.replies.sessions import Capabilities
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.sessions import Opening
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
-from langdebug.protocol.wire import Json
 
 Stream = Literal["stdout", "stderr"]
+
+# Some engines still give dicts in place of the typed replies. This and `typed` go when the last has moved.
+Untyped = Any
+
+
+def typed(value: Untyped, shape: type[Shape]) -> Shape:
+    return value if isinstance(value, shape) else read(value, shape)
 
 
 @dataclass(frozen=True)
@@ -32,23 +42,33 @@ class Surroundings:
         return folder
 
 
+class BreakpointStatus(NamedTuple):
+    """What has become of a breakpoint or a watch since it was set."""
+
+    hits: int = 0
+    # The new binding, where it may have changed.
+    binding: Binding | None = None
+    # It is gone without having been deleted, as a watch is when its frame returns.
+    has_ended: bool = False
+
+
 class Events(Protocol):
     """How an engine reports to its session. None of these block."""
 
-    def stopped(self, state: Json) -> None:
-        """The program paused. `state` has `reason` and the state line's fields on the place and its values.
+    def stopped(self, state: Untyped) -> None:
+        """The program paused. `state` is a ProgramState with a `reason`, and the session does not change it.
 
-        The session adds `type`, `session`, `status`, output, `warnings` and `logs`, so report those first. A stop at
-        breakpoints lists their ids as `breakpoints`.
+        The session adds the output, warnings and logs that it has been given so far, so report those first.
         """
 
-    def exited(self, state: Json) -> None:
-        """The program ended. `state` has `exit_code`, and may have `signal`, `unhit` and more."""
+    def exited(self, state: Untyped) -> None:
+        """The program ended. `state` is a ProgramState with an `exit_code`."""
 
-    def output(self, stream: Stream, data: bytes) -> None: ...
+    def output(self, stream: Stream, data: bytes) -> None:
+        """The program wrote this."""
 
-    def warn(self, warning: Json) -> None:
-        """A diagnostic with at least `kind` and `message`."""
+    def warn(self, warning: Untyped) -> None:
+        """A RunWarning, for the next state."""
 
     def log(self, text: str) -> None:
         """A logpoint's output."""
@@ -95,15 +115,15 @@ class Engine(abc.ABC):
         """Makes the running program stop soon, with this reason unless another stop comes first."""
 
     @abc.abstractmethod
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json:
-        """Gives `verified` and, where they are known, `file` and `line`."""
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Untyped:
+        """Sets a breakpoint or a watch under this id, and gives its Binding."""
 
     @abc.abstractmethod
     async def remove_breakpoint(self, number: int) -> None: ...
 
     @abc.abstractmethod
-    async def breakpoint_status(self) -> dict[int, Json]:
-        """By id, what has changed since each was added: `hits`, `verified` and so on. `ended: True` drops one."""
+    async def breakpoint_status(self) -> dict[int, Untyped]:
+        """The BreakpointStatus of each breakpoint and watch, by id."""
 
     @abc.abstractmethod
     async def catch(self, request: Catch) -> None: ...
@@ -111,6 +131,11 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     async def close(self) -> None:
         """Ends a launched program, or lets an attached one go. It is shielded, so it must bound its own waits."""
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """What it can do, once it has started. The session refuses every other command with `unsupported`."""
+        return Capabilities([cmd for cmd in COMMANDS if self.supports(cmd)])
 
     def supports(self, cmd: str) -> bool:
         return cmd in self.resumes or hasattr(self, f"on_{cmd}")
@@ -120,9 +145,9 @@ class Engine(abc.ABC):
         hint = "Launch a Python program with the default engine to get it."
         return ProtocolError("unsupported", f"The {self.name} engine cannot do `{cmd}`.", hint)
 
-    async def answer(self, request: Request) -> Json:
+    async def answer(self, request: Request) -> Untyped:
         """`on_state` and `on_jump` give a state's fields; `on_state` is asked only about another frame or thread."""
-        handler: Callable[[Request], Awaitable[Json]] = getattr(self, f"on_{request.cmd}")
+        handler: Callable[[Request], Awaitable[Untyped]] = getattr(self, f"on_{request.cmd}")
         return await handler(request)
 
 

@@ -16,12 +16,17 @@ MAX_BUDGET = 16 << 20
 _encode = msgspec.json.Encoder().encode
 
 
+def doc(description: str) -> msgspec.Meta:
+    """Describes a field of a request or a reply, for `help`, the reference and the schema."""
+    return msgspec.Meta(description=description)
+
+
 def encode(value: object) -> bytes:
     """Compact JSON. Lone surrogates, which UTF-8 cannot carry, become their visible escapes."""
     try:
         return _encode(value)
     except UnicodeEncodeError:
-        return _encode(without_surrogates(value))
+        return _encode(without_surrogates(msgspec.to_builtins(value)))
 
 
 def without_surrogates(value: Any) -> Any:

@@ -17,6 +17,10 @@ from langdebug.protocol.budget import fit
 from langdebug.protocol.commands import help_on
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import Refusal
+from langdebug.protocol.replies.base import Reply, RunWarning, read, to_fields
+from langdebug.protocol.replies.failures import Failure
+from langdebug.protocol.replies.sessions import Ended, HelpText, SessionList
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Request, Running
 from langdebug.protocol.requests.running import Pause, Wait
 from langdebug.protocol.requests.sessions import Detach, Help, Opening, Quit, Sessions
@@ -53,7 +57,7 @@ class Client:
         self.surroundings = surroundings
         self.opened: list[Session] = []
         # They go out with the next reply.
-        self.warnings: list[Json] = []
+        self.warnings: list[RunWarning] = []
         self._daemon = daemon
         self._nursery = nursery
         self._room = trio.Semaphore(MAX_PENDING)
@@ -116,16 +120,17 @@ class Client:
         self._abandoned = True
         for ticket in self._resumes:
             if ticket.call and isinstance(ticket.request, Wait):
-                ticket.call.outcome = {}
+                ticket.call.outcome = ProgramState()
                 ticket.call.woken.set()
         await self.finish()
 
-    def notify(self, line: Json, budget: int = DEFAULT_BUDGET) -> None:
+    def notify(self, state: ProgramState, budget: int = DEFAULT_BUDGET) -> None:
         if self._notices == MAX_NOTICES:
             del self._outbox[next(index for index, (_, is_reply) in enumerate(self._outbox) if not is_reply)]
             self._notices -= 1
             self._dropped += 1
         self._notices += 1
+        line = {"type": state.line_type, **to_fields(state)}
         self._put(fit(line, budget - len('"missed_states":1000000,')), is_reply=False)
 
     def _put(self, line: Json, is_reply: bool) -> None:
@@ -159,22 +164,13 @@ class Client:
         try:
             if isinstance(request, Refusal):
                 raise request.error
-            fields = {} if self._abandoned else await self._answer(ticket)
+            reply = Reply() if self._abandoned else await self._answer(ticket)
         except ProtocolError as error:
-            fields = {"type": "error", **error.to_json()}
+            reply = Failure.of(error)
         except Exception as fault:
             logger.exception("Answering %s failed", request.cmd)
-            fields = {"type": "error", **_explain(fault).to_json()}
-        reply: Json = {"type": fields.get("type", "result")}
-        if request.id is not None:
-            reply["id"] = request.id
-        if not (anonymous and reply["type"] == "state"):
-            reply["cmd"] = request.cmd
-        if session := ticket.session or request.session:
-            reply["session"] = session
-        if self.warnings:
-            fields, self.warnings = {**fields, "warnings": self.warnings + fields.get("warnings", [])}, []
-        self._put(fit(reply | fields, getattr(request, "budget", DEFAULT_BUDGET)), is_reply=True)
+            reply = Failure.of(_explain(fault))
+        self._put(self._line_for(ticket, reply, anonymous), is_reply=True)
         if self._newest.get(request.session) is ticket:
             del self._newest[request.session]
         if ticket in self._resumes:
@@ -182,13 +178,28 @@ class Client:
         ticket.routed.set()
         ticket.done.set()
 
-    async def _answer(self, ticket: _Ticket) -> Json:
+    def _line_for(self, ticket: _Ticket, reply: Reply, anonymous: bool) -> Json:
+        """The reply, addressed to its request and cut to that request's budget."""
+        request = ticket.request
+        line: Json = {"type": getattr(reply, "line_type", "result")}
+        if request.id is not None:
+            line["id"] = request.id
+        if not (anonymous and isinstance(reply, ProgramState)):
+            line["cmd"] = request.cmd
+        if session := ticket.session or request.session:
+            line["session"] = session
+        line |= to_fields(reply)
+        if self.warnings:
+            line["warnings"], self.warnings = [*map(to_fields, self.warnings), *line.get("warnings", ())], []
+        return fit(line, request.budget)
+
+    async def _answer(self, ticket: _Ticket) -> Reply:
         request, call = ticket.request, ticket.call
         assert call is not None
         if isinstance(request, Help):
-            return help_on(request.command)
+            return read(help_on(request.command), HelpText)
         if isinstance(request, Sessions):
-            return {"sessions": [session.describe() for session in self._daemon.sessions.values()]}
+            return SessionList([each.describe(request.capabilities) for each in self._daemon.sessions.values()])
         if isinstance(request, Opening):
             session = self._open(request)
         else:
@@ -196,7 +207,7 @@ class Client:
         ticket.session = session.name
         ticket.routed.set()
         try:
-            fields = {} if isinstance(request, Quit) else await session.handle(call)
+            reply = Ended() if isinstance(request, Quit) else await session.handle(call)
         except BaseException:
             if isinstance(request, Opening):
                 ticket.session = None
@@ -204,7 +215,7 @@ class Client:
             raise
         if isinstance(request, Quit | Detach):
             await self._daemon.end(session, self)
-        return fields
+        return reply
 
     def _open(self, request: Opening) -> Session:
         session = self._daemon.create(request, self.surroundings)

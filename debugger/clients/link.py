@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import trio
 
@@ -13,10 +13,22 @@ from langdebug.debugger.daemon.daemon import Daemon, open_daemon
 from langdebug.debugger.engine import EngineFactory, Surroundings
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import parse_fields
+from langdebug.protocol.replies.base import Reply, read, to_fields
+from langdebug.protocol.requests.base import Request
 from langdebug.protocol.wire import Json
 
 # Past this many unread states the oldest is dropped.
 _KEPT_NOTICES = 1024
+
+
+Answer = TypeVar("Answer", bound=Reply, covariant=True)
+
+
+class Answered(Protocol[Answer]):
+    """Any request, seen so that a type checker knows the type of its reply."""
+
+    @property
+    def reply(self) -> type[Answer]: ...
 
 
 def daemon_gone() -> ProtocolError:
@@ -35,6 +47,11 @@ class Link:
         self._notify, notices = trio.open_memory_channel[Json](math.inf)
         # The states that nobody asked for. It ends when the daemon is gone.
         self.notices = notices
+
+    async def ask(self, request: Answered[Answer]) -> Answer:
+        """The request's typed reply. An error line is raised as ProtocolError."""
+        assert isinstance(request, Request)
+        return read(await self.call(request.cmd, **to_fields(request)), request.reply)
 
     async def request(self, fields: Json) -> Json:
         """The reply line, errors included. It has the `id` that `fields` had, if any."""

@@ -7,6 +7,7 @@ from langdebug.debugger.daemon.daemon import Daemon
 from langdebug.debugger.daemon.greeting import Greeting
 from langdebug.debugger.daemon.projects import Origin, Projects, project_of, summarize
 from langdebug.debugger.session.session import Session
+from langdebug.protocol.replies.base import RunWarning
 from langdebug.protocol.requests.sessions import Opening
 
 
@@ -52,7 +53,7 @@ class Guest(Client):
         self._chosen, self._has_had_session = session.name, True
         if older and self._is_command and not is_named:
             message = f"Still open: {summarize(older)}. `lang do --session {older[-1].name} quit` ends one."
-            self.warnings.append({"kind": "other_sessions", "message": message})
+            self.warnings.append(RunWarning("other_sessions", message))
         return session
 
     def _implied_session(self) -> Session:

@@ -27,8 +27,7 @@ def project_of(folder: str, user_home: str | None) -> str:
 
 
 def summarize(sessions: list[Session]) -> str:
-    rows = [session.describe() for session in sessions[-_LISTED:]]
-    text = ", ".join(f"{row['session']} ({row['target']}, {row['status']})" for row in rows)
+    text = ", ".join(f"{each.name} ({each.opening.target()}, {each.status})" for each in sessions[-_LISTED:])
     return text + (f" and {len(sessions) - _LISTED} more" if len(sessions) > _LISTED else "")
 
 

@@ -21,6 +21,7 @@ from langdebug.debugger.engine import EngineFactory
 from langdebug.debugger.session.session import Session
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import parse_fields
+from langdebug.protocol.replies.base import RunWarning
 from langdebug.protocol.requests.sessions import Attach
 from langdebug.protocol.version import VERSION
 from langdebug.protocol.wire import Json, encode
@@ -144,7 +145,7 @@ class Server:
             guest = Guest(self._daemon, nursery, self._projects, greeting)
             if self._predecessor and self._untold & {None, guest.origin.project}:
                 self._untold -= {None, guest.origin.project}
-                guest.warnings.append({"kind": "daemon_restarted", "message": self._predecessor.obituary()})
+                guest.warnings.append(RunWarning("daemon_restarted", self._predecessor.obituary()))
             try:
                 if greeting.requests is not None:
                     await serve_batch(guest, stream, greeting)
@@ -174,7 +175,7 @@ class Server:
     def _save(self) -> None:
         if self._is_reachable():
             entries = [
-                Entry(name, each.describe()["target"], self._projects.origins[each].project, _is_attached(each))
+                Entry(name, each.opening.target(), self._projects.origins[each].project, _is_attached(each))
                 for name, each in self._daemon.sessions.items()
             ]
             write_record(self._home, Record(os.getpid(), entries))

@@ -4,15 +4,21 @@ import base64
 import codecs
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Generic, TypeVar
 
 from langdebug.debugger.engine import Stream
+from langdebug.protocol.replies.base import RunWarning
+from langdebug.protocol.replies.inspection import ByteRange, OutputText
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.inspection import Output
-from langdebug.protocol.wire import Json, encode
+from langdebug.protocol.wire import encode
 
 KEPT_BYTES = 4 << 20
 KEPT_NOTES = 1000
 _OUTPUT_ENVELOPE = 380
+
+
+Note = TypeVar("Note")
 
 
 class _Bytes:
@@ -32,56 +38,59 @@ class _Bytes:
         return start, bytes(self._kept[start - first : start - first + count])
 
 
-class _Notes:
+class _Notes(Generic[Note]):
     def __init__(self) -> None:
-        self.kept: deque[Any] = deque(maxlen=KEPT_NOTES)
+        self._kept: deque[Note] = deque(maxlen=KEPT_NOTES)
         self.total = 0
 
-    def add(self, note: Any) -> None:
-        self.kept.append(note)
+    def add(self, note: Note) -> None:
+        self._kept.append(note)
         self.total += 1
+
+    def after(self, seen: int) -> list[Note]:
+        """Those that came after the first `seen`, as far as they are still kept."""
+        return list(self._kept)[seen - self.total :] if seen < self.total else []
 
 
 @dataclass
 class Backlog:
     streams: dict[Stream, _Bytes] = field(default_factory=lambda: {"stdout": _Bytes(), "stderr": _Bytes()})
-    warnings: _Notes = field(default_factory=_Notes)
-    logs: _Notes = field(default_factory=_Notes)
+    warnings: _Notes[RunWarning] = field(default_factory=_Notes)
+    logs: _Notes[str] = field(default_factory=_Notes)
     # For each reader, how far it has read in each of the above.
     _cursors: dict[str, dict[str, int]] = field(default_factory=dict)
 
-    def take(self, reader: str, budget: int, final: bool) -> Json:
-        """The state line's fields for what `reader` has not seen. Unless `final`, half a character waits."""
+    def hand_over(self, reader: str, state: ProgramState, budget: int) -> None:
+        """Puts into `state` what `reader` has not been given. Until the exit, half a character waits for its rest."""
         cursor = self._cursors.setdefault(reader, {})
-        fields: Json = {}
-        cut: dict[str, int] = {}
         for name, stream in self.streams.items():
             seen = cursor.get(name, 0)
             if seen < stream.total:
                 start, data = stream.read(max(seen, stream.total - budget), budget)
-                text, used = codecs.utf_8_decode(data, "backslashreplace", final)
+                text, used = codecs.utf_8_decode(data, "backslashreplace", state.status == "exited")
                 cursor[name] = start + used
                 if text:
-                    fields[name] = text
+                    setattr(state, name, text)
                 if start > seen:
-                    cut[name] = start - seen
-        for kind, notes in (("warnings", self.warnings), ("logs", self.logs)):
-            if unseen := notes.total - cursor.get(kind, 0):
-                fields[kind] = list(notes.kept)[-unseen:]
-                cursor[kind] = notes.total
-                if unseen > KEPT_NOTES:
-                    cut[f"earlier_{kind}"] = unseen - KEPT_NOTES
-        return {**fields, "cut": cut} if cut else fields
+                    state.cut[name] = start - seen
+        state.warnings, state.logs = (
+            self.warnings.after(cursor.get("warnings", 0)),
+            self.logs.after(cursor.get("logs", 0)),
+        )
+        for kind, total in (("warnings", self.warnings.total), ("logs", self.logs.total)):
+            if (dropped := total - cursor.get(kind, 0) - KEPT_NOTES) > 0:
+                state.cut[f"earlier_{kind}"] = dropped
+            cursor[kind] = total
 
     def forget(self, reader: str) -> None:
         self._cursors.pop(reader, None)
 
-    def reread(self, request: Output) -> Json:
+    def reread(self, request: Output) -> OutputText:
         """The `output` command. It fits its own budget, so that `ranges` says exactly what was given."""
         names = [request.stream] if request.stream else list(self.streams)
         busy = sum(self.streams[name].total > request.start for name in names)
         room = max((request.budget - _OUTPUT_ENVELOPE) // max(busy, 1), 12)
-        reply: Json = {"ranges": {}}
+        reply = OutputText({})
         for name in names:
             stream = self.streams[name]
             start, data = stream.read(request.start, min(request.count or room, room))
@@ -95,9 +104,9 @@ class Backlog:
                 if size <= room:
                     break
                 data = data[: min(len(data) * room // size, len(data) - 1)]
-            reply[name] = text
+            setattr(reply, name, text)
             if stream.total:
-                reply["ranges"][name] = {"start": start, "end": start + used, "total": stream.total}
+                reply.ranges[name] = ByteRange(start, start + used, stream.total)
             if missing := stream.total - start - used:
-                reply.setdefault("cut", {})[name] = missing
+                reply.cut[name] = missing
         return reply

@@ -1,28 +1,32 @@
 """A session's breakpoints and watches. They outlast a restart; the engine binds them afresh for each run."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from langdebug.debugger.engine import Engine, Events
+from msgspec.structs import asdict
+
+from langdebug.debugger.engine import BreakpointStatus, Engine, Events, typed
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import RunWarning
+from langdebug.protocol.replies.stopping import Binding, Breakpoint
 from langdebug.protocol.requests.stopping import Break, Watch
-from langdebug.protocol.wire import Json
 
 
 @dataclass
 class _Entry:
     number: int
     request: Break | Watch
-    binding: Json = field(default_factory=dict)
+    binding: Binding
+    hits: int | None = None
 
-    def row(self) -> Json:
+    def row(self) -> Breakpoint:
         request = self.request
-        asked: Json = {"if": request.condition}
+        row = Breakpoint(self.number, condition=request.condition, hits=self.hits, **asdict(self.binding))
         if isinstance(request, Watch):
-            asked["expr"] = request.expr
+            row.expr = request.expr
         else:
-            asked |= {"at": request.at, "hit": request.hit, "log": request.log, "once": request.once}
-        return {"id": self.number, **self.binding, **{name: value for name, value in asked.items() if value}}
+            row.at, row.hit, row.log, row.once = request.at, request.hit, request.log, request.once
+        return row
 
 
 class BreakpointTable:
@@ -33,14 +37,16 @@ class BreakpointTable:
     def __bool__(self) -> bool:
         return bool(self._entries)
 
-    async def add(self, engine: Engine, request: Break | Watch) -> Json:
-        entry = _Entry(self._last_number + 1, request)
-        entry.binding = await engine.add_breakpoint(entry.number, request)
-        self._last_number = entry.number
-        self._entries[entry.number] = entry
+    async def add(self, engine: Engine, request: Break | Watch) -> Breakpoint:
+        """Sets it in the engine under the next id. One that the engine refuses uses up no id."""
+        number = self._last_number + 1
+        entry = _Entry(number, request, typed(await engine.add_breakpoint(number, request), Binding))
+        self._last_number = number
+        self._entries[number] = entry
         return entry.row()
 
     async def delete(self, engine: Engine, number: int | None) -> list[int]:
+        """Deletes one, or all for None, and gives their ids."""
         if number is not None and number not in self._entries:
             known = ", ".join(map(str, itertools.islice(self._entries, 30)))
             hint = f"The ids are {known}." if known else "There are none; `break` sets one."
@@ -51,15 +57,20 @@ class BreakpointTable:
             await engine.remove_breakpoint(each)
         return numbers
 
-    async def rows(self, engine: Engine) -> list[Json]:
+    async def rows(self, engine: Engine) -> list[Breakpoint]:
+        """All of them, brought up to date with what the engine has learned since they were set."""
         for number, status in (await engine.breakpoint_status()).items():
-            if status.get("ended"):
+            if isinstance(status, dict):
+                binding = typed(status, Binding) if "verified" in status else None
+                status = BreakpointStatus(status.get("hits", 0), binding, status.get("ended", False))
+            if status.has_ended:
                 self._entries.pop(number, None)
-            elif number in self._entries:
-                self._entries[number].binding.update(status)
+            elif entry := self._entries.get(number):
+                entry.hits, entry.binding = status.hits, status.binding or entry.binding
         return [entry.row() for entry in self._entries.values()]
 
     def fired(self, numbers: list[int]) -> None:
+        """Drops those among them that were for once only."""
         for number in numbers:
             entry = self._entries.get(number)
             if entry and isinstance(entry.request, Break) and entry.request.once:
@@ -71,13 +82,14 @@ class BreakpointTable:
             if isinstance(entry.request, Watch):
                 del self._entries[entry.number]
                 message = f"The watch on `{entry.request.expr}` ended with the previous run."
-                events.warn({"kind": "watch_ended", "message": message, "breakpoint": entry.number})
+                events.warn(RunWarning("watch_ended", message, entry.number))
                 continue
-            if entry.request.at.isdigit() and "file" in entry.binding:  # It meant the file that was current then.
-                entry.request.at = f"{entry.binding['file']}:{entry.request.at}"
+            if entry.request.at.isdigit() and entry.binding.file:  # It meant the file that was current then.
+                entry.request.at = f"{entry.binding.file}:{entry.request.at}"
+            entry.hits = None
             try:
-                entry.binding = await engine.add_breakpoint(entry.number, entry.request)
+                entry.binding = typed(await engine.add_breakpoint(entry.number, entry.request), Binding)
             except ProtocolError as error:
-                entry.binding = {"verified": False, "message": error.message}
+                entry.binding = Binding(verified=False, message=error.message)
                 message = f"Breakpoint {entry.number} is not set: {error.message}"
-                events.warn({"kind": "breakpoint_lost", "message": message, "breakpoint": entry.number})
+                events.warn(RunWarning("breakpoint_lost", message, entry.number))

@@ -1,26 +1,38 @@
-"""One debug session: an engine, its status, and the clients that follow it."""
+"""One debug session: a program's status, and the clients that follow it.
 
-import logging
+Requests come in through `handle`, and the engine reports through `stopped`, `exited`, `output`, `warn` and `log`.
+
+Requests that need the engine take turns, in the order of their arrival. A request that lets the program run holds its
+turn only until the program is going, and then waits for the next stop without it. So other clients can set
+breakpoints or pause meanwhile. Each stop answers every request that is waiting, and goes unasked to the other
+followers. All of them get the same state, each with the output that it has not been given yet.
+
+`Lifecycle` starts and ends the engines, and `Backlog` keeps the output.
+"""
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Protocol
 
 import trio
+from msgspec.structs import replace
 
-from langdebug.debugger.engine import Engine, EngineFactory, Stream, Surroundings
+from langdebug.debugger.engine import Engine, EngineFactory, Stream, Surroundings, Untyped, typed
 from langdebug.debugger.session.backlog import Backlog
-from langdebug.debugger.session.breakpoint_table import BreakpointTable
+from langdebug.debugger.session.lifecycle import Lifecycle
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Reply, RunWarning
+from langdebug.protocol.replies.sessions import SessionRow
+from langdebug.protocol.replies.state import ProgramState, Status
+from langdebug.protocol.replies.stopping import BreakpointList, BreakpointSet, Catching, Deleted
 from langdebug.protocol.requests.base import Request, Resume, Running
 from langdebug.protocol.requests.inspection import Output
 from langdebug.protocol.requests.running import Jump, Pause, State, Wait
-from langdebug.protocol.requests.sessions import Attach, Begin, Join, Launch, Opening, Replay, Restart
+from langdebug.protocol.requests.sessions import Attach, Begin, Join, Opening, Restart
 from langdebug.protocol.requests.stopping import Break, Breakpoints, Catch, Delete, Watch
-from langdebug.protocol.wire import DEFAULT_BUDGET, Json
-
-Status = Literal["paused", "running", "exited"]
+from langdebug.protocol.wire import DEFAULT_BUDGET
 
 # An engine answers an interrupt within about a second; this only guards against one that never does.
 _INTERRUPT_SECONDS = 10.0
@@ -32,8 +44,6 @@ _STATUS_HINTS = {
     "paused": "Use `continue` to let it run.",
 }
 
-logger = logging.getLogger(__name__)
-
 
 class Follower(Protocol):
     """A client, as a session sees it."""
@@ -41,7 +51,7 @@ class Follower(Protocol):
     # Output is given once to each name, so a client that reconnects under its name goes on where it was.
     name: str
 
-    def notify(self, line: Json, budget: int = DEFAULT_BUDGET) -> None:
+    def notify(self, state: ProgramState, budget: int = DEFAULT_BUDGET) -> None:
         """Takes a state that nobody asked for, without blocking."""
 
 
@@ -54,7 +64,8 @@ class Call:
     # Set by a later `pause`.
     interrupted: bool = False
     woken: trio.Event = field(default_factory=trio.Event)
-    outcome: Json | None = None
+    # The state that answers it, once the program has stopped.
+    outcome: ProgramState | None = None
 
     def interrupt(self) -> None:
         self.interrupted = True
@@ -72,52 +83,40 @@ class Session:
         self.closed = False
         # Each follower, and whether it wants output as it comes.
         self.followers: dict[Follower, bool] = {}
-        self._factory = factory
         self._nursery = nursery
-        self._engine: Engine | None = None
-        self._end_run = trio.Event()
-        self._run_ended: trio.Event | None = None
+        self._lifecycle = Lifecycle(opening, surroundings, factory, self, nursery)
         self._turn = trio.StrictFIFOLock()
-        self._state: Json = {}
+        # What the engine reported at the last stop.
+        self._state = ProgramState()
         self._stops = 0
-        self._run = 1
-        self._is_held = False
         self._waiting: list[Call] = []
+        # Calls that were answered `running` although the program had already stopped again.
         self._overtaken: list[Call] = []
         self._backlog = Backlog()
         self._stream_due = False
-        self._breakpoints = BreakpointTable()
-        self._catch = opening.catch or Catch()
 
-    def describe(self) -> Json:
-        opening = self.opening
-        target = None
-        if isinstance(opening, Launch):
-            target = opening.program or f"-m {opening.module}"
-        elif isinstance(opening, Attach):
-            target = opening.connect or f"pid {opening.pid}"
-        elif isinstance(opening, Replay):
-            target = opening.trace
-        shown = ("pid", "reason", "file", "line", "function", "exit_code") if self.status != "running" else ()
-        folder = self._engine and self._engine.folder
-        return {
-            "session": self.name,
-            "engine": self._engine and self._engine.name,
-            "target": target,
-            "cwd": folder
-            or os.path.realpath(os.path.join(self.surroundings.cwd, (opening.cwd or "").replace("\0", "?"))),
-            "status": self.status,
-            **self._pid(self._state),
-            **{name: self._state[name] for name in shown if name in self._state},
-        }
+    def describe(self, with_capabilities: bool = False) -> SessionRow:
+        """Its row in the answer to `sessions`."""
+        engine, state = self._lifecycle.engine, self._state
+        asked_for = os.path.join(self.surroundings.cwd, (self.opening.cwd or "").replace("\0", "?"))
+        folder = engine.folder if engine and engine.folder else os.path.realpath(asked_for)
+        row = SessionRow(self.name, engine.name if engine else None, self.opening.target(), folder, self.status)
+        row.pid = self._pid(state)
+        if self.status != "running":
+            row.pid, row.reason, row.exit_code = state.pid or row.pid, state.reason, state.exit_code
+            row.file, row.line, row.function = state.file, state.line, state.function
+        if engine and with_capabilities:
+            row.capabilities = engine.capabilities
+        return row
 
     def leave(self, follower: Follower, forget: bool) -> None:
+        """With `forget`, a later follower of the same name gets the output from the start."""
         self.followers.pop(follower, None)
         if forget:
             self._backlog.forget(follower.name)
 
-    async def handle(self, call: Call) -> Json:
-        """The reply's fields. A state has `type`; anything else is a result."""
+    async def handle(self, call: Call) -> Reply:
+        """Answers the request, or raises ProtocolError. The caller follows the session from now on."""
         request = call.request
         self._announce_overtaken()
         self.followers.setdefault(call.follower, False)
@@ -127,9 +126,9 @@ class Session:
             return await self._run_to_state(call)
         if isinstance(request, Join):
             self.followers[call.follower] = request.stream
-            return self._state_line(call.follower, request.budget)
+            return self._state_for(call.follower, request.budget)
         if isinstance(request, State) and not (request.frame or request.pid or request.thread or request.task):
-            return self._state_line(call.follower, request.budget)
+            return self._state_for(call.follower, request.budget)
         async with self._turn:
             return await self._ask_engine(call)
 
@@ -139,28 +138,30 @@ class Session:
         for call in self._waiting:
             call.woken.set()
         with trio.CancelScope(shield=True):
-            await self._stop_engine()
+            await self._lifecycle.end_run()
 
     def announce_end(self, ended_by: Follower | None) -> None:
+        """Tells the other followers that the session is over."""
         for follower in list(self.followers):
             if follower is not ended_by:
-                follower.notify({"type": "state", "session": self.name, "status": "exited", "closed": True})
+                follower.notify(ProgramState(self.name, "exited", closed=True))
 
     # The engine's events.
 
-    def stopped(self, state: Json) -> None:
-        self._breakpoints.fired(state.get("breakpoints", []))
+    def stopped(self, state: ProgramState | Untyped) -> None:
+        state = typed(state, ProgramState)
+        self._lifecycle.breakpoints.fired(state.breakpoints)
         self._settle("paused", state)
 
-    def exited(self, state: Json) -> None:
-        self._settle("exited", state)
+    def exited(self, state: ProgramState | Untyped) -> None:
+        self._settle("exited", typed(state, ProgramState))
 
     def output(self, stream: Stream, data: bytes) -> None:
         self._backlog.streams[stream].add(data)
         self._stream_soon()
 
-    def warn(self, warning: Json) -> None:
-        self._backlog.warnings.add(warning)
+    def warn(self, warning: RunWarning | Untyped) -> None:
+        self._backlog.warnings.add(typed(warning, RunWarning))
         self._stream_soon()
 
     def log(self, text: str) -> None:
@@ -169,41 +170,45 @@ class Session:
 
     # Requests.
 
-    async def _ask_engine(self, call: Call) -> Json:
-        request = call.request
+    async def _ask_engine(self, call: Call) -> Reply:
+        request, breakpoints = call.request, self._lifecycle.breakpoints
         if isinstance(request, State) and self.status != "paused":
             raise self._wrong_state(request.cmd)
         engine = self._engine_for(request)
         if isinstance(request, Break | Watch):
-            return {"breakpoint": await self._breakpoints.add(engine, request)}
+            return BreakpointSet(await breakpoints.add(engine, request))
         if isinstance(request, Delete):
-            return {"deleted": await self._breakpoints.delete(engine, request.breakpoint)}
+            return Deleted(await breakpoints.delete(engine, request.breakpoint))
         if isinstance(request, Breakpoints):
-            return {"breakpoints": await self._breakpoints.rows(engine)}
+            return BreakpointList(await breakpoints.rows(engine))
         if isinstance(request, Catch):
             await engine.catch(request)
-            self._catch = request
-            return {"when": request.when, "types": request.types}
-        fields = await engine.answer(request)
+            self._lifecycle.catch = request
+            return Catching(request.when, request.types)
+        reply: Reply = await engine.answer(request)
         if isinstance(request, Jump):
             with self._expecting(call):
-                self.stopped(fields)
+                self.stopped(reply)
             assert call.outcome is not None
             return call.outcome
         if isinstance(request, State):
-            return self._state_line(call.follower, request.budget, {"reason": self._state.get("reason"), **fields})
-        return fields
+            state = replace(typed(reply, ProgramState), reason=self._state.reason)
+            return self._state_for(call.follower, request.budget, state)
+        return reply
 
     def _engine_for(self, request: Request) -> Engine:
+        """The engine, if it can take this request now."""
+        engine = self._lifecycle.engine
         if self.closed:
             raise self._ended()
-        if self._engine is None:
+        if engine is None:
             raise ProtocolError("wrong_state", "The program could not be started.", _STATUS_HINTS["exited"])
-        if not isinstance(request, Break | Delete | Breakpoints | Catch) and not self._engine.supports(request.cmd):
-            raise self._engine.unsupported(request.cmd)
+        is_for_every_engine = isinstance(request, Break | Delete | Breakpoints | Catch)
+        if not is_for_every_engine and request.cmd not in engine.capabilities.commands:
+            raise engine.unsupported(request.cmd)
         if self.status not in request.statuses:
             raise self._wrong_state(request.cmd)
-        return self._engine
+        return engine
 
     def _wrong_state(self, cmd: str) -> ProtocolError:
         verb = "has" if self.status == "exited" else "is"
@@ -215,18 +220,19 @@ class Session:
 
     @contextmanager
     def _expecting(self, call: Call) -> Iterator[None]:
+        """Within this, the next stop becomes the call's outcome."""
         self._waiting.append(call)
         try:
             yield
         finally:
             self._waiting.remove(call)
 
-    async def _run_to_state(self, call: Call) -> Json:
+    async def _run_to_state(self, call: Call) -> ProgramState:
         request = call.request
         assert isinstance(request, Running | Pause | Wait)
         if isinstance(request, Pause | Wait):
-            if self.status != "running" or (self._is_held and isinstance(request, Pause)):
-                return self._state_line(call.follower, request.budget)
+            if self.status != "running" or (self._lifecycle.is_held and isinstance(request, Pause)):
+                return self._state_for(call.follower, request.budget)
             with self._expecting(call):
                 if isinstance(request, Pause):
                     call.interrupt()
@@ -237,14 +243,14 @@ class Session:
                 await self._set_going(request)
             finally:
                 self._turn.release()
-            if request.wait and not self._is_held:
+            if request.wait and not self._lifecycle.is_held:
                 return await self._next_state(call, request.timeout)
             if call.outcome is None:
-                return self._state_line(call.follower, request.budget)
-            # It stopped at once. The client is still told `running` first, so that it sees one order of lines.
+                return self._state_for(call.follower, request.budget)
+            # It stopped at once. The client is still told `running` first, so that it always sees the same order.
             self._overtaken.append(call)
             self._nursery.start_soon(self._announce_overtaken_soon)
-            return {"type": "state", "session": self.name, "status": "running", **self._pid(call.outcome)}
+            return ProgramState(self.name, "running", pid=self._pid(call.outcome))
 
     def _announce_overtaken(self) -> None:
         while self._overtaken:
@@ -269,94 +275,46 @@ class Session:
         elif isinstance(request, Restart):
             await self._restart(request)
         elif isinstance(request, Begin):
-            if not self._is_held or self._engine is None:
-                raise ProtocolError("wrong_state", "The program has begun.", "`begin` follows a `launch` with `hold`.")
-            self._is_held = False
-            await self._engine.begin(request.stop_on_entry)
+            await self._lifecycle.release(request.stop_on_entry)
             self._stream_soon()
         else:
-            engine = await self._start_engine()
-            for each in self.opening.breakpoints():
-                await self._breakpoints.add(engine, each)
-            self._is_held = self.opening.hold
-            if not self._is_held:
-                await engine.begin(self.opening.pauses_at_entry())
-
-    async def _next_state(self, call: Call, timeout: float) -> Json:
-        with trio.move_on_after(timeout):
-            await call.woken.wait()
-        if call.outcome is None and (call.interrupted or not isinstance(call.request, Wait)):
-            call.woken = trio.Event()
-            with trio.move_on_after(_INTERRUPT_SECONDS):
-                async with self._turn:
-                    if self.status == "running" and self._engine and not self.closed and not self._is_held:
-                        await self._engine.interrupt("pause" if call.interrupted else "timeout")
-                while call.outcome is None and not self.closed:
-                    await call.woken.wait()
-                    call.woken = trio.Event()
-        if call.outcome is None and self.closed:
-            raise self._ended()
-        return call.outcome or self._state_line(call.follower, call.request.budget)
-
-    # Runs of the program.
+            await self._lifecycle.start_first_run()
 
     async def _restart(self, request: Restart) -> None:
         if self.closed:
             raise self._ended()
         if isinstance(self.opening, Attach):
             raise ProtocolError("unsupported", "An attached program cannot be restarted.", "Use `launch`.")
-        await self._stop_engine()
-        self.status, self._state, self._backlog = "running", {}, Backlog()
-        self._run, self._is_held = self._run + 1, False
+        await self._lifecycle.end_run()
+        self.status, self._state, self._backlog = "running", ProgramState(), Backlog()
         try:
-            engine = await self._start_engine()
-            await self._breakpoints.rebind(engine, self)
-            await engine.begin(not self._breakpoints if request.stop_on_entry is None else request.stop_on_entry)
+            await self._lifecycle.start_next_run(request.stop_on_entry)
         except ProtocolError:
-            await self._stop_engine()
-            self.status, self._state = "exited", {"exit_code": None}
+            self.status, self._state = "exited", ProgramState(exit_code=None)
             raise
 
-    async def _start_engine(self) -> Engine:
-        self._engine = engine = self._factory(self.opening, self.surroundings, self)
-        self._end_run, self._run_ended = trio.Event(), trio.Event()
-        await engine.start(await self._nursery.start(self._host, engine, self._end_run, self._run_ended))
-        if self._catch != Catch():
-            await engine.catch(self._catch)
-        return engine
+    async def _next_state(self, call: Call, timeout: float) -> ProgramState:
+        """Waits for a stop. At the timeout, or when a `pause` comes, it makes one, unless the call only waits."""
+        with trio.move_on_after(timeout):
+            await call.woken.wait()
+        if call.outcome is None and (call.interrupted or not isinstance(call.request, Wait)):
+            call.woken = trio.Event()
+            with trio.move_on_after(_INTERRUPT_SECONDS):
+                async with self._turn:
+                    engine = self._lifecycle.engine
+                    if self.status == "running" and engine and not self.closed and not self._lifecycle.is_held:
+                        await engine.interrupt("pause" if call.interrupted else "timeout")
+                while call.outcome is None and not self.closed:
+                    await call.woken.wait()
+                    call.woken = trio.Event()
+        if call.outcome is None and self.closed:
+            raise self._ended()
+        return call.outcome or self._state_for(call.follower, call.request.budget)
 
-    async def _stop_engine(self) -> None:
-        self._engine = None
-        self._end_run.set()
-        if self._run_ended is not None:
-            await self._run_ended.wait()
+    # States.
 
-    async def _host(
-        self, engine: Engine, end: trio.Event, ended: trio.Event, task_status: trio.TaskStatus[trio.Nursery]
-    ) -> None:
-        """Owns the engine's tasks, and is the error boundary: a fault in them ends this run and nothing else."""
-        try:
-            async with trio.open_nursery() as nursery:
-                task_status.started(nursery)
-                try:
-                    await end.wait()
-                finally:
-                    with trio.CancelScope(shield=True):
-                        await engine.close()
-                    nursery.cancel_scope.cancel()
-        except Exception as fault:
-            logger.exception("The engine of session %s failed", self.name)
-            if self._engine is engine:
-                self.warn({"kind": "internal_error", "message": f"The engine failed: {fault!r}"})
-                self.exited({"exit_code": None})
-                self._engine = None
-        finally:
-            ended.set()
-
-    # State lines.
-
-    def _settle(self, status: Status, state: Json) -> None:
-        if self._engine is None:  # The end of a run that was closed is no news.
+    def _settle(self, status: Status, state: ProgramState) -> None:
+        if self._lifecycle.engine is None:  # We ended this run ourselves, so its exit is not reported.
             return
         self.status = status
         self._stops += 1
@@ -364,33 +322,28 @@ class Session:
         answered = set()
         for call in self._waiting:
             if call.outcome is None:
-                call.outcome = self._state_line(call.follower, call.request.budget)
+                call.outcome = self._state_for(call.follower, call.request.budget)
                 call.woken.set()
                 answered.add(call.follower)
         for follower, streaming in list(self.followers.items()):
             if follower not in answered:
                 budget = _STREAM_BUDGET if streaming else DEFAULT_BUDGET
-                follower.notify(self._state_line(follower, budget), budget)
+                follower.notify(self._state_for(follower, budget), budget)
 
-    def _state_line(self, follower: Follower, budget: int, state: Json | None = None) -> Json:
-        if state is None:
-            state = self._state
-        line: Json = {"type": "state", "session": self.name, "status": self.status}
-        if self.status != "running":
-            line |= {"reason": state["reason"]} if "reason" in state else {}
-            line |= {**state, "stop": self._stops, "stdout": ""}
+    def _state_for(self, follower: Follower, budget: int, state: ProgramState | None = None) -> ProgramState:
+        """A copy of the engine's last state, or of `state`, with what the follower has not been given yet."""
+        state = state or self._state
+        if self.status == "running":
+            state = ProgramState(pid=self._pid(state))
         else:
-            line |= self._pid(state)
-        if self._run > 1:
-            line["run"] = self._run
-        news = self._backlog.take(follower.name, budget, final=self.status == "exited")
-        if "cut" in news:
-            news["cut"] |= line.get("cut", {})
-        return line | news
+            state = replace(state, stop=self._stops, stdout="", cut=dict(state.cut))
+        state.session, state.status, state.run = self.name, self.status, self._lifecycle.run_number
+        self._backlog.hand_over(follower.name, state, budget)
+        return state
 
-    def _pid(self, state: Json) -> Json:
-        pid = (self._engine and self._engine.pid) or state.get("pid")
-        return {"pid": pid} if pid else {}
+    def _pid(self, state: ProgramState) -> int | None:
+        engine = self._lifecycle.engine
+        return (engine.pid if engine else None) or state.pid
 
     def _stream_soon(self) -> None:
         if not self._stream_due and any(self.followers.values()):
@@ -398,8 +351,8 @@ class Session:
             self._nursery.start_soon(self._stream)
 
     async def _stream(self) -> None:
-        await trio.sleep(_STREAM_SECONDS)  # Gathers a flood into few lines.
+        await trio.sleep(_STREAM_SECONDS)  # This gathers a flood of output into a few lines.
         self._stream_due = False
         for follower, streaming in list(self.followers.items()):
             if streaming and self.status == "running" and not self.closed:
-                follower.notify(self._state_line(follower, _STREAM_BUDGET), _STREAM_BUDGET)
+                follower.notify(self._state_for(follower, _STREAM_BUDGET), _STREAM_BUDGET)

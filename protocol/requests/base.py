@@ -5,7 +5,10 @@ from typing import Annotated, ClassVar
 import msgspec
 from msgspec import Meta
 
+from langdebug.protocol.replies.base import Reply
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.wire import DEFAULT_BUDGET, MAX_BUDGET, MIN_BUDGET
+from langdebug.protocol.wire import doc as doc
 
 PAUSED = frozenset({"paused"})
 ALIVE = frozenset({"paused", "running"})
@@ -22,14 +25,12 @@ Text = Annotated[str, Meta(min_length=1)]
 Name = Annotated[str, Meta(min_length=1, max_length=64)]
 
 
-def doc(description: str) -> Meta:
-    return Meta(description=description)
-
-
 class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """A subclass's docstring is its help: a one-line summary, then details."""
 
     cmd: ClassVar[str]
+    # The type of its answer, unless that is an error.
+    reply: ClassVar[type[Reply]] = Reply
     aliases: ClassVar[tuple[str, ...]] = ()
     # The fields that the short form takes by position. The last takes the rest of the line.
     positional: ClassVar[tuple[str, ...]] = ()
@@ -60,6 +61,8 @@ class Paged(Reading, kw_only=True):
 
 class Running(Request, kw_only=True):
     """Lets the program run, and is answered by its next state."""
+
+    reply = ProgramState
 
     timeout: Annotated[Seconds, doc("Seconds after which the program is paused.")] = 30.0
     wait: Annotated[bool, doc("False answers `running` at once, with no timeout.")] = True

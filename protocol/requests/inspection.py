@@ -4,7 +4,19 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from langdebug.protocol.requests.base import ALWAYS, Index, Paged, Positive, Reading, Request, Seconds, Text, doc
+from langdebug.protocol.replies.dumps import Dumped
+from langdebug.protocol.replies.inspection import (
+    Completions,
+    Contents,
+    Frames,
+    Instructions,
+    Listing,
+    OutputText,
+    Value,
+    Waiters,
+)
+from langdebug.protocol.requests.base import ALWAYS, Index, Paged, Positive, Reading, Request, Seconds, Text
+from langdebug.protocol.wire import doc
 
 
 class Eval(Reading, kw_only=True):
@@ -15,6 +27,7 @@ class Eval(Reading, kw_only=True):
     """
 
     cmd = "eval"
+    reply = Value
     aliases = ("p",)
     positional = ("expr",)
     example = "eval total / n"
@@ -31,6 +44,7 @@ class Set(Reading, kw_only=True):
     """
 
     cmd = "set"
+    reply = Value
     positional = ("name", "expr")
     example = "set limit = 99"
 
@@ -48,6 +62,7 @@ class Inspect(Paged, kw_only=True):
     """
 
     cmd = "inspect"
+    reply = Contents
     positional = ("expr",)
     example = "inspect cart.items[0] depth=2"
 
@@ -62,6 +77,7 @@ class Complete(Reading, kw_only=True):
     """
 
     cmd = "complete"
+    reply = Completions
     positional = ("text",)
     example = "complete cart.it"
 
@@ -75,6 +91,7 @@ class Backtrace(Paged, kw_only=True):
     """
 
     cmd = "backtrace"
+    reply = Frames
     aliases = ("bt",)
 
     locals: Annotated[bool, doc("Add the locals of the project's frames.")] = False
@@ -89,6 +106,7 @@ class Source(Paged, kw_only=True):
     """
 
     cmd = "source"
+    reply = Listing
     positional = ("at",)
     example = "source app.py:12"
 
@@ -104,12 +122,14 @@ class Disassemble(Paged, kw_only=True):
     """
 
     cmd = "disassemble"
+    reply = Instructions
 
 
 class Threads(Paged, kw_only=True):
     """List the threads and the asyncio or trio tasks, and the session's processes if there are several."""
 
     cmd = "threads"
+    reply = Waiters
 
 
 class Output(Request, kw_only=True):
@@ -120,6 +140,7 @@ class Output(Request, kw_only=True):
     """
 
     cmd = "output"
+    reply = OutputText
     positional = ("stream",)
     statuses = ALWAYS
     example = "output stdout start=4096"
@@ -139,6 +160,7 @@ class Dump(Paged, kw_only=True):
     """
 
     cmd = "dump"
+    reply = Dumped
     positional = ("what", "module")
     example = "dump heap since=last"
 

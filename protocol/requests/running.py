@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from langdebug.protocol.replies.sessions import Written
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import (
     ALIVE,
     ALWAYS,
@@ -12,8 +14,8 @@ from langdebug.protocol.requests.base import (
     Seconds,
     Stepping,
     Text,
-    doc,
 )
+from langdebug.protocol.wire import doc
 
 
 class Continue(Resume, kw_only=True):
@@ -74,6 +76,7 @@ class Jump(Request, kw_only=True):
     """
 
     cmd = "jump"
+    reply = ProgramState
     positional = ("line",)
     example = "jump 12"
 
@@ -87,6 +90,7 @@ class Pause(Request, kw_only=True):
     """
 
     cmd = "pause"
+    reply = ProgramState
     statuses = ALWAYS
 
 
@@ -94,6 +98,7 @@ class Wait(Request, kw_only=True):
     """Wait for the next stop, without pausing the program at the timeout."""
 
     cmd = "wait"
+    reply = ProgramState
     positional = ("timeout",)
     statuses = ALWAYS
 
@@ -104,6 +109,7 @@ class State(Reading, kw_only=True):
     """Give the state again, or that of another frame, thread or task."""
 
     cmd = "state"
+    reply = ProgramState
     positional = ("frame",)
     statuses = ALWAYS
     example = "state frame=1"
@@ -113,6 +119,7 @@ class Input(Request, kw_only=True):
     """Write to the program's standard input."""
 
     cmd = "input"
+    reply = Written
     positional = ("text",)
     statuses = ALIVE
     example = "input yes"

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from langdebug.protocol.requests.base import MAX_SECONDS, Index, Positive, Text, doc
+from langdebug.protocol.requests.base import MAX_SECONDS, Index, Positive, Text
+from langdebug.protocol.wire import doc
 
 _MOST_MB = 1 << 24
 

@@ -4,10 +4,13 @@ from typing import Annotated
 
 import msgspec
 
-from langdebug.protocol.requests.base import ALIVE, ALWAYS, Positive, Request, Running, Text, doc
+from langdebug.protocol.replies.sessions import Ended, HelpText, SessionList
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.requests.base import ALIVE, ALWAYS, Positive, Request, Running, Text
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.sandboxing import SandboxOptions
 from langdebug.protocol.requests.stopping import Break, Catch
+from langdebug.protocol.wire import doc
 
 
 class Opening(Running, kw_only=True):
@@ -22,6 +25,10 @@ class Opening(Running, kw_only=True):
     stop_on_entry: Annotated[bool | None, doc("Pause at the start; by default, unless there are breakpoints.")] = None
     hold: Annotated[bool, doc("Answer `running` at once, and run nothing until `begin`.")] = False
     cwd: Annotated[Text | None, doc("The program's folder, and the base of paths; by default the client's.")] = None
+
+    def target(self) -> str:
+        """What is debugged, in a few words."""
+        raise NotImplementedError
 
     def breakpoints(self) -> list[Break]:
         given = [self.breaks] if isinstance(self.breaks, str) else self.breaks
@@ -58,6 +65,9 @@ class Launch(Opening, kw_only=True):
         if (self.program is None) == (self.module is None):
             raise ValueError("give either `program` or `module`")
 
+    def target(self) -> str:
+        return self.program or f"-m {self.module}"
+
 
 class Attach(Opening, kw_only=True):
     """Debug a process that is already running."""
@@ -75,6 +85,9 @@ class Attach(Opening, kw_only=True):
         if (self.pid is None) == (self.connect is None):
             raise ValueError("give either `pid` or `connect`")
 
+    def target(self) -> str:
+        return self.connect or f"pid {self.pid}"
+
 
 class Replay(Opening, kw_only=True):
     """Open a recording in a new session."""
@@ -84,6 +97,9 @@ class Replay(Opening, kw_only=True):
     example = "replay run.jsonl"
 
     trace: Annotated[Text, doc("The trace file.")]
+
+    def target(self) -> str:
+        return self.trace
 
 
 class Begin(Running, kw_only=True):
@@ -111,6 +127,7 @@ class Detach(Request, kw_only=True):
     """End the session and leave an attached program running."""
 
     cmd = "detach"
+    reply = Ended
     statuses = ALIVE
 
 
@@ -118,6 +135,7 @@ class Quit(Request, kw_only=True):
     """End the session: a launched program is ended, an attached one is left running."""
 
     cmd = "quit"
+    reply = Ended
     aliases = ("q", "stop")
     statuses = ALWAYS
 
@@ -129,6 +147,7 @@ class Join(Request, kw_only=True):
     """
 
     cmd = "join"
+    reply = ProgramState
     positional = ("session",)
     statuses = ALWAYS
     example = "join s1"
@@ -143,13 +162,17 @@ class Sessions(Request, kw_only=True):
     """
 
     cmd = "sessions"
+    reply = SessionList
     statuses = ALWAYS
+
+    capabilities: Annotated[bool, doc("Add what each session's engine can do.")] = False
 
 
 class Help(Request, kw_only=True):
     """List the commands, or explain one."""
 
     cmd = "help"
+    reply = HelpText
     positional = ("command",)
     statuses = ALWAYS
     example = "help break"

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from langdebug.protocol.requests.base import ALWAYS, Positive, Reading, Request, Text, doc
+from langdebug.protocol.replies.stopping import BreakpointList, BreakpointSet, Catching, Deleted
+from langdebug.protocol.requests.base import ALWAYS, Positive, Reading, Request, Text
+from langdebug.protocol.wire import doc
 
 CatchWhen = Literal["uncaught", "raised", "never"]
 
@@ -18,6 +20,7 @@ class Break(Request, kw_only=True):
     """
 
     cmd = "break"
+    reply = BreakpointSet
     aliases = ("b",)
     positional = ("at",)
     statuses = ALWAYS
@@ -39,6 +42,7 @@ class Watch(Reading, kw_only=True):
     """
 
     cmd = "watch"
+    reply = BreakpointSet
     positional = ("expr",)
     example = "watch cart.items"
 
@@ -53,6 +57,7 @@ class Delete(Request, kw_only=True):
     """
 
     cmd = "delete"
+    reply = Deleted
     positional = ("breakpoint",)
     statuses = ALWAYS
     example = "delete 1"
@@ -67,6 +72,7 @@ class Breakpoints(Request, kw_only=True):
     """
 
     cmd = "breakpoints"
+    reply = BreakpointList
     statuses = ALWAYS
 
 
@@ -78,6 +84,7 @@ class Catch(Request, kw_only=True):
     """
 
     cmd = "catch"
+    reply = Catching
     positional = ("when", "types")
     statuses = ALWAYS
     example = "catch raised KeyError ValueError"
