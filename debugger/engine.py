@@ -16,6 +16,7 @@ from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.sessions import Opening
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
+from langdebug.protocol.wire import Json
 
 Stream = Literal["stdout", "stderr"]
 
@@ -115,7 +116,7 @@ class Engine(abc.ABC):
         """Makes the running program stop soon, with this reason unless another stop comes first."""
 
     @abc.abstractmethod
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Untyped:
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json | Untyped:
         """Sets a breakpoint or a watch under this id, and gives its Binding."""
 
     @abc.abstractmethod
@@ -145,7 +146,7 @@ class Engine(abc.ABC):
         hint = "Launch a Python program with the default engine to get it."
         return ProtocolError("unsupported", f"The {self.name} engine cannot do `{cmd}`.", hint)
 
-    async def answer(self, request: Request) -> Untyped:
+    async def answer(self, request: Request) -> Json | Untyped:
         """`on_state` and `on_jump` give a state's fields; `on_state` is asked only about another frame or thread."""
         handler: Callable[[Request], Awaitable[Untyped]] = getattr(self, f"on_{request.cmd}")
         return await handler(request)

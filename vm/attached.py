@@ -3,12 +3,12 @@
 import os
 import re
 import subprocess
-import sys
 from contextlib import suppress
 
 import trio
 
 from langdebug.debugger.engine import Events, Surroundings
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Attach, Detach
 from langdebug.protocol.requests.stopping import Break, Watch
@@ -22,10 +22,6 @@ _OUTSIDE_SCRIPT = os.path.join(PROBE_FOLDER, "boot", "outside.py")
 _WAKING_SECONDS = 1.0
 _HELPER_SECONDS = 30.0
 _DETACH_SECONDS = 1.0
-_PERMISSION_HINT = (
-    "Attaching needs the right to trace the process: be its user and have /proc/sys/kernel/yama/ptrace_scope at 0, "
-    "or be root; in a container, add the SYS_PTRACE capability. Launching the program needs none of this."
-)
 _BOOTSTRAP = """\
 import os
 os.unlink({script!r})
@@ -40,8 +36,7 @@ if os.path.exists({channel!r}):
 def can_inject(pid: int) -> bool:
     """False only for a process that is known to be something other than CPython 3.14 or later."""
     try:
-        with open(f"/proc/{pid}/maps", errors="replace") as maps:
-            version = re.search(r"/(?:lib)?python3\.(\d+)", maps.read())
+        version = re.search(r"/(?:lib)?python3\.(\d+)", "\n".join(PLATFORM.mapped_files(pid)))
     except OSError:  # This engine explains why.
         return True
     return version is not None and int(version[1]) >= 14
@@ -73,15 +68,17 @@ class AttachedEngine(LiveEngine):
         )
         with open(os.open(self._script, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as script:
             script.write(text)
-        owner = os.stat(f"/proc/{self._pid}")
-        if owner.st_uid != os.geteuid() == 0:  # The process must be able to reach what root has made for it.
+        user, group = PLATFORM.owner_of(self._pid)
+        if user != os.geteuid() == 0:  # The process must be able to reach what root has made for it.
             for path in (self._script, self.group.scratch, self.channel):
-                os.chown(path, owner.st_uid, owner.st_gid)
+                os.chown(path, user, group)
         failure = (await self._outside_helper("inject", self._script)).stderr.decode(errors="replace").strip()
         if failure:
             os.unlink(self._script)
             if "PermissionError" in failure:
-                raise ProtocolError("permission_denied", f"Process {self._pid} may not be traced.", _PERMISSION_HINT)
+                raise ProtocolError(
+                    "permission_denied", f"Process {self._pid} may not be traced.", PLATFORM.tracing_advice
+                )
             hint = "It must be CPython 3.14 or later, with remote debugging on. For an older one, leave `engine` out."
             raise ProtocolError("attach_failed", failure.splitlines()[-1], hint)
         nursery.start_soon(self._watch)
@@ -154,7 +151,7 @@ class AttachedEngine(LiveEngine):
 
     async def _watch(self) -> None:
         with suppress(ProcessLookupError):
-            descriptor = os.pidfd_open(self._pid)
+            descriptor = PLATFORM.open_exit_notice(self._pid)
             try:
                 await trio.lowlevel.wait_readable(descriptor)
             finally:
@@ -169,14 +166,14 @@ class AttachedEngine(LiveEngine):
 
 def _inspect_process(pid: int) -> tuple[str, str]:
     """Its interpreter and its folder."""
-    if sys.platform != "linux":
+    if not PLATFORM.shows_processes:
         raise ProtocolError("unsupported", "The python engine attaches only on Linux.", "Set `engine` to `debugpy`.")
     if pid == os.getpid():
         raise ProtocolError("attach_failed", f"Process {pid} is the debugger itself.", "Give the program's id.")
     try:
-        python, folder = os.readlink(f"/proc/{pid}/exe"), os.readlink(f"/proc/{pid}/cwd")
+        python, folder = os.readlink(PLATFORM.executable_link(pid)), PLATFORM.folder_of(pid)
     except PermissionError:
-        raise ProtocolError("permission_denied", f"Process {pid} may not be traced.", _PERMISSION_HINT) from None
+        raise ProtocolError("permission_denied", f"Process {pid} may not be traced.", PLATFORM.tracing_advice) from None
     except OSError:
         raise ProtocolError("no_such_process", f"There is no process {pid}.", "`pgrep -a python` lists some.") from None
     if not os.path.basename(python).startswith("python"):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from langdebug.debugger.engine import Events, Stream, Surroundings
+from langdebug.debugger.engine import Events, Surroundings
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.running import Input, Jump, State
@@ -27,7 +27,6 @@ _START_SECONDS = 60.0
 # For the probe's last messages, which the exit can overtake.
 _LAST_WORDS_SECONDS = 0.5
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
-_KEPT_STDERR = 1 << 16
 
 
 class LaunchedEngine(LiveEngine):
@@ -46,12 +45,11 @@ class LaunchedEngine(LiveEngine):
         self.processes.budget = request.budget
         self._request = request
         self._streams: ProgramStreams | None = None
-        self._stderr_tail = b""
 
     async def start(self, nursery: trio.Nursery) -> None:
         invocation, request = self.invocation, self._request
         await self.processes.listen(self.channel, nursery)
-        self._streams = streams = ProgramStreams(self._output, request.tty)
+        self._streams = streams = ProgramStreams(self.events.output, request.tty)
         stdin, stdout, stderr = streams.theirs
         try:
             if self._warden is None:
@@ -134,10 +132,8 @@ class LaunchedEngine(LiveEngine):
             self._warden.hide_unreadable(threads, self.folder)
         return threads
 
-    def _output(self, stream: Stream, data: bytes) -> None:
-        if stream == "stderr":
-            self._stderr_tail = (self._stderr_tail + data)[-_KEPT_STDERR:]
-        self.events.output(stream, data)
+    def _last_errors(self) -> bytes:
+        return self._streams.last_errors if self._streams else b""
 
     async def _wait_for_probe(self, process: trio.Process) -> None:
         async def end_with_process() -> None:
@@ -151,7 +147,7 @@ class LaunchedEngine(LiveEngine):
                 waiting.cancel_scope.cancel()
         if self.processes.root is None:
             self.drain_output()
-            said = self._stderr_tail[-600:].decode(errors="replace").strip()
+            said = self._last_errors()[-600:].decode(errors="replace").strip()
             if self._warden is not None:
                 self._warden.check_start(said)
             message = f"{self.invocation.python} did not load the debugger." + (f" It said: {said}" if said else "")
@@ -172,7 +168,7 @@ class LaunchedEngine(LiveEngine):
         if -code in _FAULTS:
             self.drain_output()
             # A program that enables faulthandler itself, as pytest does, has sent the stacks to its standard error.
-            own = self._stderr_tail.decode(errors="replace").rpartition("Fatal Python error")
+            own = self._last_errors().decode(errors="replace").rpartition("Fatal Python error")
             text = read_stacks(self.group.scratch, root.pid) or (own[2] if own[1] else "")
             state |= place_fields(self._parse_stacks(text, root.main_thread), self.folder)
         self.root_exited(state)

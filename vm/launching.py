@@ -1,12 +1,12 @@
 """The command line and environment that start a program with the probe inside."""
 
 import os
-import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.system.interpreter import find_interpreter
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.wire import Json, encode
@@ -15,8 +15,8 @@ from langdebug.vm.runners import runner_plugins
 PROBE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe")
 # Every folder whose code runs inside the program on our behalf.
 OWN_FOLDERS = (PROBE_FOLDER, os.path.join(os.path.dirname(os.path.dirname(PROBE_FOLDER)), "protocol", "rules"))
-# Makes faulthandler write the stacks. Programs that use real-time signals count up from the first.
-STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2 + 2) - 2
+# Makes faulthandler write the stacks.
+STACK_SIGNAL = PLATFORM.spare_signal()
 
 _GATE = "LANG_VM_TRACE"
 _THRESHOLDS = {"depth": ("LANG_VM_WARN_DEPTH", 200), "steps": ("LANG_VM_WARN_STEPS", 1_000_000)}

@@ -9,7 +9,8 @@ import socket
 import sys
 import time
 
-from langdebug.debugger.daemon.home import HOME_VARIABLE, Home, Unreachable, open_private, peer_of
+from langdebug.debugger.daemon.home import HOME_VARIABLE, Home, Unreachable, open_private
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.version import VERSION
 
 _PATIENCE_SECONDS = 30.0
@@ -78,7 +79,7 @@ def _connect(home: Home) -> socket.socket | None:
 
 
 def _greet(connection: socket.socket, line: bytes) -> dict[str, object] | None:
-    if peer_of(connection.getsockopt)[0] != os.getuid():  # The greeting holds the environment.
+    if PLATFORM.peer_of(connection.getsockopt)[0] != os.getuid():  # The greeting holds the environment.
         hint = f"Set {HOME_VARIABLE} to a folder of your own."
         raise Unreachable("permission_denied", "Another user is listening on the daemon's socket.", hint)
     try:

@@ -2,12 +2,14 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
 import trio
 
 from langdebug.debugger.engine import Surroundings
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 
 # Room for the largest command line and environment, with every byte escaped.
@@ -66,11 +68,8 @@ def parse_greeting(line: bytes) -> Greeting:
 
 def _greeting_of_process(pid: int | None) -> Greeting:
     """Lets a plain socket client speak the protocol at once, and still launch in its own surroundings."""
-    try:
-        cwd = os.readlink(f"/proc/{pid}/cwd")
-        with open(f"/proc/{pid}/environ", "rb") as file:
-            pairs = [os.fsdecode(each).partition("=") for each in file.read().split(b"\0")]
-    except OSError:
-        message = "The client's folder and environment cannot be read."
-        raise ProtocolError("permission_denied", message, "Connect with `lang debug --agent --session ID`.") from None
-    return Greeting(hello=None, cwd=cwd, env={name: value for name, _, value in pairs if name})
+    if pid is not None:
+        with suppress(OSError):
+            return Greeting(hello=None, cwd=PLATFORM.folder_of(pid), env=PLATFORM.environment_of(pid))
+    message = "The client's folder and environment cannot be read."
+    raise ProtocolError("permission_denied", message, "Connect with `lang debug --agent --session ID`.")

@@ -1,11 +1,10 @@
-"""The shared daemon's folder. Like `dialing`, this imports only the standard library, for the sake of `lang do`."""
+"""The shared daemon's folder. Like `dialing`, this imports very little, for the sake of `lang do`."""
 
 import os
-import socket
-import struct
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+
+from langdebug.debugger.system.platform import PLATFORM
 
 HOME_VARIABLE = "LANG_DEBUG_HOME"
 _LONGEST_ADDRESS = 100
@@ -48,12 +47,12 @@ class Home:
     @contextmanager
     def address(self) -> Iterator[str]:
         """A name for the socket that is short enough to bind or connect to."""
-        if len(os.fsencode(self.socket)) <= _LONGEST_ADDRESS or not os.path.isdir("/proc/self/fd"):
+        if len(os.fsencode(self.socket)) <= _LONGEST_ADDRESS:
             yield self.socket
             return
         folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            yield f"/proc/self/fd/{folder}/{os.path.basename(self.socket)}"
+            yield os.path.join(PLATFORM.path_of_descriptor(folder) or self.folder, os.path.basename(self.socket))
         finally:
             os.close(folder)
 
@@ -61,12 +60,3 @@ class Home:
 def open_private(path: str, flags: int) -> int:
     """An `opener` for `open`."""
     return os.open(path, flags, 0o600)
-
-
-def peer_of(getsockopt: Callable[[int, int, int], bytes]) -> tuple[int, int | None]:
-    """The user id at the other end of a socket, and its process id where the system tells it."""
-    if sys.platform == "linux":
-        pid, user, _ = struct.unpack("iII", getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-        return user, pid
-    _, user = struct.unpack_from("II", getsockopt(0, socket.LOCAL_PEERCRED, 128))
-    return user, None

@@ -14,11 +14,12 @@ from langdebug.debugger.daemon.batch import serve_batch
 from langdebug.debugger.daemon.daemon import Daemon, open_daemon
 from langdebug.debugger.daemon.greeting import Greeting, receive_greeting
 from langdebug.debugger.daemon.guest import Guest
-from langdebug.debugger.daemon.home import HOME_VARIABLE, Home, open_private, peer_of
+from langdebug.debugger.daemon.home import HOME_VARIABLE, Home, open_private
 from langdebug.debugger.daemon.projects import Projects
 from langdebug.debugger.daemon.session_list import Entry, Record, read_record, remove_record, write_record
 from langdebug.debugger.engine import EngineFactory
 from langdebug.debugger.session.session import Session
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import parse_fields
 from langdebug.protocol.replies.base import RunWarning
@@ -116,7 +117,7 @@ class Server:
             self._last_busy = trio.current_time()
 
     async def _admit(self, stream: trio.SocketStream) -> None:
-        user, pid = peer_of(stream.socket.getsockopt)
+        user, pid = PLATFORM.peer_of(stream.socket.getsockopt)
         if user != os.getuid():
             hint = f"Use a daemon of your own: unset {HOME_VARIABLE}."
             raise ProtocolError("permission_denied", f"This daemon does not serve user {user}.", hint)

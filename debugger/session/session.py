@@ -185,7 +185,7 @@ class Session:
             await engine.catch(request)
             self._lifecycle.catch = request
             return Catching(request.when, request.types)
-        reply: Reply = await engine.answer(request)
+        reply: Untyped = await engine.answer(request)
         if isinstance(request, Jump):
             with self._expecting(call):
                 self.stopped(reply)
@@ -194,7 +194,7 @@ class Session:
         if isinstance(request, State):
             state = replace(typed(reply, ProgramState), reason=self._state.reason)
             return self._state_for(call.follower, request.budget, state)
-        return reply
+        return reply  # type: ignore[no-any-return]
 
     def _engine_for(self, request: Request) -> Engine:
         """The engine, if it can take this request now."""
