@@ -39,6 +39,7 @@ class LiveEngine(ProbeReading):
         self.group = ProcessGroup()
         self.channel = os.path.join(self.group.scratch, "probe")
         self._file: str | None = None
+        self._recorded: int | None = None
         self._outside: list[Json] | None = None
         self._exit: Json | None = None
 
@@ -49,6 +50,11 @@ class LiveEngine(ProbeReading):
     @property
     def pid(self) -> int | None:
         return self.processes.root.pid if self.processes.root else None
+
+    @property
+    def recorded(self) -> int | None:
+        """How many records the trace had at the stop that is shown, if the program is being recorded."""
+        return self._recorded
 
     def drain_output(self) -> None:
         """Takes in what the program has written, where the daemon has its streams."""
@@ -163,6 +169,7 @@ class LiveEngine(ProbeReading):
 
     def _report(self, peer: Peer, state: Json) -> None:
         self._outside, self._file = None, state.get("file")
+        self._recorded = state.get("recorded")
         spent = self.standing.fire(state.get("breakpoints", []))
         if spent:
             self.processes.forget_soon(spent)
