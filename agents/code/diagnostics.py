@@ -1,8 +1,10 @@
 """The shape of a diagnostic. Lines and columns count from 1, columns in characters; an end is exclusive."""
 
-from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
-from langdebug.protocol.wire import Json
+import msgspec
+
+Severity = Literal["error", "warning"]
 
 SYNTAX = "invalid-syntax"
 UNREADABLE = "unreadable-file"
@@ -13,29 +15,39 @@ CODES = {
 }
 
 
-def span(line: int, column: int, end_line: int, end_column: int) -> Json:
-    return {"line": line, "column": column, "end_line": end_line, "end_column": end_column}
+class Span(NamedTuple):
+    line: int
+    column: int
+    end_line: int
+    end_column: int
 
 
-def diagnostic(
-    code: str,
-    severity: str,
-    file: str,
-    where: Json,
-    message: str,
-    notes: Iterable[str] = (),
-    fixes: Iterable[Json] = (),
-) -> Json:
-    return {
-        "code": code,
-        "severity": severity,
-        "file": file,
-        **where,
-        "message": message,
-        "notes": list(notes),
-        "fixes": list(fixes),
-    }
+class Edit(msgspec.Struct):
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
 
 
-def has_safe_fix(found: Json) -> bool:
-    return any(fix["safe"] for fix in found["fixes"])
+class Fix(msgspec.Struct):
+    title: str
+    safe: bool
+    edits: list[Edit]
+
+
+class Diagnostic(msgspec.Struct):
+    code: str
+    severity: Severity
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    message: str
+    notes: list[str] = msgspec.field(default_factory=list)
+    fixes: list[Fix] = msgspec.field(default_factory=list)
+
+    @property
+    def has_safe_fix(self) -> bool:
+        return any(fix.safe for fix in self.fixes)

@@ -5,15 +5,25 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+import msgspec
 
 from langdebug.agents.code.backends import programs
 from langdebug.agents.code.source_files import SourceFile, given_source, read_source
 from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
 
 _ROOT_MARKS = ("pyproject.toml", "ty.toml", "setup.py", ".git")
+
+Shape = TypeVar("Shape")
+
+
+class Interpreter(msgspec.Struct):
+    # The real executable, where the project's `python` is a shim.
+    path: str
+    version: str
+    search_path: list[str]
 
 
 class Project:
@@ -32,6 +42,11 @@ class Project:
     def name(self, path: Path) -> str:
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
+    def original(self, path: Path) -> Path:
+        """The project's own file, if `path` reaches one through a link. That is the file to open and edit."""
+        real = Path(os.path.realpath(path))
+        return real if real.is_relative_to(self.folder) else path
+
     def source(self, path: Path) -> SourceFile:
         return self.given.get(path) or read_source(path)
 
@@ -41,21 +56,20 @@ class Project:
             return self.folder
         return nearest_folder_with(path, _ROOT_MARKS) or next(folder for folder in path.parents if folder.is_dir())
 
-    def ask_interpreter(self, question: str, *arguments: object) -> Any:
+    def ask_interpreter(self, question: str, shape: type[Shape], *arguments: object) -> Shape:
         """The answer of the function of that name in `interpreter_questions`."""
         script = (Path(__file__).parent / "backends" / "interpreter_questions.py").read_text(encoding="utf-8")
         python = find_interpreter(self._python, str(self.folder), os.environ)
         done = programs.run([python, "-c", script], self.folder, json.dumps([question, *arguments]))
         try:
-            return json.loads(done.stdout.splitlines()[-1])
-        except (IndexError, ValueError):
+            return msgspec.convert(json.loads(done.stdout.splitlines()[-1]), shape)
+        except (IndexError, ValueError, msgspec.ValidationError):
             message = f"`{python}` did not answer. {done.stderr.decode(errors='replace').strip()[-300:]}"
             raise ProtocolError("no_interpreter", message, "Name CPython 3.9 or later with `python`.") from None
 
     @functools.cached_property
-    def interpreter(self) -> Json:
-        """Its `path`, behind any shim, its `version` and its `search_path`."""
-        return dict(self.ask_interpreter("identity"))
+    def interpreter(self) -> Interpreter:
+        return self.ask_interpreter("identity", Interpreter)
 
 
 def nearest_folder_with(path: Path, names: tuple[str, ...]) -> Path | None:

@@ -4,9 +4,12 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import msgspec
+
 from langdebug.agents.code import arguments, text
 from langdebug.agents.code.backends import inference
 from langdebug.agents.code.commands import check, describe, explain, fix_and_fmt, lookups
+from langdebug.agents.code.documents import Document, NameDoc
 from langdebug.agents.code.project import Project
 from langdebug.protocol.text.safety import printable
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json, encode, without_surrogates
@@ -32,22 +35,24 @@ class Tool(NamedTuple):
     name: str
     description: str
     arguments: type[arguments.Arguments]
-    work: Callable[[Any, Project], Json]
+    work: Callable[[Any, Project], Document]
     renderer: text.Renderer
-    is_failure: Callable[[Json], object] = lambda document: False
     writes_files: bool = False
 
     def run(self, given: Any, folder: str) -> Answer:
         """Blocks, may be called from any thread, and raises ProtocolError. The answer fits in `given.format`."""
         folder = os.path.join(folder, given.cwd or "")
         document = self.work(given, Project(folder, given.python, getattr(given, "sources", {})))
-        budget = given.budget or (_DOC_BUDGET if "signature" in document else DEFAULT_BUDGET)
+        budget = given.budget or (_DOC_BUDGET if isinstance(document, NameDoc) else DEFAULT_BUDGET)
 
-        def size(part: Json) -> int:
-            return len(encode(part) if given.format == "json" else text.render(part, self.renderer).encode())
+        def report(fields: Json) -> str:
+            return text.render(msgspec.convert(fields, type(document)), self.renderer)
 
-        shown = without_surrogates(text.capped(document, budget, size))
-        return Answer(shown, text.render(shown, self.renderer), bool(self.is_failure(document)))
+        def size(fields: Json) -> int:
+            return len(encode(fields) if given.format == "json" else report(fields).encode())
+
+        shown = without_surrogates(text.capped(msgspec.to_builtins(document), budget, size))
+        return Answer(shown, report(shown), document.is_failure)
 
 
 TOOLS = {
@@ -59,7 +64,6 @@ TOOLS = {
             arguments.Files,
             check.check,
             text.check,
-            lambda document: document["errors"],
         ),
         Tool(
             "fix",
@@ -67,7 +71,6 @@ TOOLS = {
             arguments.Fix,
             fix_and_fmt.fix,
             text.fix,
-            lambda document: document["errors"] or document["unwritten"],
             writes_files=True,
         ),
         Tool(
@@ -76,7 +79,6 @@ TOOLS = {
             arguments.Fmt,
             fix_and_fmt.fmt,
             text.fmt,
-            lambda document: document["diagnostics"] or document["unwritten"] or document.get("diff"),
             writes_files=True,
         ),
         Tool(

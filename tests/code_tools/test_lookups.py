@@ -164,8 +164,8 @@ def test_explain_knows_all_our_codes_and_suggests_near_ones(tools):
 def test_every_instruction_of_every_interpreter_is_explained(tmp_path):
     for python in filter(None, map(find_python, VERSIONS)):
         project = Project(str(tmp_path), python, {})
-        explained = {entry["name"] for entry in _python_names(project)}
-        assert set(project.ask_interpreter("built_in_names")["instructions"]) - explained == set(), python
+        explained = {entry.name for entry in _python_names(project)}
+        assert set(project.ask_interpreter("built_in_names", dict)["instructions"]) - explained == set(), python
 
 
 ANNOTATIONS = st.sampled_from(["int", "dict[str, int]", "((a: int, /) -> str) | None", 'Literal[", ", ")", " = "]'])
@@ -195,3 +195,13 @@ def test_without_the_extra_each_command_says_how_to_install_it(tools, monkeypatc
 def test_an_error_goes_to_standard_error_with_status_2(tools):
     done = lang("symbol", "absent.py:1:1", cwd=tools.folder)
     assert (done.returncode, done.stdout) == (2, "") and done.stderr.startswith("error no_such_file: ")
+
+
+def test_a_definition_reached_through_a_link_is_shown_in_its_real_file(tools):
+    tools.write("core/prices.py", "def net(gross):\n    return gross\n\n\nnet(1)\n")
+    tools.write("app.py", "from shop.prices import net\n\nnet(2)\n")
+    (tools.folder / "shop").symlink_to("core")
+    found = tools("symbol", at="app.py:3:1")
+    assert [(row["file"], row["line"]) for row in found["definitions"]] == [("core/prices.py", 1)]
+    assert {row["file"] for row in found["references"]} == {"app.py", "core/prices.py"}
+    assert tools("doc", name="shop.prices.net")["file"] == "core/prices.py"

@@ -11,9 +11,9 @@ from typing import Any
 from langdebug.agents.code.arguments import At
 from langdebug.agents.code.backends import programs
 from langdebug.agents.code.backends.names import Position, parse_position, source_lines
+from langdebug.agents.code.documents import Completion, Completions
 from langdebug.agents.code.project import Project
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
 
 # jedi's caches are global, and a server calls from several threads.
 _LOCK = threading.Lock()
@@ -21,7 +21,7 @@ _LOCK = threading.Lock()
 _SIGNATURES_SHOWN = 20
 
 
-def complete(arguments: At, project: Project) -> Json:
+def complete(arguments: At, project: Project) -> Completions:
     position = parse_position(project, arguments.at)
     if position is None:
         raise ProtocolError("bad_place", f"`{arguments.at[:120]}` is not a position.", "Use FILE:LINE:COLUMN.")
@@ -31,7 +31,7 @@ def complete(arguments: At, project: Project) -> Json:
         found = script.complete(position.line, position.column - 1)
         found = [each for each in found if wants_private or not each.name.startswith("_")] or found
         rows = [_completion(each, index < _SIGNATURES_SHOWN) for index, each in enumerate(found)]
-    return {"completions": rows}
+    return Completions(rows)
 
 
 def goto(project: Project, position: Position) -> list[Position]:
@@ -50,11 +50,11 @@ def infer(project: Project, position: Position) -> tuple[list[str], list[Positio
         )
 
 
-def _completion(found: Any, with_signature: bool) -> Json:
-    row = {"name": found.name, "kind": "variable" if found.type in ("statement", "instance") else found.type}
+def _completion(found: Any, with_signature: bool) -> Completion:
+    row = Completion(found.name, "variable" if found.type in ("statement", "instance") else found.type)
     if with_signature and found.type == "function" and (signatures := found.get_signatures()):
         # An alias has the signature of a function of another name.
-        row["signature"] = found.name + "".join(signatures[0].to_string().partition("(")[1:])
+        row.signature = found.name + "".join(signatures[0].to_string().partition("(")[1:])
     return row
 
 
@@ -70,11 +70,11 @@ def _script(project: Project, path: Path) -> Iterator[Any]:
     text, interpreter = project.source(path).text, project.interpreter
     with _LOCK:
         try:
-            environment = jedi.create_environment(interpreter["path"], safe=False)
+            environment = jedi.create_environment(interpreter.path, safe=False)
         except jedi.InvalidPythonEnvironment:  # Its helper process does not run on 3.9.
             environment = jedi.create_environment(sys.executable, safe=False)
         root = project.root_of(path)
-        search_path = [*([str(root / "src")] if (root / "src").is_dir() else []), *interpreter["search_path"]]
+        search_path = [*([str(root / "src")] if (root / "src").is_dir() else []), *interpreter.search_path]
         try:
             yield jedi.Script(
                 text, path=path, project=jedi.Project(root, sys_path=search_path), environment=environment

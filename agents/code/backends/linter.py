@@ -5,20 +5,55 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from langdebug.agents.code.backends import programs
-from langdebug.agents.code.diagnostics import SYNTAX, diagnostic, span
+from langdebug.agents.code.diagnostics import SYNTAX, Diagnostic, Edit, Fix, Severity, Span
 from langdebug.agents.code.project import Project, nearest_folder_with
 from langdebug.agents.code.source_files import SourceFile
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
 
 _CONFIGURATIONS = ("pyproject.toml", "ruff.toml", ".ruff.toml")
 # A project's configuration may turn these on.
 _ONLY_REPORT = ("--no-fix", "--no-fix-only", "--output-format=json")
 _ONLY_SAFE_FIXES = ("--fix-only", "--no-unsafe-fixes")
 _FILES_A_RUN = 500
+
+
+class _Point(msgspec.Struct):
+    row: int
+    column: int
+
+
+class _Located(msgspec.Struct):
+    """A part of ruff's JSON report that covers some text."""
+
+    location: _Point
+    end_location: _Point
+
+    @property
+    def span(self) -> Span:
+        return Span(self.location.row, self.location.column, self.end_location.row, self.end_location.column)
+
+
+class _Edit(_Located):
+    content: str
+
+
+class _Fix(msgspec.Struct):
+    applicability: str
+    edits: list[_Edit]
+    message: str | None = None
+
+
+class _Finding(_Located):
+    filename: str
+    message: str
+    code: str | None = None
+    name: str = ""
+    severity: str = "error"
+    fix: _Fix | None = None
 
 
 class Linter:
@@ -42,9 +77,9 @@ class Linter:
         self.named |= found - self._files_in(folders, "--force-exclude")
         self.paths = sorted(self.named | found)
 
-    def lint(self, sources: Sequence[SourceFile]) -> Iterator[Json]:
+    def lint(self, sources: Sequence[SourceFile]) -> Iterator[Diagnostic]:
         for command, text in self._commands(sources):
-            for found in json.loads(self._run("check", *_ONLY_REPORT, *command, text=text) or b"[]"):
+            for found in self._findings("check", *_ONLY_REPORT, *command, text=text):
                 yield self._diagnostic(found)
 
     def fixed(self, source: SourceFile) -> str:
@@ -53,19 +88,19 @@ class Linter:
     def formatted(self, source: SourceFile) -> str:
         return self._run("format", *self._from_input(source), text=source.text).decode()
 
-    def check_format(self, sources: Sequence[SourceFile]) -> tuple[set[Path], list[Json]]:
+    def check_format(self, sources: Sequence[SourceFile]) -> tuple[set[Path], list[Diagnostic]]:
         """The files that would change, and the syntax errors of those that cannot be formatted."""
         changing, errors = set(), []
         for command, _ in self._commands([source for source in sources if source.is_utf8_file]):
-            for found in json.loads(self._run("format", "--check", "--output-format=json", *command) or b"[]"):
-                if found["code"] == "unformatted":
-                    changing.add(Path(found["filename"]))
+            for found in self._findings("format", "--check", "--output-format=json", *command):
+                if found.code == "unformatted":
+                    changing.add(Path(found.filename))
                 else:
                     errors.append(self._diagnostic(found))
         # For standard input the formatter makes no report, so the linter is asked whether the text parses.
         for source in sources:
             if not source.is_utf8_file:
-                broken = [found for found in self.lint([source]) if found["code"] == SYNTAX]
+                broken = [found for found in self.lint([source]) if found.code == SYNTAX]
                 errors += broken[:1]
                 if not broken and self.formatted(source) != source.text:
                     changing.add(source.path)
@@ -106,7 +141,7 @@ class Linter:
     @functools.cached_property
     def _interpreter_as_target(self) -> tuple[str, ...]:
         """Ruff would assume a version, and its fixes might then use what an older interpreter lacks."""
-        major, minor, _ = self._project.interpreter["version"].split(".")
+        major, minor, _ = self._project.interpreter.version.split(".")
         return (f"--target-version=py{major}{minor}",)
 
     def _run(self, *arguments: str, text: str = "", folder: Path | None = None) -> bytes:
@@ -116,17 +151,14 @@ class Linter:
             raise programs.failure("ruff", done.stderr)
         return done.stdout
 
-    def _diagnostic(self, found: Any) -> Json:
-        fix = found["fix"]
+    def _findings(self, *arguments: str, text: str = "") -> list[_Finding]:
+        return programs.read("ruff", json.loads(self._run(*arguments, text=text) or b"[]"), list[_Finding])
+
+    def _diagnostic(self, found: _Finding) -> Diagnostic:
         fixes = []
-        if fix and fix["applicability"] in ("safe", "unsafe"):
-            edits = [{**_span(edit), "text": edit["content"]} for edit in fix["edits"]]
-            fixes.append({"title": fix["message"] or "Fix", "safe": fix["applicability"] == "safe", "edits": edits})
-        severity = "error" if found.get("severity", "error") in ("error", "fatal") else "warning"
-        file = self._project.name(Path(found["filename"]))
-        return diagnostic(found["code"] or found["name"], severity, file, _span(found), found["message"], (), fixes)
-
-
-def _span(found: Any) -> Json:
-    start, end = found["location"], found["end_location"]
-    return span(start["row"], start["column"], end["row"], end["column"])
+        if (fix := found.fix) and fix.applicability in ("safe", "unsafe"):
+            edits = [Edit(*edit.span, edit.content) for edit in fix.edits]
+            fixes.append(Fix(fix.message or "Fix", fix.applicability == "safe", edits))
+        severity: Severity = "error" if found.severity in ("error", "fatal") else "warning"
+        file = self._project.name(Path(found.filename))
+        return Diagnostic(found.code or found.name, severity, file, *found.span, found.message, fixes=fixes)

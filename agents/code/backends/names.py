@@ -4,13 +4,13 @@ import keyword
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from langdebug.agents.code.backends.type_server import TypeServer, about, path_of
+from langdebug.agents.code.backends import lsp_messages as lsp
+from langdebug.agents.code.backends.type_server import TypeServer
 from langdebug.agents.code.project import Project
 from langdebug.agents.code.source_files import split_lines
 from langdebug.protocol.errors import ProtocolError, suggest
-from langdebug.protocol.wire import Json
 
 # Never written: the server is only told its text.
 SCRATCH = "__langdebug_query__.py"
@@ -25,14 +25,14 @@ class Position(NamedTuple):
     column: int
 
     @classmethod
-    def of(cls, uri: str, where: Any) -> "Position":
-        return cls(path_of(uri), where["start"]["line"] + 1, where["start"]["character"] + 1)
+    def of(cls, path: Path, where: lsp.Range) -> "Position":
+        return cls(path, where.span.line, where.span.column)
 
     def text(self, project: Project) -> str:
         return f"{project.name(self.path)}:{self.line}:{self.column}"
 
-    def params(self) -> Json:
-        return {**about(self.path), "position": {"line": self.line - 1, "character": self.column - 1}}
+    def params(self) -> lsp.Question:
+        return lsp.Question.about(self.path, lsp.Point(self.line - 1, self.column - 1))
 
 
 class Found(NamedTuple):
@@ -90,30 +90,30 @@ def find_name(project: Project, server: TypeServer, name: str, *, project_first:
 
 
 def definitions(project: Project, server: TypeServer, position: Position) -> list[Position]:
-    places = server.ask("textDocument/definition", position.params()) or []
+    places = server.ask("textDocument/definition", position.params(), list[lsp.Location]) or []
     found = []
     for place in places:
-        start = Position.of(place["uri"], place["range"])
+        start = Position.of(place.path, place.range)
         if start.path.name not in (SCRATCH, "ntpath.py"):  # `os.path` is two modules to a reader of source.
             line = "".join(source_lines(project, start.path)[start.line - 1 : start.line])
             # The range of `self.items = []` starts at `self`.
-            owner, dot, _ = line[start.column - 1 : place["range"]["end"]["character"]].rpartition(".")
+            owner, dot, _ = line[start.column - 1 : place.range.end.character].rpartition(".")
             found.append(start._replace(column=start.column + len(owner + dot)))
     return found
 
 
 def hover(server: TypeServer, position: Position) -> tuple[str | None, str]:
     """The type or signatures, None where ty does not know, and the docstring."""
-    answer = server.ask("textDocument/hover", position.params())
-    kind, *rest = re.split(r"\n-{20,}\n", answer["contents"]["value"] if answer else "", maxsplit=1)
+    answer = server.ask("textDocument/hover", position.params(), lsp.Hover)
+    kind, *rest = re.split(r"\n-{20,}\n", answer.contents.value if answer else "", maxsplit=1)
     kind = re.sub(r"(?m) -> Unknown$", "", kind.strip())
     # `Never` is its answer for any name in code that it thinks unreachable.
     return (None if kind in ("", "Unknown", "Never") else kind), "".join(rest).strip()
 
 
-def project_symbols(server: TypeServer, query: str) -> list[Any]:
+def project_symbols(server: TypeServer, query: str) -> list[lsp.WorkspaceSymbol]:
     """Definitions whose names have the query's letters in order."""
-    return list(server.ask("workspace/symbol", {"query": query}) or [])
+    return server.ask("workspace/symbol", {"query": query}, list[lsp.WorkspaceSymbol]) or []
 
 
 def _resolve_last_name(project: Project, server: TypeServer, path: Path, text: str) -> Position | None:
@@ -144,26 +144,27 @@ def _find_in_project(project: Project, server: TypeServer, parts: list[str]) -> 
             for path in {owner.position.path, defined.path}:
                 server.open(path, project.source(path).text)
             return Found(f"{owner.name}.{parts[-1]}", defined)
-    near = {symbol["name"] for symbol in project_symbols(server, parts[-1][:2])} - {parts[-1]}
-    hint = suggest(parts[-1], near, f"Check the spelling, and that it is installed for {project.interpreter['path']}.")
+    near = {symbol.name for symbol in project_symbols(server, parts[-1][:2])} - {parts[-1]}
+    hint = suggest(parts[-1], near, f"Check the spelling, and that it is installed for {project.interpreter.path}.")
     raise ProtocolError("no_such_name", f"Nothing in the project or its environment is named `{name}`.", hint)
 
 
 def _project_definitions(project: Project, server: TypeServer, parts: list[str]) -> list[tuple[Found, str]]:
     """Each with its dotted name within its file."""
-    uris = {each["location"]["uri"] for each in project_symbols(server, parts[-1]) if each["name"] == parts[-1]}
+    paths = {each.location.path for each in project_symbols(server, parts[-1]) if each.name == parts[-1]}
     matches: dict[str, tuple[Found, str]] = {}
-    for path in sorted(map(path_of, uris)):
+    for path in sorted(set(map(project.original, paths))):
         server.open(path, project.source(path).text)
         module = [part for part in Path(project.name(path)).with_suffix("").parts if part not in ("__init__", "/")]
-        for inner, where in _outline(server.ask("textDocument/documentSymbol", about(path)) or [], []):
+        outline = server.ask("textDocument/documentSymbol", lsp.Question.about(path), list[lsp.OutlineSymbol])
+        for inner, where in _outline(outline or [], []):
             if [*module, *inner][-len(parts) :] == parts:
                 name = ".".join([*module, *inner])
-                matches.setdefault(name, (Found(name, Position.of(path.as_uri(), where)), ".".join(inner)))
+                matches.setdefault(name, (Found(name, Position.of(path, where)), ".".join(inner)))
     return list(matches.values())
 
 
-def _outline(symbols: list[Any], outer: list[str]) -> Iterator[tuple[list[str], Any]]:
+def _outline(symbols: list[lsp.OutlineSymbol], outer: list[str]) -> Iterator[tuple[list[str], lsp.Range]]:
     for symbol in symbols:
-        yield [*outer, symbol["name"]], symbol["selectionRange"]
-        yield from _outline(symbol.get("children") or [], [*outer, symbol["name"]])
+        yield [*outer, symbol.name], symbol.selection_range
+        yield from _outline(symbol.children or [], [*outer, symbol.name])

@@ -6,12 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
+
+import msgspec
 
 from langdebug.protocol.errors import ProtocolError
 
 EXTRA = ("ruff", "ty", "jedi")
 INSTALL_HINT = f"Install the code tools: {sys.executable} -m pip install 'langdebug[code]'"
 TIME_LIMIT = 120
+
+Shape = TypeVar("Shape")
 
 
 def require(package: str) -> ModuleType:
@@ -41,6 +46,15 @@ def run(command: list[str], folder: Path, text: str = "") -> subprocess.Complete
         raise too_slow(Path(command[0]).name) from None
     except OSError as error:
         raise failure(Path(command[0]).name, str(error).encode()) from None
+
+
+def read(name: str, answer: object, shape: type[Shape]) -> Shape:
+    """A program's decoded answer as `shape`. Fields that we do not use are ignored."""
+    try:
+        return msgspec.convert(answer, shape)
+    except msgspec.ValidationError as error:
+        message = f"{name} answered in a form that langdebug does not know: {error}."
+        raise ProtocolError("tool_failed", message, f"Try another version of {name}, and please report it.") from None
 
 
 def too_slow(name: str) -> ProtocolError:

@@ -7,13 +7,14 @@ import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
-from urllib.parse import unquote_to_bytes, urlsplit
+from typing import IO, TypeVar
 
+import msgspec
+
+from langdebug.agents.code.backends import lsp_messages as lsp
 from langdebug.agents.code.backends import programs
 from langdebug.agents.code.project import Project
 from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
-from langdebug.protocol.wire import Json
 
 _CAPABILITIES = {
     "general": {"positionEncodings": ["utf-32"]},
@@ -27,9 +28,11 @@ _CAPABILITIES = {
 _NOTHING_EXCLUDED = {"src": {"include": ["**"], "exclude": ["!**"], "respect-ignore-files": False}}
 _ERROR_MESSAGE = 1
 
+Shape = TypeVar("Shape")
+
 
 class TypeServer:
-    def __init__(self, root: Path, writer: IO[bytes], messages: "queue.SimpleQueue[Json | None]") -> None:
+    def __init__(self, root: Path, writer: IO[bytes], messages: "queue.SimpleQueue[lsp.Message | None]") -> None:
         self.root = root
         self._writer = writer
         self._messages = messages
@@ -39,57 +42,60 @@ class TypeServer:
     def open(self, path: Path, text: str) -> None:
         """From now on the file has this text."""
         if path in self.texts:
-            self.send("textDocument/didClose", about(path))
+            self.send("textDocument/didClose", lsp.Question.about(path))
         self.texts[path] = text
         document = {"uri": path.as_uri(), "languageId": "python", "version": 1, "text": text}
         self.send("textDocument/didOpen", {"textDocument": document})
 
-    def ask(self, method: str, params: Json) -> Any:
-        return self.ask_all(method, [params])[0]
+    def ask(self, method: str, params: object, shape: type[Shape]) -> Shape | None:
+        """None where the server has nothing to say."""
+        return self.ask_all(method, [params], shape)[0]
 
-    def ask_all(self, method: str, questions: Sequence[Json]) -> list[Any]:
+    def ask_all(self, method: str, questions: Sequence[object], shape: type[Shape]) -> list[Shape | None]:
         """All are sent before any answer is read, so that the server works on them in parallel."""
         numbers = range(self._sent, self._sent + len(questions))
         self._sent += len(questions)
         for number, params in zip(numbers, questions, strict=True):
             self.send(method, params, id=number)
-        answers: dict[int, Any] = {}
+        answers: dict[object, Shape | None] = {}
         while len(answers) < len(numbers):
             message = self._receive()
-            if "method" not in message:
-                answers[message["id"]] = message.get("result")
+            if message.method is None:
+                answers[message.id] = None if message.result is None else programs.read("ty", message.result, shape)
         return [answers[number] for number in numbers]
 
-    def send(self, method: str, params: Json, **fields: int) -> None:
+    def send(self, method: str, params: object, **fields: int) -> None:
         with contextlib.suppress(BrokenPipeError):  # The reader reports the server's end.
             self._writer.write(encode_frame({"jsonrpc": "2.0", "method": method, "params": params, **fields}))
             self._writer.flush()
 
-    def _receive(self) -> Json:
+    def _receive(self) -> lsp.Message:
         try:
             message = self._messages.get(timeout=programs.TIME_LIMIT)
         except queue.Empty:
             raise programs.too_slow("ty") from None
         if message is None:
             raise programs.failure("ty", b"It ended without an answer.")
-        if "error" in message:
-            raise programs.failure("ty", message["error"]["message"].encode())
-        if message.get("method") == "window/showMessage" and message["params"]["type"] == _ERROR_MESSAGE:
-            # The server would go on with default settings. The command line says what is wrong with the project's.
-            done = programs.run([programs.find_program("ty"), "check", "--exclude=**"], self.root)
-            raise programs.failure("ty", done.stderr if done.returncode > 1 else message["params"]["message"].encode())
+        if message.error is not None:
+            raise programs.failure("ty", message.error.message.encode())
+        if message.method == "window/showMessage":
+            shown = programs.read("ty", message.params, lsp.ShownMessage)
+            if shown.type == _ERROR_MESSAGE:
+                # The server would go on with default settings. The command line says what is wrong with the project's.
+                done = programs.run([programs.find_program("ty"), "check", "--exclude=**"], self.root)
+                raise programs.failure("ty", done.stderr if done.returncode > 1 else shown.message.encode())
         return message
 
 
 @contextlib.contextmanager
 def open_type_server(project: Project, root: Path, *, ignore_exclusions: bool = False) -> Iterator[TypeServer]:
     command = [programs.find_program("ty"), "server"]
-    settings = {"environment": {"python": project.interpreter["path"]}}
+    settings = {"environment": {"python": project.interpreter.path}}
     process = subprocess.Popen(
         command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
     assert process.stdin
-    messages: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+    messages: queue.SimpleQueue[lsp.Message | None] = queue.SimpleQueue()
     threading.Thread(target=_read_messages, args=(process.stdout, messages), daemon=True).start()
     try:
         server = TypeServer(root, process.stdin, messages)
@@ -99,7 +105,7 @@ def open_type_server(project: Project, root: Path, *, ignore_exclusions: bool = 
             "capabilities": _CAPABILITIES,
             "initializationOptions": {"configuration": settings | (_NOTHING_EXCLUDED if ignore_exclusions else {})},
         }
-        server.ask("initialize", opening)
+        server.ask("initialize", opening, lsp.Body)
         server.send("initialized", {})
         for source in project.given.values():
             server.open(source.path, source.text)
@@ -111,18 +117,10 @@ def open_type_server(project: Project, root: Path, *, ignore_exclusions: bool = 
             process.stdin.close()
 
 
-def about(path: Path) -> Json:
-    return {"textDocument": {"uri": path.as_uri()}}
-
-
-def path_of(uri: str) -> Path:
-    return Path(os.fsdecode(unquote_to_bytes(urlsplit(uri).path)))
-
-
-def _read_messages(stream: IO[bytes], messages: "queue.SimpleQueue[Json | None]") -> None:
+def _read_messages(stream: IO[bytes], messages: "queue.SimpleQueue[lsp.Message | None]") -> None:
     decoder = FrameDecoder()
-    with stream, contextlib.suppress(FramingError):
+    with stream, contextlib.suppress(FramingError, msgspec.ValidationError):
         while data := os.read(stream.fileno(), 1 << 16):
             for message in decoder.feed(data):
-                messages.put(message)
+                messages.put(msgspec.convert(message, lsp.Message))
     messages.put(None)

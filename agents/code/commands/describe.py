@@ -4,9 +4,10 @@ from importlib import metadata
 
 from langdebug.agents.code.arguments import Arguments
 from langdebug.agents.code.backends import programs
+from langdebug.agents.code.documents import Description, Package, Python
 from langdebug.agents.code.project import Project
 from langdebug.protocol.commands import COMMANDS
-from langdebug.protocol.wire import PROTOCOL_VERSION, Json
+from langdebug.protocol.wire import PROTOCOL_VERSION
 
 _NEEDS = {
     "check": ("ruff", "ty"),
@@ -20,21 +21,21 @@ _NEEDS = {
 }
 
 
-def describe(arguments: Arguments, project: Project) -> Json:
+def describe(arguments: Arguments, project: Project) -> Description:
     extra = {name: _version(name) for name in programs.EXTRA}
-    packages = project.ask_interpreter("packages")
-    document = {
-        "langdebug": _version("langdebug"),
-        "protocol": PROTOCOL_VERSION,
-        "folder": str(project.folder),
-        "python": {"path": project.interpreter["path"], "version": project.interpreter["version"]},
-        "commands": list(COMMANDS),
-        "code_tools": [tool for tool, needs in _NEEDS.items() if all(extra[name] for name in needs)],
-        "code_extra": extra,
-        "packages": packages,
-        "package_count": len(packages),
-    }
-    return document if all(extra.values()) else {**document, "hint": programs.INSTALL_HINT}
+    packages = project.ask_interpreter("packages", list[Package])
+    return Description(
+        langdebug=_version("langdebug"),
+        protocol=PROTOCOL_VERSION,
+        folder=str(project.folder),
+        python=Python(project.interpreter.path, project.interpreter.version),
+        commands=list(COMMANDS),
+        code_tools=[tool for tool, needs in _NEEDS.items() if all(extra[name] for name in needs)],
+        code_extra=extra,
+        packages=packages,
+        package_count=len(packages),
+        hint=None if all(extra.values()) else programs.INSTALL_HINT,
+    )
 
 
 def _version(name: str) -> str | None:

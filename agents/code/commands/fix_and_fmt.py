@@ -6,27 +6,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from langdebug.agents.code.arguments import Fix, Fmt
 from langdebug.agents.code.backends.linter import Linter
 from langdebug.agents.code.commands.check import read_sources, report
-from langdebug.agents.code.diagnostics import has_safe_fix
+from langdebug.agents.code.diagnostics import Diagnostic
+from langdebug.agents.code.documents import Fixed, Formatted, Mended, Rewritten, Unwritten
 from langdebug.agents.code.project import Project
 from langdebug.agents.code.source_files import SourceFile, split_lines
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
 
 MAX_ROUNDS = 8
 
 
-def fix(arguments: Fix, project: Project) -> Json:
+def fix(arguments: Fix, project: Project) -> Fixed:
     linter = Linter(project, arguments.paths)
     sources, unreadable = read_sources(project, linter.paths)
     latest = {source.path: source for source in sources}
     pending, fixed, rounds = sources, [], 0
     while pending and rounds < MAX_ROUNDS:
-        fixable: dict[Path, list[Json]] = {}
-        for found in filter(has_safe_fix, linter.lint(pending)):
-            fixable.setdefault(project.path(found["file"]), []).append(found)
+        fixable: dict[Path, list[Diagnostic]] = {}
+        for found in linter.lint(pending):
+            if found.has_safe_fix:
+                fixable.setdefault(project.path(found.file), []).append(found)
         pending = []
         for path, findings in fixable.items():
             # Ruff applies them itself, because its report does not say which fixes exclude each other.
@@ -34,29 +37,29 @@ def fix(arguments: Fix, project: Project) -> Json:
             if text != latest[path].text:
                 latest[path] = replace(latest[path], text=text, stored=None)
                 pending.append(latest[path])
-                fixed += [{key: found[key] for key in ("code", "file", "line", "message")} for found in findings]
+                fixed += [Mended(found.code, found.file, found.line, found.message) for found in findings]
         rounds += bool(pending)
     # Before any write, so that a tool's failure leaves the files as they were.
     remaining = report(project, linter, list(latest.values()), unreadable)
     texts = {path: source.text for path, source in latest.items()}
     outcome = _deliver(project, sources, texts, write=not arguments.dry_run)
-    if unwritten := {failure["file"] for failure in outcome["unwritten"]}:
+    if unwritten := {failure.file for failure in outcome.unwritten}:
         latest |= {source.path: source for source in sources if project.name(source.path) in unwritten}
-        fixed = [found for found in fixed if found["file"] not in unwritten]
+        fixed = [found for found in fixed if found.file not in unwritten]
         remaining = report(project, linter, list(latest.values()), unreadable)
-    return {**outcome, "fixed": fixed, "fixed_count": len(fixed), "rounds": rounds, **remaining}
+    return Fixed(**asdict(outcome) | asdict(remaining), fixed=fixed, fixed_count=len(fixed), rounds=rounds)
 
 
-def fmt(arguments: Fmt, project: Project) -> Json:
+def fmt(arguments: Fmt, project: Project) -> Formatted:
     linter = Linter(project, arguments.paths)
     sources, unreadable = read_sources(project, linter.paths)
     changing, broken = linter.check_format(sources)
     texts = {source.path: linter.formatted(source) if source.path in changing else source.text for source in sources}
     outcome = _deliver(project, sources, texts, write=not arguments.check)
-    return {**outcome, "diagnostics": unreadable + broken, "files": len(linter.paths)}
+    return Formatted(**asdict(outcome), diagnostics=unreadable + broken, files=len(linter.paths))
 
 
-def _deliver(project: Project, sources: Sequence[SourceFile], texts: Mapping[Path, str], *, write: bool) -> Json:
+def _deliver(project: Project, sources: Sequence[SourceFile], texts: Mapping[Path, str], *, write: bool) -> Rewritten:
     changed, unwritten, diffs = [], [], []
     for source in sources:
         name, text = project.name(source.path), texts[source.path]
@@ -69,12 +72,12 @@ def _deliver(project: Project, sources: Sequence[SourceFile], texts: Mapping[Pat
                 source.save(text)
             changed.append(name)
         except ProtocolError as error:
-            unwritten.append({"file": name, "message": f"{error.message.replace(str(source.path), name)} {error.hint}"})
-    outcome: Json = {"dry_run": not write, "changed": changed, "changed_count": len(changed), "unwritten": unwritten}
+            unwritten.append(Unwritten(name, f"{error.message.replace(str(source.path), name)} {error.hint}"))
+    outcome = Rewritten(dry_run=not write, changed=changed, changed_count=len(changed), unwritten=unwritten)
     if not write:
-        outcome["diff"] = "".join(diffs)
+        outcome.diff = "".join(diffs)
     elif project.given:
-        outcome["sources"] = {project.name(path): given.marked(texts[path]) for path, given in project.given.items()}
+        outcome.sources = {project.name(path): given.marked(texts[path]) for path, given in project.given.items()}
     return outcome
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from langdebug.agents.code.arguments import At, Doc
+from langdebug.agents.code.backends import lsp_messages as lsp
 from langdebug.agents.code.backends.inference import goto, infer
 from langdebug.agents.code.backends.linter import Linter
 from langdebug.agents.code.backends.names import (
@@ -23,20 +24,22 @@ from langdebug.agents.code.backends.names import (
 from langdebug.agents.code.backends.type_server import TypeServer, open_type_server
 from langdebug.agents.code.commands import manuals
 from langdebug.agents.code.commands.check import read_sources
+from langdebug.agents.code.documents import Mention, NameDoc, SearchResults, Section, Symbol
 from langdebug.agents.code.project import Project
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
 
 _LONGEST_SIGNATURES = 400
 _LONGEST_SOURCE_LINE = 120
 
 
-def symbol(arguments: At, project: Project) -> Json:
+def symbol(arguments: At, project: Project) -> Symbol:
     with _look_up(project, arguments.at, project_first=True) as (server, found):
         kind, _ = hover(server, found.position)
         defined = definitions(project, server, found.position)
-        asked = {**found.position.params(), "context": {"includeDeclaration": True}}
-        used = {Position.of(each["uri"], each["range"]) for each in server.ask("textDocument/references", asked) or []}
+        asked = found.position.params()
+        asked.context = {"includeDeclaration": True}
+        places = server.ask("textDocument/references", asked, list[lsp.Location]) or []
+        used = {Position.of(each.path, each.range) for each in places}
         root = server.root
     # ty searches every file, but sees only what annotations and imports prove.
     start = found.position if found.position.path.name != SCRATCH else defined[0]
@@ -44,31 +47,35 @@ def symbol(arguments: At, project: Project) -> Json:
         kinds, inferred, also_used = infer(project, start)
         kind, defined = kind or " | ".join(kinds) or None, defined or inferred
         used.update(each for each in also_used if each.path.is_relative_to(root))
+    defined = list(dict.fromkeys(each._replace(path=project.original(each.path)) for each in defined))
+    used = {each._replace(path=project.original(each.path)) for each in used}
     lines = functools.cache(lambda path: source_lines(project, path))
 
-    def rows(positions: list[Position]) -> list[Json]:
+    def rows(positions: list[Position]) -> list[Mention]:
         real = [each for each in positions if each.path.name != SCRATCH and each.line <= len(lines(each.path))]
         return [_row(project, each, lines(each.path)[each.line - 1].strip()) for each in real]
 
     references = rows(sorted(used - set(defined)))
-    return {
-        "name": found.name,
-        "type": kind and _compact(kind),
-        "definitions": rows(defined),
-        "references": references,
-        "reference_count": len(references),
-        "also_named_in": _files_with_word(project, root, found.name, skip={each.path for each in (*used, *defined)}),
-    }
+    return Symbol(
+        name=found.name,
+        type=kind and _compact(kind),
+        definitions=rows(defined),
+        references=references,
+        reference_count=len(references),
+        also_named_in=_files_with_word(project, root, found.name, skip={each.path for each in (*used, *defined)}),
+    )
 
 
 def _files_with_word(project: Project, root: Path, name: str, skip: set[Path]) -> list[str]:
     """Where a use may hide that neither tool can prove, behind `getattr` or an import that they cannot follow."""
     word = re.compile(rf"\b{name.rpartition('.')[2]}\b")
-    sources, _ = read_sources(project, [path for path in Linter(project, [str(root)]).paths if path not in skip])
+    sources, _ = read_sources(
+        project, [path for path in Linter(project, [str(root)]).paths if project.original(path) not in skip]
+    )
     return [project.name(source.path) for source in sources if word.search(source.text)]
 
 
-def doc(arguments: Doc, project: Project) -> Json:
+def doc(arguments: Doc, project: Project) -> NameDoc | Section | SearchResults:
     if arguments.search is not None and arguments.name is None:
         return manuals.search(project, arguments.search)
     if arguments.name is None or arguments.search is not None:
@@ -80,10 +87,10 @@ def doc(arguments: Doc, project: Project) -> Json:
         defined = definitions(project, server, found.position)
         if kind and kind.startswith("<class "):
             kind = _constructors(server, found) or kind
-    document: Json = {"name": found.name, "signature": kind and _compact(kind), "text": text}
+    document = NameDoc(found.name, kind and _compact(kind), text)
     # ty's copies of the standard library's stubs are of no use to open.
     if defined and "typeshed" not in defined[0].path.parts:
-        document |= {"file": project.name(defined[0].path), "line": defined[0].line}
+        document.file, document.line = project.name(project.original(defined[0].path)), defined[0].line
     return document
 
 
@@ -102,10 +109,10 @@ def _look_up(project: Project, at: str, *, project_first: bool) -> Iterator[tupl
         yield server, found
 
 
-def _row(project: Project, position: Position, source: str) -> Json:
+def _row(project: Project, position: Position, source: str) -> Mention:
     if len(source) > _LONGEST_SOURCE_LINE:
         source = source[:_LONGEST_SOURCE_LINE] + "…"
-    return {"file": project.name(position.path), "line": position.line, "column": position.column, "source": source}
+    return Mention(project.name(position.path), position.line, position.column, source)
 
 
 def _constructors(server: TypeServer, found: Found) -> str:
@@ -115,8 +122,9 @@ def _constructors(server: TypeServer, found: Found) -> str:
     name = found.name.rpartition(".")[2]
     call = f"{lines[line - 1] if path.name == SCRATCH else name}()"
     server.open(path, "\n".join([*lines, call]))
-    answer = server.ask("textDocument/signatureHelp", Position(path, len(lines) + 1, len(call)).params())
-    labels = [each["label"] for each in answer["signatures"]] if answer else []
+    inside_call = Position(path, len(lines) + 1, len(call))
+    answer = server.ask("textDocument/signatureHelp", inside_call.params(), lsp.SignatureHelp)
+    labels = [each.label for each in answer.signatures] if answer else []
     known = [label[label.index("(") : label.rindex(") -> ") + 1] for label in labels if ") -> Unknown" not in label]
     return "\n".join(f"class {name}{parameters}" for parameters in known if parameters != "(...)")
 

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from langdebug.agents.code.backends.names import project_symbols
-from langdebug.agents.code.backends.type_server import open_type_server, path_of
+from langdebug.agents.code.backends.type_server import open_type_server
+from langdebug.agents.code.documents import SearchResult, SearchResults, Section
 from langdebug.agents.code.project import Project
 from langdebug.protocol.errors import ProtocolError, suggest
-from langdebug.protocol.wire import Json
 
 _GUIDE = Path(__file__).parents[2] / "guide.md"
 _RESULTS = 5
@@ -20,7 +20,7 @@ _KEYWORD_TOPICS = {"def": "function", "elif": "if", "except": "try", "finally": 
 _KEYWORD_TOPICS |= {"is": "comparisons", "and": "booleans", "or": "booleans", "not": "booleans"}
 
 
-def section(project: Project, name: str) -> Json | None:
+def section(project: Project, name: str) -> Section | None:
     """The section that `guide:TITLE`, `reference:TOPIC` or a keyword names; None for any other kind of name."""
     if keyword.iskeyword(name) and name.islower():
         name = f"reference:{_KEYWORD_TOPICS.get(name, name)}"
@@ -30,30 +30,26 @@ def section(project: Project, name: str) -> Json | None:
     if name not in sections:
         hint = suggest(name, sections, "Find sections with `doc --search WORDS`.")
         raise ProtocolError("no_such_name", f"There is no section `{name[:80]}`.", hint)
-    return {"name": name, "section": sections[name].strip()}
+    return Section(name, sections[name].strip())
 
 
-def search(project: Project, query: str) -> Json:
+def search(project: Project, query: str) -> SearchResults:
     words = list(dict.fromkeys(_stems(query)))[:_MAX_WORDS]
     if not words:
         raise ProtocolError("bad_request", "There are no words to search for.", "For example `context manager`.")
     results = _names(project, query, words)
     for sections in (_guide(), _reference(project)):
-        results += [{"name": name, "excerpt": _excerpt(sections[name], words)} for name in _ranked(sections, words)]
-    return {"results": results}
+        results += [SearchResult(name, _excerpt(sections[name], words)) for name in _ranked(sections, words)]
+    return SearchResults(results)
 
 
-def _names(project: Project, query: str, words: list[str]) -> list[Json]:
+def _names(project: Project, query: str, words: list[str]) -> list[SearchResult]:
     with open_type_server(project, project.folder) as server:
         symbols = project_symbols(server, max(words, key=len))
-    matching = [each for each in symbols if all(word in each["name"].lower() for word in words)]
-    matching.sort(key=lambda each: (each["name"] != query, len(each["name"]), each["location"]["uri"]))
+    matching = [each for each in symbols if all(word in each.name.lower() for word in words)]
+    matching.sort(key=lambda each: (each.name != query, len(each.name), each.location.uri))
     return [
-        {
-            "name": each["name"],
-            "file": project.name(path_of(each["location"]["uri"])),
-            "line": each["location"]["range"]["start"]["line"] + 1,
-        }
+        SearchResult(each.name, file=project.name(each.location.path), line=each.location.range.span.line)
         for each in matching[:_RESULTS]
     ]
 
@@ -70,7 +66,7 @@ def _guide() -> dict[str, str]:
 
 
 def _reference(project: Project) -> dict[str, str]:
-    return {f"reference:{name}": text for name, text in project.ask_interpreter("topics").items()}
+    return {f"reference:{name}": text for name, text in project.ask_interpreter("topics", dict[str, str]).items()}
 
 
 def _stems(text: str) -> list[str]:
