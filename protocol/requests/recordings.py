@@ -14,8 +14,8 @@ from langdebug.protocol.requests.base import (
     Seconds,
     Stepping,
     Text,
-    doc,
 )
+from langdebug.protocol.wire import doc
 
 
 class RecordOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -26,6 +26,9 @@ class RecordOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     from_function: Annotated[Text | None, doc("Start at its first call.")] = msgspec.field(default=None, name="from")
     max_bytes: Annotated[Positive, doc("Stop recording at this size.")] = 1 << 30
     max_seconds: Annotated[Seconds | None, doc("Stop recording once the program has used this much CPU time.")] = None
+    keep: Annotated[
+        Literal["start", "end"], doc("With `end`, record throughout, and drop the oldest records at `max_bytes`.")
+    ] = "start"
     redact: Annotated[bool, doc("Mask strings under names such as `password`.")] = True
     overwrite: Annotated[bool, doc("Replace an existing trace.")] = False
 
@@ -130,6 +133,7 @@ class Diff(Request, kw_only=True):
     example = "diff good.jsonl"
 
     other: Annotated[Text, doc("The other trace.")]
+    only_control: Annotated[bool, doc("Ignore values, and find the first line that only one run executed.")] = False
 
 
 class Export(Request, kw_only=True):
