@@ -7,18 +7,17 @@ from __future__ import annotations
 
 import _json
 import _socket
-import fcntl
 import os
-from _thread import RLock
 from types import SimpleNamespace
+
+from ..events.shelter import ProbeLock
+from ..system import move_high as move_high
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# High, so that the program's own descriptors get the numbers that they would have got.
-_DESCRIPTOR_FLOORS = (900, 200, 3)
 _NO_SIGNAL = getattr(_socket, "MSG_NOSIGNAL", 0)
 _SURROGATES = {point: f"\\\\u{point:04x}" for point in range(0xD800, 0xE000)}
 _native: Any = _json
@@ -46,23 +45,13 @@ def decode(text: str) -> Any:
     return _scanner(text, 0)[0]
 
 
-def move_high(descriptor: int) -> int:
-    """A copy of the descriptor that is out of the program's way, and closed on exec."""
-    for floor in _DESCRIPTOR_FLOORS[:-1]:
-        try:
-            return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, floor)
-        except OSError:
-            pass
-    return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _DESCRIPTOR_FLOORS[-1])
-
-
 class Channel:
     """`greeting` makes the first line of each connection. Connecting raises OSError if the daemon is gone."""
 
     def __init__(self, path: str, greeting: Callable[[], dict[str, Any]], inherited: int | None = None) -> None:
         self._path = path
         self._greeting = greeting
-        self._lock = RLock()
+        self._lock = ProbeLock()
         self._descriptor = -1
         self._identity: tuple[int, int] | None = None
         self._unread = b""

@@ -7,7 +7,6 @@ import sys
 
 from ..program.files import PROBE_FOLDER
 from .channel import encode
-from .hooks import post_mortem, replace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..probe import Probe
+    from .hooks import Hooks
 
 _SITE_FOLDER = os.fsencode(PROBE_FOLDER + "boot/site")
 _SHELLS = (b"sh", b"bash", b"dash", b"zsh", b"env", b"uv", b"timeout", b"nice", b"nohup")
@@ -25,20 +25,20 @@ def follow_forks(probe: Probe) -> None:
     def in_parent() -> None:
         # Python counts threads for its warning after this hook, so the listener starts when the call is over.
         caller = sys._getframe().f_back
-        if caller is None or not probe.is_connected or probe.tracer.is_debugger_running():
-            probe.start_listener()
+        if caller is None or not probe.outbox.is_connected or probe.run.is_debugger_running():
+            probe.listener.start()
         else:
-            probe.tracer.source.after_call(caller, probe.start_listener)
+            probe.planner.source.after_call(caller, probe.listener.start)
 
     def in_child() -> None:
         probe.restart_in_child()
         if "multiprocessing.process" in sys.modules:
-            catch_worker_exceptions(probe)
+            catch_worker_exceptions(probe.hooks)
 
-    os.register_at_fork(before=probe.stop_listener, after_in_parent=in_parent, after_in_child=in_child)
+    os.register_at_fork(before=probe.listener.stop, after_in_parent=in_parent, after_in_child=in_child)
 
 
-def catch_worker_exceptions(probe: Probe) -> None:
+def catch_worker_exceptions(hooks: Hooks) -> None:
     """`multiprocessing` catches what a process's target raises, and only prints it."""
     traceback = _real_module("traceback")
     print_exc = traceback.print_exc
@@ -48,17 +48,17 @@ def catch_worker_exceptions(probe: Probe) -> None:
     def print_and_stop(*args: Any, **kwargs: Any) -> None:
         caller, error = sys._getframe(1), sys.exc_info()[1]
         if error is not None and caller.f_globals.get("__name__") == "multiprocessing.process":
-            post_mortem(probe, error)
+            hooks.post_mortem(error)
         print_exc(*args, **kwargs)
 
-    replace(probe, traceback, "print_exc", print_and_stop)
+    hooks.replace(traceback, "print_exc", print_and_stop)
 
 
-def follow_programs(probe: Probe) -> None:
+def follow_programs(settings: dict[str, Any], hooks: Hooks) -> None:
     """Only a child that is Python, or a shell about to run it, gets our variables, and its probe removes them again."""
     real_os: Any = sys.modules["os"]
     settings = {
-        name: value for name, value in probe.settings.items() if name not in ("first_path_entry", "owns_faulthandler")
+        name: value for name, value in settings.items() if name not in ("first_path_entry", "owns_faulthandler")
     }
     settings_text = encode({**settings, "is_child": True})
 
@@ -101,13 +101,13 @@ def follow_programs(probe: Probe) -> None:
 
         return start
 
-    replace(probe, native, "fork_exec", fork_exec)
+    hooks.replace(native, "fork_exec", fork_exec)
     if getattr(sys.modules.get("subprocess"), "_fork_exec", None) is real_fork_exec:
-        replace(probe, sys.modules["subprocess"], "_fork_exec", fork_exec)
-    replace(probe, real_os, "execv", execv)
+        hooks.replace(sys.modules["subprocess"], "_fork_exec", fork_exec)
+    hooks.replace(real_os, "execv", execv)
     for name in ("execve", "posix_spawn", "posix_spawnp"):
         if hasattr(real_os, name):
-            replace(probe, real_os, name, passing_environment(getattr(real_os, name)))
+            hooks.replace(real_os, name, passing_environment(getattr(real_os, name)))
     if real_execve in real_os.supports_fd:
         real_os.supports_fd.add(real_os.execve)
 

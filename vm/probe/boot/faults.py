@@ -5,24 +5,24 @@ from __future__ import annotations
 import faulthandler
 import os
 
-from .channel import move_high
+from ..system import move_high
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..probe import Probe
+    from typing import Any
 
 
-def write_stacks_on_signals(probe: Probe) -> None:
+def write_stacks_on_signals(settings: dict[str, Any]) -> None:
     """They go to a file named after the process, in the daemon's private folder."""
-    path = os.path.join(os.path.dirname(probe.settings["channel"]), f"{os.getpid()}.stacks")
+    path = os.path.join(os.path.dirname(settings["channel"]), f"{os.getpid()}.stacks")
     try:
         opened = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     except OSError:  # The session has ended.
         return
     descriptor = move_high(opened)
     os.close(opened)
-    faulthandler.register(probe.settings["stack_signal"], descriptor, all_threads=True)
+    faulthandler.register(settings["stack_signal"], descriptor, all_threads=True)
     # In the child of a fork it is ours that is enabled already.
-    if not faulthandler.is_enabled() or probe.settings.get("owns_faulthandler"):
-        probe.settings["owns_faulthandler"] = True
+    if not faulthandler.is_enabled() or settings.get("owns_faulthandler"):
+        settings["owns_faulthandler"] = True
         faulthandler.enable(descriptor, all_threads=True)

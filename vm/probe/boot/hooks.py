@@ -10,34 +10,134 @@ import sys
 from ..control.stacks import stack_from, without_runpy
 from ..control.stops import ELSEWHERE, Stop
 from ..cpython.variables import variables_of
+from ..events.shelter import Shelter
 from ..program.exceptions import describe_exception, entries_to_raise, matches
 from ..values.attributes import is_a, stored_attribute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
+    from ..control.run_state import RunState
     from ..control.stops import Entry
-    from ..probe import Probe
+    from ..control.threads import Control
+    from ..outbox import Outbox
 
 
-def post_mortem(probe: Probe, error: BaseException, **fields: Any) -> None:
-    """Stops in the frame that raised `error`, which has unwound since. `fields` go into the state."""
-    catch, files = probe.tracer.catch, probe.files
-    if catch["when"] == "never" or probe.tracer.is_debugger_running() or not probe.is_connected:
-        return
-    passed = [each for each in entries_to_raise(error) if not files.of_frame(each.tb_frame).is_probe]
-    if not passed or (catch["types"] and catch["when"] == "uncaught" and not matches(error, catch["types"])):
-        return
-    if "test" in fields:
-        del passed[_first_helper([each.tb_frame for each in passed], error) :]
-    entries: list[Entry] = [(each.tb_frame, each.tb_lasti, each.tb_lineno) for each in reversed(passed)]
-    described = describe_exception(error, files)
-    stop = Stop({"reason": "exception", "exception": described, "post_mortem": True, **fields}, error)
-    stop.stacks[stop.thread] = without_runpy(entries + stack_from(passed[0].tb_frame.f_back, files))
-    del passed, entries
-    probe.control.stop(stop, None, ELSEWHERE)
+def post_mortem(probe: Any, error: BaseException, **fields: Any) -> None:
+    """For the plugins that have not yet moved to `PluginHost`."""
+    probe.hooks.post_mortem(error, **fields)
+
+
+def replace(probe: Any, module: Any, name: str, replacement: Any) -> None:
+    """For the plugins that have not yet moved to `PluginHost`."""
+    probe.hooks.replace(module, name, replacement)
+
+
+class Hooks:
+    """The functions that the probe puts in the place of the interpreter's, and the stops that they make."""
+
+    def __init__(self, run: RunState, control: Control, outbox: Outbox) -> None:
+        self._run = run
+        self._control = control
+        self._outbox = outbox
+        self._undo: list[Callable[[], None]] = []
+
+    def replace(self, owner: Any, name: str, replacement: Any) -> None:
+        """Sets an attribute of a module or class until the probe detaches."""
+        original = getattr(owner, name)
+        for label in ("__module__", "__name__", "__qualname__", "__doc__"):
+            if hasattr(original, label):
+                setattr(replacement, label, getattr(original, label))
+        setattr(owner, name, replacement)
+
+        def restore() -> None:
+            if getattr(owner, name, None) is replacement:
+                setattr(owner, name, original)
+
+        self._undo.append(restore)
+
+    def at_exit(self, function: Callable[[], None]) -> None:
+        """Registers a function with `atexit` until the probe detaches."""
+        atexit.register(function)
+        self._undo.append(lambda: atexit.unregister(function))
+
+    def remove_all(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+
+    def post_mortem(self, error: BaseException, **fields: Any) -> None:
+        """Stops in the frame that raised `error`, which has unwound since. `fields` go into the state."""
+        if self._run.catch["when"] != "never" and self._may_stop():
+            with Shelter(self._outbox.warn):
+                stop = self._stop_for(error, fields)
+                if stop is not None:
+                    self._control.stop(stop, None, ELSEWHERE)
+
+    def catch_uncaught(self) -> None:
+        """Stops at an exception that ends the program or one of its threads."""
+        # The id of the last exception that the main hook saw. The interpreter keeps that one alive.
+        seen = [0]
+        main_hook, thread_hook = sys.excepthook, _thread._excepthook
+
+        def excepthook(kind: Any, error: Any, traceback: Any, /) -> None:
+            if is_fatal(error):
+                seen[0] = id(error)
+                self.post_mortem(error)
+            main_hook(kind, error, traceback)
+
+        def thread_excepthook(details: Any, /) -> None:
+            error = getattr(details, "exc_value", None)
+            if is_a(error, BaseException) and not is_a(error, SystemExit):
+                self.post_mortem(error)  # type: ignore[arg-type]
+            thread_hook(details)
+
+        def catch_at_exit() -> None:
+            """Catches the exception here if the program has put its own hook in the place of ours."""
+            error = getattr(sys, "last_value", None)
+            if error is not None and id(error) != seen[0] and is_fatal(error):
+                self.post_mortem(error)
+
+        # Libraries install their own hook only where these two are the same.
+        if sys.__excepthook__ is main_hook:
+            self.replace(sys, "__excepthook__", excepthook)
+        self.replace(sys, "excepthook", excepthook)
+        threading = sys.modules.get("threading")
+        if threading is None:
+            self.replace(sys.modules["_thread"], "_excepthook", thread_excepthook)
+        else:
+            thread_hook = threading.excepthook
+            for name in ("excepthook", "__excepthook__"):
+                if stored_attribute(threading, name, None) is thread_hook:
+                    self.replace(threading, name, thread_excepthook)
+        self.at_exit(catch_at_exit)
+
+    def catch_breakpoint_calls(self) -> None:
+        """Stops where the program calls `breakpoint()`."""
+
+        def breakpointhook(*args: Any, **kwargs: Any) -> None:
+            if os.environ.get("PYTHONBREAKPOINT") != "0" and self._may_stop():
+                self._control.stop_at_next_instruction(sys._getframe(1), "breakpoint")
+
+        self.replace(sys, "breakpointhook", breakpointhook)
+
+    def _may_stop(self) -> bool:
+        return self._outbox.is_connected and not self._run.is_debugger_running()
+
+    def _stop_for(self, error: BaseException, fields: dict[str, Any]) -> Stop | None:
+        catch, files = self._run.catch, self._run.files
+        passed = [each for each in entries_to_raise(error) if not files.of_frame(each.tb_frame).is_probe]
+        if not passed or (catch["types"] and catch["when"] == "uncaught" and not matches(error, catch["types"])):
+            return None
+        if "test" in fields:
+            del passed[_first_helper([each.tb_frame for each in passed], error) :]
+        entries: list[Entry] = [(each.tb_frame, each.tb_lasti, each.tb_lineno) for each in reversed(passed)]
+        described = describe_exception(error, files)
+        stop = Stop({"reason": "exception", "exception": described, "post_mortem": True, **fields}, error)
+        stop.stacks[stop.thread] = without_runpy(entries + stack_from(passed[0].tb_frame.f_back, files))
+        return stop
 
 
 def _first_helper(frames: list[FrameType], error: BaseException) -> int:
@@ -67,65 +167,6 @@ def _is_marked_as_helper(frame: FrameType) -> bool:
     """Such as `assertEqual` or `pytest.fail`, which mark themselves as no place to show."""
     is_marked = "__unittest" in frame.f_globals or "__tracebackhide__" in frame.f_globals
     return is_marked or variables_of(frame).get("__tracebackhide__") is True
-
-
-def replace(probe: Probe, module: Any, name: str, replacement: Any) -> None:
-    """Sets an attribute until the probe detaches."""
-    original = getattr(module, name)
-    for label in ("__module__", "__name__", "__qualname__", "__doc__"):
-        if hasattr(original, label):
-            setattr(replacement, label, getattr(original, label))
-    setattr(module, name, replacement)
-
-    def restore() -> None:
-        if getattr(module, name, None) is replacement:
-            setattr(module, name, original)
-
-    probe.on_detach.append(restore)
-
-
-def install_hooks(probe: Probe) -> None:
-    # The id of the last exception that the main hook saw. The interpreter keeps that one alive.
-    seen = [0]
-    main_hook, thread_hook = sys.excepthook, _thread._excepthook
-
-    def excepthook(kind: Any, error: Any, traceback: Any, /) -> None:
-        if is_fatal(error):
-            seen[0] = id(error)
-            post_mortem(probe, error)
-        main_hook(kind, error, traceback)
-
-    def thread_excepthook(details: Any, /) -> None:
-        error = getattr(details, "exc_value", None)
-        if is_a(error, BaseException) and not is_a(error, SystemExit):
-            post_mortem(probe, error)  # type: ignore[arg-type]
-        thread_hook(details)
-
-    def breakpointhook(*args: Any, **kwargs: Any) -> None:
-        if os.environ.get("PYTHONBREAKPOINT") != "0" and probe.is_connected and not probe.tracer.is_debugger_running():
-            probe.tracer.stop_after_call(sys._getframe(1), "breakpoint")
-
-    def at_exit() -> None:
-        """Catches the exception here if the program has put its own hook in the place of ours."""
-        error = getattr(sys, "last_value", None)
-        if error is not None and id(error) != seen[0] and is_fatal(error):
-            post_mortem(probe, error)
-
-    # Libraries install their own hook only where these two are the same.
-    if sys.__excepthook__ is main_hook:
-        replace(probe, sys, "__excepthook__", excepthook)
-    replace(probe, sys, "excepthook", excepthook)
-    replace(probe, sys, "breakpointhook", breakpointhook)
-    threading = sys.modules.get("threading")
-    if threading is None:
-        replace(probe, sys.modules["_thread"], "_excepthook", thread_excepthook)
-    else:
-        thread_hook = threading.excepthook
-        for name in ("excepthook", "__excepthook__"):
-            if stored_attribute(threading, name, None) is thread_hook:
-                replace(probe, threading, name, thread_excepthook)
-    atexit.register(at_exit)
-    probe.on_detach.append(lambda: atexit.unregister(at_exit))
 
 
 def is_fatal(error: Any) -> bool:

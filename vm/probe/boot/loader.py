@@ -107,9 +107,17 @@ _finders: "dict[str, Any]" = {}
 def start(entry: str, settings: str) -> None:
     """Loads the probe and calls the named function of `startup`."""
     probe_folder = os.path.dirname(os.path.dirname(__file__))
-    for name, folder in ((_PACKAGE, probe_folder), ("langdebug", os.path.dirname(os.path.dirname(probe_folder)))):
+    rules_folder = os.path.join(os.path.dirname(os.path.dirname(probe_folder)), "protocol", "rules")
+    # The packages above `rules` are not searched for, because a sandboxed program may not list their folders.
+    paths = {
+        _PACKAGE: [probe_folder],
+        "langdebug": [],
+        "langdebug.protocol": [],
+        "langdebug.protocol.rules": [rules_folder],
+    }
+    for name, path in paths.items():
         package = _modules[name] = _Module(name)
-        package.__path__ = [folder]
+        package.__path__ = path
     # The program's wish not to write bytecode is about its own files. Compiling the probe would double each start.
     wish, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:

@@ -1,10 +1,12 @@
 """The commands that run code in a stopped program: `eval`, `set` and `jump`."""
 
+# mypy: disable-error-code="arg-type"
 from __future__ import annotations
 
 import sys
 from _thread import allocate_lock, get_ident
 
+from ..boot.listener import start_hidden_thread
 from ..control.stacks import Selection
 from ..control.stops import AT_LINE
 from ..cpython.c_api import c_function
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ..probe import Probe
+    from ..control.run_state import RunState
+    from ..control.threads import Control
+    from ..outbox import Outbox
 
     Json = dict[str, Any]
 
@@ -37,25 +41,27 @@ class Interrupted(BaseException):
 class Evaluator:
     """Runs one job at a time: on its own thread if that waits in the probe, because much state is per thread."""
 
-    def __init__(self, probe: Probe) -> None:
-        self._probe = probe
+    def __init__(self, run: RunState, control: Control, outbox: Outbox) -> None:
+        self._run = run
+        self._control = control
+        self._outbox = outbox
         self._lock = allocate_lock()
         self.is_busy = False
         self._thread: int | None = None
 
-    def start(self, request: Json, work: Callable[[Probe, Selection, Json], Json]) -> None:
-        probe = self._probe
+    def start(self, request: Json, work: Callable[[RunState, Selection, Json], Json]) -> None:
+        run = self._run
         self.refuse_if_busy()
-        selection = Selection(probe, request)
+        selection = Selection(run, request)
         selection.entry  # noqa: B018 - refuses a frame that is not there
-        parked = probe.control.settled(selection.thread)
+        parked = run.settled(selection.thread)
 
         def job() -> None:
-            probe.answer(request, lambda: self._run(lambda: work(probe, selection, request)))
+            self._outbox.answer(request, lambda: self._guarded(lambda: work(run, selection, request)))
 
         self.is_busy = True
         if parked is None:
-            probe.start_thread(job)
+            start_hidden_thread(job, run.own_threads)
         else:
             parked.jobs.put(job)
 
@@ -67,7 +73,7 @@ class Evaluator:
     def let_others_run(self) -> None:
         with self._lock:
             if self._thread is not None:
-                self._probe.control.let_others_run(self._thread)
+                self._control.let_others_run(self._thread)
 
     def interrupt(self) -> None:
         with self._lock:
@@ -75,11 +81,11 @@ class Evaluator:
                 sys.settrace(None)  # On 3.11, traced threads wait until the exception has been raised.
                 _raise_in_thread(self._thread, id(Interrupted))
 
-    def _run(self, work: Callable[[], Json]) -> Json:
+    def _guarded(self, work: Callable[[], Json]) -> Json:
         try:
             try:
                 self._thread = get_ident()
-                self._probe.control.release_collector()
+                self._control.release_collector()
                 return work()
             finally:
                 self._finish()
@@ -88,7 +94,7 @@ class Evaluator:
             hint = "Give it a longer `timeout`. What it had done so far stays done."
             raise Refused("eval_timeout", "The expression was interrupted at its timeout.", hint) from None
         finally:
-            self._probe.control.hold_again()
+            self._control.hold_again()
             self.is_busy = False
 
     def _finish(self) -> None:
@@ -100,11 +106,11 @@ class Evaluator:
             pass
 
 
-def run_eval(probe: Probe, selection: Selection, request: Json) -> Json:
-    return _evaluated(probe, selection, request, request["expr"])
+def run_eval(run: RunState, selection: Selection, request: Json) -> Json:
+    return _evaluated(run, selection, request, request["expr"])
 
 
-def run_set(probe: Probe, selection: Selection, request: Json) -> Json:
+def run_set(run: RunState, selection: Selection, request: Json) -> Json:
     name, frame = request["name"].strip(), selection.frame
     for text, template in ((name, "{} = 0"), (request["expr"].strip(), "({}\n)")):
         try:
@@ -118,10 +124,10 @@ def run_set(probe: Probe, selection: Selection, request: Json) -> Json:
     if name.isidentifier() and name not in known and code.co_name != "<module>":
         hint = "A function cannot gain a variable. `eval` keeps new names until the program resumes."
         raise Refused("no_such_name", f"There is no `{name}` in this frame.", hint, name, known)
-    return _evaluated(probe, selection, request, f"{name} = __assigned__ = ({request['expr'].strip()}\n)\n__assigned__")
+    return _evaluated(run, selection, request, f"{name} = __assigned__ = ({request['expr'].strip()}\n)\n__assigned__")
 
 
-def _evaluated(probe: Probe, selection: Selection, request: Json, source: str) -> Json:
+def _evaluated(run: RunState, selection: Selection, request: Json, source: str) -> Json:
     scratch, frame = selection.stop.scratch, selection.frame
     if selection.stop.error is not None:
         scratch["__exception__"] = selection.stop.error
@@ -133,7 +139,7 @@ def _evaluated(probe: Probe, selection: Selection, request: Json, source: str) -
     except (Interrupted, Refused):
         raise
     except BaseException as error:
-        details = {"exception": describe_exception(error, probe.files)}
+        details = {"exception": describe_exception(error, run.files)}
         missing = str(error).partition("'")[2].partition("'")[0] if type(error) is NameError else ""
         names = [*variables_of(frame, selection.is_settled), *frame.f_globals] if missing else []
         hint = f"It ran in `{frame.f_code.co_name}`: `frame` chooses another, and `inspect` lists the variables."
@@ -161,8 +167,8 @@ def _real_repr(value: Any, room: int) -> Json:
         return {"value": describe(value, room // 2), "repr_error": exception_line(error)}
 
 
-def run_jump(probe: Probe, selection: Selection, request: Json) -> Json:
-    parked, frame = probe.control.settled(selection.thread), selection.frame
+def run_jump(run: RunState, selection: Selection, request: Json) -> Json:
+    parked, frame = run.settled(selection.thread), selection.frame
     if parked is None or parked.where != AT_LINE:
         raise Refused("bad_jump", "The program is not at the start of a line.", "`step` gets it to one.")
     try:
@@ -170,4 +176,4 @@ def run_jump(probe: Probe, selection: Selection, request: Json) -> Json:
     except (ValueError, OverflowError) as error:
         raise Refused("bad_jump", f"{error}.".capitalize(), "Choose a line of the same block.") from None
     selection.stop.stacks.clear()
-    return {"reason": "step", **frame_state(probe, Selection(probe, {}), request["budget"])}
+    return {"reason": "step", **frame_state(run, Selection(run, {}), request["budget"])}

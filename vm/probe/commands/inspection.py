@@ -1,8 +1,12 @@
 """The commands that look at a stopped program and run none of its code."""
 
+# mypy: disable-error-code="arg-type"
 from __future__ import annotations
 
 from types import FunctionType, ModuleType
+
+from langdebug.protocol.rules.paging import SMALLEST_ROW, page_of, page_of_source
+from langdebug.protocol.rules.places import PlaceRules
 
 from ..control.stacks import Selection, line_of
 from ..cpython import layout
@@ -19,12 +23,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ..probe import Probe
+    from ..control.run_state import RunState
+    from ..program.places import Places
 
     Json = dict[str, Any]
 
-# No row takes fewer bytes, so a budget bounds how many are worth making.
-_SMALLEST_ROW = 40
 _NESTED_CHILDREN = 10
 _INSTRUCTIONS_BEFORE = 10
 
@@ -32,9 +35,8 @@ _INSTRUCTIONS_BEFORE = 10
 def page(request: Json, total: int, name: str, start: int | None = None) -> tuple[slice, Json]:
     """Which rows to make, and the reply's `cut` for those after them."""
     start = request["start"] if start is None else start
-    count = min(request.get("count") or total, request["budget"] // _SMALLEST_ROW + 1)
-    missing = total - start - count
-    return slice(start, start + count), {"cut": {name: missing}} if missing > 0 else {}
+    chosen = page_of(total, start, request.get("count"), request["budget"])
+    return chosen.rows, {"cut": chosen.cut(name)} if chosen.missing else {}
 
 
 def scope_of(selection: Selection) -> Scope:
@@ -48,28 +50,28 @@ def scope_of(selection: Selection) -> Scope:
     return Scope(variables, frame.f_globals, frame.f_builtins)
 
 
-def state(probe: Probe, request: Json) -> Json:
-    return frame_state(probe, Selection(probe, request), request["budget"])
+def state(run: RunState, request: Json) -> Json:
+    return frame_state(run, Selection(run, request), request["budget"])
 
 
-def backtrace(probe: Probe, request: Json) -> Json:
-    selection = Selection(probe, request)
+def backtrace(run: RunState, request: Json) -> Json:
+    selection = Selection(run, request)
     total = len(selection.entries)
     if request["fold"]:
-        return {**stack_table(selection.entries, probe.files), "total": total}
+        return {**stack_table(selection.entries, run.files), "total": total}
     rows, cut = page(request, total, "frames")
-    frames = [{"frame": number, **frame_row(selection.entries[number], probe.files)} for number in range(total)[rows]]
+    frames = [{"frame": number, **frame_row(selection.entries[number], run.files)} for number in range(total)[rows]]
     return {"frames": frames, "total": total, **cut}
 
 
-def frame_locals(probe: Probe, request: Json) -> Json:
+def frame_locals(run: RunState, request: Json) -> Json:
     """For `backtrace` with `locals`, once the daemon knows which frames are left after folding."""
-    selection = Selection(probe, request)
+    selection = Selection(run, request)
     entries = [selection.entries[number] for number in request["frames"]]
     return {
         "frames": [
             {
-                "source": probe.files.of_frame(entry[0]).line(line_of(entry)),
+                "source": run.files.of_frame(entry[0]).line(line_of(entry)),
                 **locals_fields(entry[0], selection.is_settled, request["budget"]),
             }
             for entry in entries
@@ -77,10 +79,10 @@ def frame_locals(probe: Probe, request: Json) -> Json:
     }
 
 
-def inspect(probe: Probe, request: Json) -> Json:
-    selection = Selection(probe, request)
+def inspect(run: RunState, request: Json) -> Json:
+    selection = Selection(run, request)
     path, limit = request.get("expr"), value_limit(request["budget"])
-    room = [request["budget"] // _SMALLEST_ROW]
+    room = [request["budget"] // SMALLEST_ROW]
     if path is None:
         variables = list(shown_variables(selection.frame, selection.is_settled).items())
         rows, cut = page(request, len(variables), "children")
@@ -110,8 +112,8 @@ def _rows(found: list[tuple[str, str, Any]], depth: int, limit: int, room: list[
     return rows
 
 
-def complete(probe: Probe, request: Json) -> Json:
-    scope = scope_of(Selection(probe, request))
+def complete(run: RunState, request: Json) -> Json:
+    scope = scope_of(Selection(run, request))
     text: str = request["text"]
     start, depth = len(text), 0
     while start and (depth or text[start - 1] in "._]" or text[start - 1].isalnum()):
@@ -143,42 +145,41 @@ def kind_of(value: object) -> str:
     return "property" if is_a(value, property) else "function" if callable(value) else "variable"
 
 
-def source(probe: Probe, request: Json) -> Json:
+def source(run: RunState, places: Places, request: Json) -> Json:
     place = request.get("place") or {}
     line: int | None = place.get("line")
     if "text" in place or "function" in place:
-        locations = probe.places.locate(place)
+        locations = places.locate(place)
         if not locations:
-            name, names = place["function"], probe.places.function_names()
+            name, names = place["function"], places.function_names()
             raise Refused("no_such_function", f"No known file defines `{name}`.", "Use `module:function`.", name, names)
-        file, line = probe.files.at(locations[0]["path"]), locations[0]["line"]
+        file, line = run.files.at(locations[0]["path"]), locations[0]["line"]
     elif "file" in place:
-        file = probe.places.find_file(place["file"])
+        file = places.find_file(place["file"])
     else:
-        entry = Selection(probe, request).entry
-        file, line = probe.files.of_frame(entry[0]), line or line_of(entry)
+        entry = Selection(run, request).entry
+        file, line = run.files.of_frame(entry[0]), line or line_of(entry)
     lines = file.lines()
     if not lines and (file.is_stale or file.path.startswith("<")):
         problem = "was edited after the program loaded it" if file.is_stale else "is not a file"
         raise Refused("no_such_file", f"{file.shown} {problem}.", "`disassemble` shows the code that runs.")
-    if line is not None and line > max(len(lines), 1):
-        raise Refused("no_such_line", f"{file.shown} has {len(lines)} lines.", f"See `source {file.shown}`.")
-    if line is None or request["start"] or request.get("count"):
-        rows, cut = page(request, len(lines), "lines")
-    else:
-        rows, cut = slice(max(line - 1 - request["context"], 0), line + request["context"]), {}
-    shown = [{"line": index + 1, "text": lines[index]} for index in range(len(lines))[rows]]
+    PlaceRules(Refused).check_line(file.shown, line or 1, len(lines))
+    chosen = page_of_source(
+        len(lines), line, request["context"], request["start"], request.get("count"), request["budget"]
+    )
+    shown = [{"line": index + 1, "text": lines[index]} for index in range(len(lines))[chosen.rows]]
+    cut = {"cut": chosen.cut("lines")} if chosen.missing else {}
     return {"file": file.shown, "line": line, "lines": shown, "total": len(lines), **cut}
 
 
-def disassemble(probe: Probe, request: Json) -> Json:
+def disassemble(run: RunState, request: Json) -> Json:
     import dis
 
-    frame, offset, _ = Selection(probe, request).entry
+    frame, offset, _ = Selection(run, request).entry
     listing = listing_of(frame.f_code)
     ip, instructions = listing.instruction_at(offset), list(dis.get_instructions(frame.f_code))
     start = request["start"]
-    if not start and not request.get("count") and len(instructions) * 2 * _SMALLEST_ROW > request["budget"]:
+    if not start and not request.get("count") and len(instructions) * 2 * SMALLEST_ROW > request["budget"]:
         start = max(list(listing.ops).index(ip) - _INSTRUCTIONS_BEFORE, 0)
     rows, cut = page(request, len(instructions), "instructions", start)
     shown = []
@@ -189,14 +190,14 @@ def disassemble(probe: Probe, request: Json) -> Json:
                 describe(each.argval) if type(each.argval) is type(frame.f_code) else each.argrepr or str(each.arg)
             )
         shown.append({**row, "line": listing.lines.get(each.offset)})
-    where = {"function": frame.f_code.co_name, "file": probe.files.of_frame(frame).shown, "ip": ip, "start": start}
+    where = {"function": frame.f_code.co_name, "file": run.files.of_frame(frame).shown, "ip": ip, "start": start}
     return {**where, "instructions": shown, "total": len(instructions), **cut}
 
 
-def threads(probe: Probe, request: Json) -> Json:
-    Selection(probe, request)
+def threads(run: RunState, request: Json) -> Json:
+    Selection(run, request)
     reply: Json = {}
-    for name, found in (("threads", thread_rows(probe)), ("tasks", task_rows(probe))):
+    for name, found in (("threads", thread_rows(run)), ("tasks", task_rows(run))):
         rows, cut = page(request, len(found), name)
         if found:
             reply[name] = found[rows]

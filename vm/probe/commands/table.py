@@ -1,5 +1,6 @@
 """What the daemon can ask of the probe. Each takes the request, and gives the reply or None if that comes later."""
 
+# mypy: disable-error-code="arg-type"
 from __future__ import annotations
 
 import os
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..control.run_state import RunState
     from ..probe import Probe
 
     Json = dict[str, Any]
@@ -46,19 +48,18 @@ def locate(probe: Probe, request: Json) -> Json:
         file = probe.files.at(location["path"])
         location["file"] = file.shown
         file.lines()
-        probe.warn_if_stale(file)
+        probe.files.warn_if_stale(file)
     return {"locations": locations, "names": [] if locations else probe.places.function_names()}
 
 
 def configure(probe: Probe, request: Json) -> Json:
     if "catch" in request:
-        probe.tracer.catch = request["catch"]
-        probe.tracer.replan()
+        probe.control.catch(request["catch"])
     for number in request.get("remove", ()):
         if probe.watches is not None:
             probe.watches.remove(number)
     if request.get("add") or request.get("remove"):
-        probe.tracer.change_breakpoints(request.get("add", []), request.get("remove", []))
+        probe.planner.change_breakpoints(request.get("add", []), request.get("remove", []))
     return {}
 
 
@@ -68,13 +69,13 @@ def hits(probe: Probe, request: Json) -> Json:
 
 def resume(probe: Probe, request: Json) -> Json:
     """Resumes the stop with the given `serial`, and no other."""
-    stop = probe.control.current
+    stop = probe.run.current
     if stop is not None and stop.serial == request["serial"]:
         probe.evaluator.refuse_if_busy()
-        probe.budget = request.get("budget", probe.budget)
+        probe.control.set_budget(request.get("budget"))
         thread, frame, was_blocked = stop.thread, None, False
         if request["cmd"] not in ("continue", "until"):
-            selection = Selection(probe, {"thread": request.get("thread")})
+            selection = Selection(probe.run, {"thread": request.get("thread")})
             thread = selection.thread
             was_blocked = selection.is_blocked or (thread == stop.thread and "blocked" in stop.fields)
             if thread == stop.thread and stop.fields.get("post_mortem"):
@@ -104,11 +105,19 @@ def watch(probe: Probe, request: Json) -> Json:
 def dump(probe: Probe, request: Json) -> Json:
     from .dumps.command import dump
 
-    return dump(probe, request)
+    return dump(probe.run, request)
 
 
-def _running(work: Callable[[Probe, Selection, Json], Json]) -> Command:
+def _running(work: Callable[[RunState, Selection, Json], Json]) -> Command:
     return lambda probe, request: probe.evaluator.start(request, work)
+
+
+def _reading(read: Callable[[RunState, Json], Json]) -> Command:
+    return lambda probe, request: read(probe.run, request)
+
+
+def source(probe: Probe, request: Json) -> Json:
+    return inspection.source(probe.run, probe.places, request)
 
 
 def let_others_run(probe: Probe, request: Json) -> None:
@@ -125,21 +134,21 @@ def interrupt_eval(probe: Probe, request: Json) -> None:
 
 
 def detach(probe: Probe, request: Json) -> None:
-    probe.answer(request, dict)
+    probe.outbox.answer(request, dict)
     probe.detach()
 
 
 COMMANDS: dict[str, Command] = {
     **{each.__name__: each for each in (check_program, locate, configure, hits, resume, pause, watch, dump)},
     **{each.__name__: each for each in (let_others_run, pass_over_stops, interrupt_eval, detach)},
-    **{
-        each.__name__: each
-        for each in (inspection.state, inspection.backtrace, inspection.frame_locals, inspection.inspect)
-    },
-    **{
-        each.__name__: each
-        for each in (inspection.complete, inspection.source, inspection.disassemble, inspection.threads)
-    },
+    "source": source,
+    "state": _reading(inspection.state),
+    "backtrace": _reading(inspection.backtrace),
+    "frame_locals": _reading(inspection.frame_locals),
+    "inspect": _reading(inspection.inspect),
+    "complete": _reading(inspection.complete),
+    "disassemble": _reading(inspection.disassemble),
+    "threads": _reading(inspection.threads),
     "eval": _running(evaluate.run_eval),
     "set": _running(evaluate.run_set),
     "jump": _running(evaluate.run_jump),

@@ -9,6 +9,7 @@ import _signal  # type: ignore[import-not-found]
 import sys
 
 from ..program.exceptions import traceback_entries
+from ..system import SIGNALS
 from ..values.attributes import stored_attribute
 
 TYPE_CHECKING = False
@@ -16,22 +17,10 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-_NUMBERS = sorted(_signal.valid_signals())
-_FAULTS = {_signal.SIGSEGV, _signal.SIGBUS, _signal.SIGFPE, _signal.SIGILL, _signal.SIGABRT}
-
-
-def block_all() -> Any:
-    """Blocks signals on this thread and those that it starts. Gives the mask to restore."""
-    return _signal.pthread_sigmask(_signal.SIG_BLOCK, set(_NUMBERS) - _FAULTS)
-
-
-def restore_mask(mask: Any) -> None:
-    _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
-
 
 def is_from_handler(error: BaseException) -> bool:
     """A handler runs in whatever Python code is running, a condition too. What it raises is the program's."""
-    handlers = [stored_attribute(each, "__func__", each) for each in map(_signal.getsignal, _NUMBERS) if callable(each)]
+    handlers = [stored_attribute(each, "__func__", each) for each in map(_signal.getsignal, SIGNALS) if callable(each)]
     codes = [stored_attribute(each, "__code__", None) for each in handlers]
     return any(entry.tb_frame.f_code is code for entry in traceback_entries(error) for code in codes)
 
@@ -43,7 +32,7 @@ class DeferredSignals:
         self._arrived: list[int] = []
         self._handlers: dict[int, Any] = {}
         try:
-            for number, handler in zip(_NUMBERS, map(_signal.getsignal, _NUMBERS)):
+            for number, handler in zip(SIGNALS, map(_signal.getsignal, SIGNALS)):
                 if callable(handler):
                     _signal.signal(number, self._note)
                     self._handlers[number] = handler

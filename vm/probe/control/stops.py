@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # Which event a thread waits in. The operand stack can be read at the first two.
 AT_LINE, AT_INSTRUCTION, ELSEWHERE = 0, 1, 2
+# The number of the `until` command's breakpoint.
+UNTIL = 0
 
 
 class Stop:

@@ -1,4 +1,8 @@
-"""What the tracer needs from an event source: `sys.monitoring` from 3.12, `sys.settrace` before."""
+"""How the debugger's own events are asked for and delivered.
+
+The planner says what it wants in a `Plan`. An `EventSource` turns that into subscriptions, in `monitoring.py` from 3.12
+and in `settrace.py` before, and reports what happens to an `EventListener`, which is the tracer.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,25 @@ from abc import ABC, abstractmethod
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import CodeType, FrameType
+    from types import CodeType, FrameType, TracebackType
+    from typing import Any, Protocol
+
+    from ..program.files import File
+
+    # By line: a code object, an offset and a breakpoint's condition. While only breakpoints are wanted, a source tries
+    # the condition itself, and has no more to do if it is false.
+    Filters = dict[int, tuple[CodeType, int, Callable[[FrameType], Any]]]
+
+    class EventListener(Protocol):
+        """`line` and `leave` say whether their place is still of interest."""
+
+        def first_run(self, frame: FrameType) -> None: ...
+        def line(self, frame: FrameType, code: CodeType, filtered: bool | BaseException | None) -> bool: ...
+        def instruction(self, frame: FrameType, after_loop: bool) -> None: ...
+        def enter(self, frame: FrameType) -> None: ...
+        def leave(self, frame: FrameType, how: int, value: object) -> bool: ...
+        def raised(self, frame: FrameType, error: BaseException, traceback: TracebackType | None) -> None: ...
+
 
 # Scopes: where every line is wanted, beyond the breakpoints and the frame being stepped.
 NOWHERE, PROJECT, EVERYWHERE = 0, 1, 2
@@ -32,8 +54,12 @@ class Plan:
         self.lines = False
         self.instructions = False
 
+    def covers(self, file: File) -> bool:
+        """Whether every line of this file is wanted."""
+        return not file.is_probe and self.scope >= (PROJECT if file.is_project else EVERYWHERE)
 
-class Source(ABC):
+
+class EventSource(ABC):
     @abstractmethod
     def apply(self, plan: Plan, frame: FrameType | None) -> None:
         """`frame` is the one being stepped. A plan does not keep it, so that the program's objects die on time."""
@@ -46,12 +72,13 @@ class Source(ABC):
     def close(self) -> None:
         """Leaves nothing active."""
 
-    def check(self) -> None:  # noqa: B027
-        """Warns if events have been missed on this thread, and mends what it can."""
-
-    def survive_exception(self, frame: FrameType) -> None:  # noqa: B027
-        """The callback for this frame is about to raise a signal handler's exception."""
+    @abstractmethod
+    def take_line(self, frame: FrameType, work: Callable[[], object]) -> None:
+        """Runs `work` from another subscriber's line event, and keeps that one event from the listener."""
 
     def after_call(self, frame: FrameType, action: Callable[[], None]) -> None:
         """Runs `action` once the frame's current call is over, or at once where that cannot be told."""
         action()
+
+    def survive_exception(self, frame: FrameType) -> None:  # noqa: B027
+        """For the modules that have not yet left this to the shelter."""

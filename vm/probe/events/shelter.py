@@ -1,6 +1,17 @@
-"""Keeps the probe's own faults from reaching the program."""
+"""Keeps the probe's work and the program apart, although a callback runs on the program's own thread.
+
+Two things can go wrong there. A fault of ours could reach the program as an exception. And Python runs the program's
+signal handlers and finalizers in the middle of whatever code is running, ours included: an `except` of ours could then
+swallow what a handler raises, and a finalizer that waits for another thread could do so while we hold a lock.
+
+So the rules for a callback are these. Work that has an `except` goes inside a `Shelter`, which makes signal handlers
+wait until it ends. Every lock is a `ProbeLock`, under which no collection starts either. A hot path may do without
+both, if it takes no lock and catches nothing but RecursionError.
+"""
 
 from __future__ import annotations
+
+from _thread import RLock
 
 from ..cpython.headroom import Headroom
 from ..program.exceptions import exception_line, traceback_entries
@@ -38,3 +49,16 @@ class Shelter(Headroom):
             self._warn({"kind": "internal_error", "message": fault_text(error)})
         super().__exit__()
         return is_fault
+
+
+class ProbeLock:
+    """A reentrant lock for `with`. After a fork, make a new one."""
+
+    def __init__(self) -> None:
+        self._lock = RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()

@@ -13,6 +13,7 @@ from ..values.attributes import stored_attribute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
@@ -56,8 +57,12 @@ class File:
 
 
 class Files:
-    def __init__(self, folder: str) -> None:
+    """Every file that has been met, each as one object. `folder` is where the program started."""
+
+    def __init__(self, folder: str, warn: Callable[[dict[str, Any]], None]) -> None:
         self.folder = folder
+        self._warn = warn
+        self._reported_stale: set[str] = set()
         self._prefix = folder.rstrip("/") + "/"
         self._folder_is_library = _is_library(self._prefix)
         self.by_name: dict[str, File] = {}
@@ -92,6 +97,13 @@ class Files:
             if os.path.isabs(path):
                 self._by_path[path] = file
         return file
+
+    def warn_if_stale(self, file: File) -> None:
+        """Says, once for each file, that its text is no longer the text that runs."""
+        if file.is_stale and file.path not in self._reported_stale:
+            self._reported_stale.add(file.path)
+            message = f"{file.shown} was edited after the program loaded it. `restart` runs the new text."
+            self._warn({"kind": "source_changed", "message": message, "file": file.shown})
 
     def of_module(self, module: object) -> File | None:
         path = stored_attribute(module, "__file__", None)

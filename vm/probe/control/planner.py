@@ -1,0 +1,74 @@
+"""Works out which events the debugger wants, from the run's state and the breakpoints, and asks for just those."""
+
+from __future__ import annotations
+
+import sys
+
+from ..events.event_source import NOWHERE, PROJECT, Plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from ..events.event_source import EventSource, Filters
+    from .breakpoints import Breakpoints
+    from .run_state import RunState
+
+
+class Planner:
+    # It is set afterwards, because the source calls the tracer, which needs the planner.
+    source: EventSource
+
+    def __init__(self, run: RunState, breakpoints: Breakpoints) -> None:
+        self._run = run
+        self.breakpoints = breakpoints
+        self.observers: list[Any] = []
+        self.filters: Filters = {}
+        self.plan = Plan()
+        # Whether only breakpoints are wanted.
+        self.is_calm = True
+        # While this is true a site may be missing for a moment, so whoever finds none looks again under the lock.
+        self.is_rebinding = False
+        self._is_closed = False
+
+    def replan(self) -> None:
+        """Call this after any change to the step, the holding of threads or the exceptions to catch."""
+        run = self._run
+        with run.lock:
+            if self._is_closed:
+                return
+            plan, step = Plan(), run.step
+            plan.calls = bool(self.observers)
+            plan.scope = max(run.holding, PROJECT if plan.calls else NOWHERE)
+            plan.loops = bool(run.holding)
+            # Before 3.12 this is what makes the source see the main module start.
+            plan.raises = run.catch["when"] == "raised" or (run.awaits_entry and sys.version_info < (3, 12))
+            if step is not None:
+                step.add_to(plan)
+            self.plan = plan
+            self.is_calm = not (plan.scope or step)
+            self.filters.clear()
+            self.source.apply(plan, None if step is None else step.frame)
+
+    def change_breakpoints(self, add: Iterable[dict[str, Any]], remove: Iterable[int]) -> None:
+        with self._run.lock:
+            if not self._is_closed:
+                self.is_rebinding = True
+                for number in remove:
+                    self.breakpoints.remove(number)
+                for spec in add:
+                    self.breakpoints.add(spec)
+                self.filters.clear()
+                self.source.rebind()
+                self.is_rebinding = False
+
+    def close(self) -> None:
+        """Leaves the debugger with no events, for good."""
+        with self._run.lock:
+            if not self._is_closed:
+                self._is_closed, self.is_calm, self.plan, self.observers = True, True, Plan(), []
+                for number in list(self.breakpoints.by_number):
+                    self.breakpoints.remove(number)
+                self.filters.clear()
+                self.source.close()

@@ -1,0 +1,59 @@
+"""All in the probe that depends on the operating system: signal masks, descriptors, /proc and the terminal."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import fcntl
+import os
+import sys
+
+SIGNALS: list[int] = sorted(_signal.valid_signals())
+# A thread that blocks one of these and then causes it is killed without a word.
+_FAULT_SIGNALS = {_signal.SIGSEGV, _signal.SIGBUS, _signal.SIGFPE, _signal.SIGILL, _signal.SIGABRT}
+# High, so that the program's own descriptors get the numbers that they would have got.
+_DESCRIPTOR_FLOORS = (900, 200, 3)
+# TIOCNOTTY, which would otherwise need `termios`.
+_GIVE_UP_TERMINAL = 0x5422 if sys.platform == "linux" else 0x20007471
+
+
+def block_signals() -> set[int]:
+    """Blocks signals on this thread and on those that it starts. Gives the mask to restore."""
+    mask: set[int] = _signal.pthread_sigmask(_signal.SIG_BLOCK, set(SIGNALS) - _FAULT_SIGNALS)
+    return mask
+
+
+def restore_signal_mask(mask: set[int]) -> None:
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+
+
+def kill_this_process() -> None:
+    os.kill(os.getpid(), _signal.SIGKILL)
+
+
+def is_thread_alive(native_id: int) -> bool:
+    """Whether the kernel still counts this thread of the process. Without /proc the answer is always no."""
+    return os.access(f"/proc/self/task/{native_id}", os.F_OK)
+
+
+def move_high(descriptor: int) -> int:
+    """A copy of the descriptor that is out of the program's way, and closed on exec."""
+    for floor in _DESCRIPTOR_FLOORS[:-1]:
+        try:
+            return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, floor)
+        except OSError:
+            pass
+    return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _DESCRIPTOR_FLOORS[-1])
+
+
+def leave_terminal() -> None:
+    """The terminal is the debugger's. A background process that prompted there, as `getpass` does, would be frozen."""
+    try:
+        terminal = os.open("/dev/tty", os.O_RDWR | os.O_NOCTTY)
+    except OSError:
+        return
+    try:
+        fcntl.ioctl(terminal, _GIVE_UP_TERMINAL)
+    except OSError:
+        pass
+    finally:
+        os.close(terminal)
