@@ -10,12 +10,17 @@ import trio
 from langdebug.debugger.engine import Events, Surroundings
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import RunWarning
+from langdebug.protocol.replies.sessions import Capabilities, Ended
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.sessions import Attach, Detach
 from langdebug.protocol.requests.stopping import Break, Watch
-from langdebug.protocol.wire import Json, encode
-from langdebug.vm.engine import LiveEngine
-from langdebug.vm.fault_stacks import parse_stacks, place_fields
+from langdebug.protocol.wire import encode
+from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
+from langdebug.vm.fault_stacks import parse_stacks
 from langdebug.vm.launching import PROBE_FOLDER
+from langdebug.vm.stop_settings import unbound
 
 _OUTSIDE_SCRIPT = os.path.join(PROBE_FOLDER, "boot", "outside.py")
 # A process that is running Python takes the probe in far less.
@@ -53,6 +58,10 @@ class AttachedEngine(LiveEngine):
         # Breakpoints that wait for a blocked process to wake and take the probe.
         self._early: dict[int, Break] = {}
         self._is_ready = False
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return live_capabilities("detach")
 
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
@@ -92,7 +101,7 @@ class AttachedEngine(LiveEngine):
             return
         self._nursery.start_soon(self._begin_on_waking)
         message = "The process is inside a C call. The debugger loads, and takes commands, when the call returns."
-        self.events.warn({"kind": "attach_pending", "message": message})
+        self.events.warn(RunWarning("attach_pending", message))
         if stop_on_entry:
             await self.interrupt("pause")
 
@@ -101,34 +110,35 @@ class AttachedEngine(LiveEngine):
         root = self.processes.root
         assert root is not None
         self._is_ready = True
-        await self.processes.broadcast(catch=self.standing.catch)
+        await self.processes.broadcast(catch=self.stop_settings.catch)
         for number, request in list(self._early.items()):
             try:
                 await self.add_breakpoint(number, request)
             except ProtocolError as error:
                 message = f"Breakpoint {number} is not set: {error.message}"
-                self.events.warn({"kind": "breakpoint_lost", "message": message, "breakpoint": number})
+                self.events.warn(RunWarning("breakpoint_lost", message, number))
         was_paused, self.processes.is_paused = self.processes.is_paused, False
         await root.tell("start", budget=self.processes.budget, pause=was_paused)
 
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json:
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
         if self._is_ready or isinstance(request, Watch):
             return await super().add_breakpoint(number, request)
         self._early[number] = request
-        return {"file": None, "line": None, "verified": False, "message": "It will be set when the process wakes."}
+        return unbound("It will be set when the process wakes.")
 
     async def remove_breakpoint(self, number: int) -> None:
         self._early.pop(number, None)
         await super().remove_breakpoint(number)
 
-    async def look_from_outside(self) -> tuple[Json, list[Json]]:
+    async def look_from_outside(self) -> OutsideView:
         text = (await self._outside_helper("stacks")).stdout.decode(errors="replace")
-        threads = parse_stacks(text, self.folder, self._pid)
-        return {"pid": self._pid, **place_fields(threads, self.folder)}, threads[0]["frames"] if threads else []
+        view = view_of(parse_stacks(text, self.folder, self._pid), self.folder)
+        view.state.pid = self._pid
+        return view
 
-    async def on_detach(self, request: Detach) -> Json:
+    async def on_detach(self, request: Detach) -> Ended:
         await self._let_go()
-        return {"pid": self._pid}
+        return Ended(self._pid)
 
     async def close(self) -> None:
         await self._let_go()
@@ -161,7 +171,7 @@ class AttachedEngine(LiveEngine):
         for peer in [peer for peer in self.processes.peers.values() if peer.pid == self._pid]:
             peer.lose()
         # Only a process's parent learns its status.
-        self.root_exited({"pid": self._pid, "exit_code": None})
+        self.root_exited(ProgramState(pid=self._pid, exit_code=None))
 
 
 def _inspect_process(pid: int) -> tuple[str, str]:

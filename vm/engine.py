@@ -2,91 +2,128 @@
 
 import abc
 import os
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-import msgspec
 import trio
+from msgspec.structs import replace
 
-from langdebug.debugger.engine import Events
+from langdebug.debugger.engine import BreakpointStatus, Events, Untyped, typed
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import Place, parse_place
+from langdebug.protocol.replies.base import to_fields
+from langdebug.protocol.replies.frames import Call, Waiter
+from langdebug.protocol.replies.sessions import Capabilities
+from langdebug.protocol.replies.state import ProgramState, Reason, locate
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Resume
 from langdebug.protocol.requests.running import Continue, Until
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
-from langdebug.protocol.wire import Json
-from langdebug.vm.inspection import ProbeReading, fields_of, with_call_stack
+from langdebug.vm.fault_stacks import place_fields
+from langdebug.vm.inspection import ProbeReading
+from langdebug.vm.messages import Counted, Stopped
 from langdebug.vm.peer import Peer, blocked_error, stuck_error
 from langdebug.vm.processes import Processes
-from langdebug.vm.stop_settings import Standing, catch_spec, location_spec
+from langdebug.vm.stop_settings import Found, StopSettings, target_of, unbound
 
-_RECORDING_COMMANDS = ("step_back", "reverse_continue", "goto", "history", "why", "calls", "summary", "diff", "export")
+# What every live program can do. A launched one adds `input`, and an attached one `detach`.
+_COMMANDS = (
+    *("continue", "step", "step_over", "step_out", "step_op", "until", "jump", "watch", "state", "eval", "set"),
+    *("inspect", "complete", "backtrace", "source", "disassemble", "threads", "dump"),
+)
 # Looking for a function may read every file of the project.
 _LOCATE_SECONDS = 30.0
 _RUNNING_SECONDS = 1.0
 
 
+def live_capabilities(*more_commands: str) -> Capabilities:
+    return Capabilities([*_COMMANDS, *more_commands], dumps=["globals", "heap", "symbols", "modules"], bytecode=True)
+
+
+class OutsideView(NamedTuple):
+    """What is known of a process whose probe cannot answer: its threads' stacks, without their values."""
+
+    state: ProgramState
+    # The stack of the thread that `state` describes.
+    calls: list[Call]
+
+
+def view_of(threads: Untyped, folder: str) -> OutsideView:
+    calls = [typed(row, Call) for row in threads[0]["frames"]] if threads else []
+    return OutsideView(typed(place_fields(threads, folder), ProgramState), calls)
+
+
+class _AsDicts:
+    """The time travel engine still takes dicts. This goes when it has moved."""
+
+    def __init__(self, events: Events, engine: "LiveEngine") -> None:
+        self.output, self.warn, self.log = events.output, events.warn, events.log
+        self.stopped = lambda state: events.stopped(to_fields(state) | {"recorded": engine.recorded})
+        self.exited = lambda state: events.exited(to_fields(state))
+
+
 class LiveEngine(ProbeReading):
     name = "python"
     folder: str
-    resumes = frozenset({"continue", "step", "step_over", "step_out", "step_op", "until"})
+    resumes = frozenset(_COMMANDS[:6])
+
+    def supports(self, cmd: str) -> bool:
+        return cmd in self.capabilities.commands
+
+    def for_time_travel(self, events: Untyped) -> Untyped:
+        self.gives_dicts = type(events).__name__ == "_FromLive"
+        return _AsDicts(events, self) if self.gives_dicts else events
 
     def __init__(self, folder: str, events: Events) -> None:
         self.folder = folder
         self.events = events
-        self.standing = Standing()
-        self.processes = Processes(events, self.standing, self._report)
+        self.stop_settings = StopSettings()
+        self.processes = Processes(events, self.stop_settings, self.report)
         self.group = ProcessGroup()
         self.channel = os.path.join(self.group.scratch, "probe")
+        # How many records the trace had at the stop that is shown, if the program is being recorded.
+        self.recorded: int | None = None
+        # The file of the last stop, which a bare line number refers to.
         self._file: str | None = None
-        self._recorded: int | None = None
-        self._outside: list[Json] | None = None
-        self._exit: Json | None = None
+        self._outside: list[Call] | None = None
+        self._exit: ProgramState | None = None
 
     @abc.abstractmethod
-    async def look_from_outside(self) -> tuple[Json, list[Json]]:
-        """The state's fields and the frames of a root process whose probe cannot answer."""
+    async def look_from_outside(self) -> OutsideView:
+        """Reads the stacks of the root process without its probe's help."""
 
     @property
     def pid(self) -> int | None:
         return self.processes.root.pid if self.processes.root else None
 
-    @property
-    def recorded(self) -> int | None:
-        """How many records the trace had at the stop that is shown, if the program is being recorded."""
-        return self._recorded
-
     def drain_output(self) -> None:
         """Takes in what the program has written, where the daemon has its streams."""
 
-    def outside_stack(self) -> list[Json] | None:
+    def outside_stack(self) -> list[Call] | None:
         return self._outside
 
     def unsupported(self, cmd: str) -> ProtocolError:
-        if cmd in _RECORDING_COMMANDS:
-            hint = "Launch with `record` (`--record FILE`), or open a trace with `lang replay`."
-            return ProtocolError("unsupported", f"`{cmd}` needs a recording.", hint)
-        hint = "`detach` is for attached programs and `input` for launched ones. `quit` ends either session."
-        return ProtocolError("unsupported", f"This session cannot do `{cmd}`.", hint)
-
-    def supports(self, cmd: str) -> bool:
-        return cmd == "watch" or super().supports(cmd)
+        if cmd in ("input", "detach"):
+            hint = "`detach` is for attached programs and `input` for launched ones. `quit` ends either session."
+            return ProtocolError("unsupported", f"This session cannot do `{cmd}`.", hint)
+        hint = "Launch with `record` (`--record FILE`), or open a trace with `lang replay`."
+        return ProtocolError("unsupported", f"`{cmd}` needs a recording.", hint)
 
     async def resume(self, request: Resume) -> None:
-        peer = self.processes.current
+        peer, target = self.processes.current, None
         if peer is not None and peer.is_stuck:
             raise stuck_error()
         if self._outside is not None and not isinstance(request, Continue):
             raise blocked_error()
-        fields = {"cmd": request.cmd, **fields_of(request)}
         if isinstance(request, Until):
-            place, located = await self._locate(request.at)
-            if not located["locations"]:
-                hint = suggest(str(place.function), located["names"], "For a library's, use `module:function`.")
+            place, found = await self._find(request.at)
+            if not found.locations:
+                hint = suggest(str(place.function), found.names, "For a library's, use `module:function`.")
                 raise ProtocolError("no_such_function", f"No known file defines `{place.function}`.", hint)
-            fields["place"] = location_spec(place, located)
+            target = target_of(place, found)
         self.processes.budget = request.budget
-        await self.processes.resume(peer, fields)
+        await self.processes.resume(peer, request, target)
         self._outside = None
         self.report_exit_if_due()
 
@@ -96,64 +133,57 @@ class LiveEngine(ProbeReading):
         if processes.is_paused or processes.is_over:
             return
         # A process that is running its own code is more to the point than one that waits for it.
-        stopped = [
-            peer for peer in (processes.current, processes.root, *processes.peers.values()) if peer and peer.stop
-        ]
-        busy = [peer for peer in stopped if peer.stop and not peer.stop["state"].get("blocked")]
-        peer = next(iter(busy), processes.root)
+        candidates = (processes.current, processes.root, *processes.peers.values())
+        peer = next((each for each in candidates if each and each.stop and not each.stop.state.blocked), processes.root)
         if peer is None or peer.stop is None:
-            place, frames = await self.look_from_outside()
+            view = await self.look_from_outside()
             if processes.is_paused or processes.is_over:
                 return
             if peer is None or peer.stop is None:
-                self._outside = frames
-                self.report_outside(reason, place)
+                self._report_outside(reason, view)
                 return
-        state = peer.stop["state"]
         processes.show(peer)
-        self._report(peer, state | ({"processes": self.process_rows()} if len(processes.peers) > 1 else {}))
+        self.report(peer, peer.stop, self.process_rows() if len(processes.peers) > 1 else [])
 
-    def report_outside(self, reason: str, place: Json) -> None:
-        root = self.processes.root
-        self.processes.show(root)
-        self._outside = self._outside or []
-        unknown: Json = {**dict.fromkeys(("line", "ip", "op", "stack", "locals")), "call_stack": []}
-        registers = dict.fromkeys(("ip", "sp", "depth"))
+    def _report_outside(self, reason: Reason, view: OutsideView) -> None:
+        self.processes.show(self.processes.root)
+        self._outside, self.recorded = view.calls, None
         self.drain_output()
-        state = {"reason": reason, "blocked": True, **unknown, "registers": registers, **place, **self.processes.facts}
-        self.events.stopped({"pid": root.pid, **state} if root else state)
+        state = replace(view.state, reason=reason, pid=view.state.pid or self.pid, blocked=True)
+        self.events.stopped(self.processes.with_facts(locate(state, view.calls, is_whole=False)))
 
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json:
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
         if isinstance(request, Watch):
             peer = await self.processes.stopped_peer(request.pid)
-            return await peer.ask("watch", **fields_of(request), breakpoint=number)
+            return await peer.get(Binding, "watch", **to_fields(request), breakpoint=number)
         if self.processes.is_over:
             parse_place(request.at)
-            return {"file": None, "line": None, "verified": False, "message": "It will be set by `restart`."}
-        place, located = await self._locate(request.at, request.condition, request.log)
-        spec, binding = self.standing.add(number, request, place, located)
-        await self.processes.broadcast(add=[spec])
+            return unbound("It will be set by `restart`.")
+        place, found = await self._find(request.at, request.condition, request.log)
+        order, binding = self.stop_settings.add(number, request, place, found)
+        await self.processes.broadcast(add=[order])
         return binding
 
     async def remove_breakpoint(self, number: int) -> None:
-        self.standing.remove(number)
+        self.stop_settings.remove(number)
         await self.processes.broadcast(remove=[number])
 
-    async def breakpoint_status(self) -> dict[int, Json]:
+    async def breakpoint_status(self) -> dict[int, BreakpointStatus]:
         peers = list(self.processes.peers.values())
         questions = [await peer.put("hits") for peer in peers]
         with trio.move_on_after(_RUNNING_SECONDS):
             for peer, question in zip(peers, questions, strict=True):
                 await question.answered.wait()
                 if question.reply is not None:
-                    peer.hits = dict(question.result()["hits"])
-        return self.standing.status(peer.hits for peer in self.processes.peers.values())
+                    peer.hits = dict(question.result(Counted).hits)
+        return self.stop_settings.status(peer.hits for peer in self.processes.peers.values())
 
     async def catch(self, request: Catch) -> None:
-        self.standing.catch = catch_spec(request)
-        await self.processes.broadcast(catch=self.standing.catch)
+        self.stop_settings.catch = request
+        await self.processes.broadcast(catch=request)
 
-    async def _locate(self, at: str | int, condition: str | None = None, log: str | None = None) -> tuple[Place, Json]:
+    async def _find(self, at: str | int, condition: str | None = None, log: str | None = None) -> tuple[Place, Found]:
+        """Has a probe look the place up, and check that the condition and the logpoint's fields compile."""
         place = parse_place(at)
         if place.file is None and place.line is not None:
             if self._file is None:
@@ -162,34 +192,30 @@ class LiveEngine(ProbeReading):
         peer = self.processes.any_peer()
         if peer is None:
             raise blocked_error()
-        if peer.stop is None:
-            await peer.ask("hits", _RUNNING_SECONDS * 3)
-        fields = {"place": msgspec.to_builtins(place), "if": condition, "log": log}
-        return place, await peer.ask("locate", _LOCATE_SECONDS, **fields)
+        if peer.stop is None:  # A quick question first, so that a blocked process is not waited for at length.
+            await peer.get(Counted, "hits", _RUNNING_SECONDS * 3)
+        return place, await peer.get(Found, "locate", _LOCATE_SECONDS, place=place, log=log, **{"if": condition})
 
-    def _report(self, peer: Peer, state: Json) -> None:
-        self._outside, self._file = None, state.get("file")
-        self._recorded = state.get("recorded")
-        spent = self.standing.fire(state.get("breakpoints", []))
-        if spent:
+    def report(self, peer: Peer, stop: Stopped, processes: Sequence[Waiter] = ()) -> None:
+        """Shows this stop to the session."""
+        state = stop.located(peer.pid)
+        state.processes = list(processes)
+        self._outside, self._file, self.recorded = None, state.file or None, stop.recorded
+        if spent := self.stop_settings.fire(state.breakpoints):
             self.processes.forget_soon(spent)
         self.drain_output()
-        state = {"pid": peer.pid, **with_call_stack(state)}
-        if state.pop("pause", None):
-            state |= self.processes.facts
-        self.events.stopped(state)
+        self.events.stopped(self.processes.with_facts(state) if stop.pause else state)
 
-    def root_exited(self, state: Json) -> None:
+    def root_exited(self, state: ProgramState) -> None:
         self._exit = state
         self.report_exit_if_due()
 
     def report_exit_if_due(self) -> None:
-        """Children's stops come first."""
+        """Reports the end of the root process, once no child has a stop left to show."""
         processes = self.processes
         is_child_shown = processes.is_paused and processes.current is not None and processes.current.stop is not None
         if self._exit is None or processes.is_over or is_child_shown or processes.has_queued_stop:
             return
         processes.let_all_go()
         self.drain_output()
-        unhit = self.standing.unhit()
-        self.events.exited(self._exit | processes.facts | ({"unhit": unhit} if unhit else {}))
+        self.events.exited(processes.with_facts(replace(self._exit, unhit=self.stop_settings.unhit())))

@@ -6,13 +6,17 @@ import msgspec
 
 from langdebug.debugger.engine import Engine
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.places import parse_place
-from langdebug.protocol.requests.base import Reading, Request
+from langdebug.protocol.places import Place, parse_place
+from langdebug.protocol.replies.base import Reply, Shape, to_fields
+from langdebug.protocol.replies.dumps import Dumped
+from langdebug.protocol.replies.frames import Call, Waiter, fold_stack, number_stack, waiter_at
+from langdebug.protocol.replies.inspection import Frames, Listing, Value, Waiters
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.requests.base import Reading
 from langdebug.protocol.requests.inspection import Backtrace, Dump, Eval, Set, Source, Threads
 from langdebug.protocol.requests.running import Jump, State
-from langdebug.protocol.stacks import fold_stack
-from langdebug.protocol.wire import Json
-from langdebug.vm.peer import Peer, stuck_error
+from langdebug.vm.messages import CallTable, Sight
+from langdebug.vm.peer import ANSWER_SECONDS, Peer, stuck_error
 from langdebug.vm.processes import Processes
 
 # An `eval` that takes longer may be waiting for another thread, so the others are let go.
@@ -23,102 +27,113 @@ _SEARCH_SECONDS = 30.0
 _DUMP_SECONDS = 600.0
 
 
-def with_call_stack(state: Json) -> Json:
-    """Turns the probe's table of frames into the folded `call_stack`."""
-    table = state.get("call_stack")
-    if not isinstance(table, dict):
-        return state
-    return {**state, "call_stack": fold_stack(list(map(table["rows"].__getitem__, table["order"])))}
+class _Stack(msgspec.Struct):
+    """The probe's answer to a `backtrace` that is to be folded."""
+
+    calls: CallTable
 
 
-def fields_of(request: Request) -> Json:
-    fields: Json = msgspec.to_builtins(request)
-    return fields
+class _FrameLocals(msgspec.Struct):
+    source: str | None
+    locals: dict[str, str]
+    cut: dict[str, int] = {}
+
+
+class _AllLocals(msgspec.Struct):
+    """The probe's answer to `frame_locals`."""
+
+    frames: list[_FrameLocals]
 
 
 class ProbeReading(Engine):
     processes: Processes
 
     @abc.abstractmethod
-    def outside_stack(self) -> list[Json] | None:
+    def outside_stack(self) -> list[Call] | None:
         """The frames of a stop that was seen from outside, where the probe could not answer."""
 
-    async def _forward(self, request: Reading) -> Json:
+    async def _forward(self, shape: type[Shape], request: Reading, seconds: float = ANSWER_SECONDS) -> Shape:
         peer = await self.processes.stopped_peer(request.pid)
-        return await peer.ask(request.cmd, **fields_of(request))
+        return await peer.get(shape, request.cmd, seconds, **to_fields(request))
 
-    on_inspect = on_complete = on_disassemble = _forward
+    async def _pass_on(self, request: Reading) -> Reply:
+        """For a command that the probe answers in full."""
+        return await self._forward(request.reply, request)
 
-    async def on_state(self, request: State) -> Json:
+    on_inspect = on_complete = on_disassemble = _pass_on
+
+    async def on_dump(self, request: Dump) -> Dumped:
+        return await self._forward(Dumped, request, _DUMP_SECONDS)
+
+    async def on_state(self, request: State) -> ProgramState:
         peer = await self.processes.stopped_peer(request.pid)
-        return {"pid": peer.pid, **with_call_stack(await self._forward(request))}
+        return (await self._forward(Sight, request)).located(peer.pid)
 
-    async def on_threads(self, request: Threads) -> Json:
-        reply = await self._forward(request)
+    async def on_threads(self, request: Threads) -> Waiters:
+        reply = await self._forward(Waiters, request)
         if len(self.processes.peers) > 1:
             await self.processes.pause("pause", list(self.processes.peers.values()))
-            reply["processes"] = self.process_rows()
+            reply.processes = self.process_rows()
         return reply
 
-    def process_rows(self) -> list[Json]:
+    def process_rows(self) -> list[Waiter]:
+        """Where each process is. One that has not stopped is inside a C call."""
         rows = []
         for peer in self.processes.peers.values():
-            state: Json = with_call_stack(peer.stop["state"]) if peer.stop else {"blocked": True}
-            frames = state.get("call_stack", [])
-            place: Json = next((row for row in frames if "library" not in row), frames[0] if frames else {})
-            shown: Json = {
-                name: place[name] for name in ("frame", "function", "file", "line", "library") if name in place
-            }
-            rows.append({"pid": peer.pid, **shown, **({"blocked": True} if state.get("blocked") else {})})
+            row = waiter_at(fold_stack(peer.stop.calls.unpacked()) if peer.stop else [])
+            row.pid, row.blocked = peer.pid, peer.stop is None or peer.stop.state.blocked
+            rows.append(row)
         return rows
 
-    async def on_backtrace(self, request: Backtrace) -> Json:
+    async def on_backtrace(self, request: Backtrace) -> Frames:
         outside = self.outside_stack()
         if outside is not None and not (request.pid or request.thread or request.task):
-            frames: list[Json] = fold_stack(outside) if request.fold else outside
-            return {"frames": frames[request.start :][: request.count], "total": len(outside)}
-        reply = with_call_stack(await self._forward(request))
+            return _page_of_stack(outside, request)
         if request.fold:
-            reply["frames"] = reply.pop("call_stack")[request.start :][: request.count]
+            reply = _page_of_stack((await self._forward(_Stack, request)).calls.unpacked(), request)
+        else:
+            reply = await self._forward(Frames, request)
         if request.locals:
-            own = [row for row in reply["frames"] if "library" not in row]
+            own = [row for row in reply.frames if not row.library]
             peer = await self.processes.stopped_peer(request.pid)
-            found = await peer.ask("frame_locals", **fields_of(request), frames=[row["frame"] for row in own])
-            for row, fields in zip(own, found["frames"], strict=True):
-                row.update(fields)
+            found = await peer.get(_AllLocals, "frame_locals", **to_fields(request), frames=[row.frame for row in own])
+            for row, seen in zip(own, found.frames, strict=True):
+                row.source, row.locals, row.cut = seen.source, seen.locals, seen.cut
         return reply
 
-    async def on_source(self, request: Source) -> Json:
-        place: Json = {}
+    async def on_source(self, request: Source) -> Listing:
+        place = Place()
         if request.at is not None:
             try:
-                place = msgspec.to_builtins(parse_place(request.at))
+                place = parse_place(request.at)
             except ProtocolError as error:
                 if error.code != "bad_place" or "\0" in request.at:
                     raise
-                place = {"file": request.at}
+                place = Place(request.at)
         peer = await self.processes.stopped_peer(request.pid)
-        return await peer.ask("source", _SEARCH_SECONDS, **fields_of(request), place=place)
+        return await peer.get(Listing, "source", _SEARCH_SECONDS, **to_fields(request), place=place)
 
-    async def on_dump(self, request: Dump) -> Json:
-        peer = await self.processes.stopped_peer(request.pid)
-        return await peer.ask("dump", _DUMP_SECONDS, **fields_of(request))
-
-    async def on_jump(self, request: Jump) -> Json:
+    async def on_jump(self, request: Jump) -> ProgramState:
         peer = await self.processes.stopped_peer(None)
-        return {"pid": peer.pid, **with_call_stack(await peer.ask("jump", **fields_of(request)))}
+        return (await peer.get(Sight, "jump", **to_fields(request))).located(peer.pid)
 
-    async def on_eval(self, request: Eval | Set) -> Json:
+    async def on_eval(self, request: Eval | Set) -> Value:
         peer = await self.processes.stopped_peer(request.pid)
         return await _evaluate(peer, request)
 
     on_set = on_eval
 
 
-async def _evaluate(peer: Peer, request: Eval | Set) -> Json:
+def _page_of_stack(calls: list[Call], request: Backtrace) -> Frames:
+    frames = fold_stack(calls) if request.fold else number_stack(calls)
+    return Frames(frames[request.start :][: request.count], len(calls))
+
+
+async def _evaluate(peer: Peer, request: Eval | Set) -> Value:
+    """Waits for the expression. Step by step, it frees one that waits for another thread, and then interrupts it."""
     if peer.is_stuck:
         raise stuck_error()
-    question = await peer.put(request.cmd, **fields_of(request))
+    question = await peer.put(request.cmd, **to_fields(request))
     if not await question.wait(_EVAL_ALONE_SECONDS):
         await peer.tell("let_others_run")
         await question.wait(max(request.timeout - _EVAL_ALONE_SECONDS, 0))
@@ -130,4 +145,4 @@ async def _evaluate(peer: Peer, request: Eval | Set) -> Json:
     if not question.answered.is_set():
         peer.stuck = question
         raise stuck_error()
-    return question.result()
+    return question.result(Value)

@@ -2,22 +2,30 @@
 
 import os
 import signal
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 import trio
 
-from langdebug.debugger.engine import Events, Surroundings
+from langdebug.debugger.engine import Events, Surroundings, Untyped
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Reply, to_fields
+from langdebug.protocol.replies.frames import Waiter
+from langdebug.protocol.replies.sessions import Capabilities, Written
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
-from langdebug.protocol.requests.running import Input, Jump, State
+from langdebug.protocol.requests.running import Input
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.requests.stopping import Break, Watch
 from langdebug.protocol.wire import Json
-from langdebug.vm.engine import LiveEngine
-from langdebug.vm.fault_stacks import ask_for_stacks, is_in_one_c_call, parse_stacks, place_fields, read_stacks
+from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
+from langdebug.vm.fault_stacks import ask_for_stacks, is_in_one_c_call, parse_stacks, read_stacks
 from langdebug.vm.launching import STACK_SIGNAL, prepare
+from langdebug.vm.messages import Stopped
+from langdebug.vm.peer import Peer
 from langdebug.vm.streams import ProgramStreams
 
 if TYPE_CHECKING:
@@ -36,6 +44,7 @@ class LaunchedEngine(LiveEngine):
         self.invocation = prepare(request, surroundings)
         self.probe_files: list[str] = []
         self._warden: Warden | None = None
+        events = self.for_time_travel(events)
         if request.sandbox:
             from langdebug.vm.sandbox import warden
 
@@ -45,6 +54,10 @@ class LaunchedEngine(LiveEngine):
         self.processes.budget = request.budget
         self._request = request
         self._streams: ProgramStreams | None = None
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return live_capabilities("input")
 
     async def start(self, nursery: trio.Nursery) -> None:
         invocation, request = self.invocation, self._request
@@ -71,8 +84,8 @@ class LaunchedEngine(LiveEngine):
             self._warden.guard(process, partial(self.interrupt, "timeout"), nursery)
         assert self.processes.root is not None
         with self._answering():
-            await self.processes.root.ask(
-                "check_program", _START_SECONDS, path=invocation.script, module=request.module
+            await self.processes.root.get(
+                Reply, "check_program", _START_SECONDS, path=invocation.script, module=request.module
             )
 
     async def begin(self, stop_on_entry: bool) -> None:
@@ -84,14 +97,21 @@ class LaunchedEngine(LiveEngine):
         with self._resuming():
             await super().resume(request)
 
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json:
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
         with self._answering():
             return await super().add_breakpoint(number, request)
 
-    async def answer(self, request: Request) -> Json:
+    async def answer(self, request: Request) -> Untyped:
         with self._answering():
             reply = await super().answer(request)
-        return reply if self._warden is None else self._warden.vetted(reply, isinstance(request, State | Jump))
+        assert isinstance(reply, Reply)
+        reply = self._warden.vetted(reply) if self._warden and isinstance(reply, ProgramState) else reply
+        return to_fields(reply) if self.gives_dicts else reply
+
+    def report(self, peer: Peer, stop: Stopped, processes: Sequence[Waiter] = ()) -> None:
+        if self._warden is not None and stop.spent in ("steps", "output"):
+            self._warden.spend(stop.spent)
+        super().report(peer, stop, processes)
 
     async def close(self) -> None:
         # A paused program could not act on a request to end.
@@ -100,25 +120,25 @@ class LaunchedEngine(LiveEngine):
         if self._streams is not None:
             self._streams.close()
 
-    async def on_input(self, request: Input) -> Json:
+    async def on_input(self, request: Input) -> Written:
         assert self._streams is not None
         data = request.data()
         self._streams.write(data, then_close=request.eof)
-        return {"bytes": len(data)}
+        return Written(len(data))
 
     def drain_output(self) -> None:
         if self._streams is not None:
             self._streams.drain()
 
-    async def look_from_outside(self) -> tuple[Json, list[Json]]:
+    async def look_from_outside(self) -> OutsideView:
         root = self.processes.root
         if root is None or not await is_in_one_c_call(root):
             if root is not None and root.gone.is_set():  # It has called `exec`, or its exit is on the way.
                 with trio.move_on_after(_LAST_WORDS_SECONDS):
                     await self.processes.ended.wait()
-            return {}, []
+            return OutsideView(ProgramState(), [])
         threads = self._parse_stacks(await ask_for_stacks(self.group.scratch, root.pid), root.main_thread)
-        return place_fields(threads, self.folder), threads[0]["frames"] if threads else []
+        return view_of(threads, self.folder)
 
     def _resuming(self) -> AbstractContextManager[None]:
         return nullcontext() if self._warden is None else self._warden.resuming()
@@ -160,15 +180,16 @@ class LaunchedEngine(LiveEngine):
         assert root is not None
         with trio.move_on_after(_LAST_WORDS_SECONDS):
             await root.gone.wait()
-        state: Json = {"pid": root.pid, "exit_code": code}
-        if code < 0:
-            state["signal"] = f"SIG{-code}"
-            with suppress(ValueError):
-                state["signal"] = signal.Signals(-code).name
+        state = ProgramState()
         if -code in _FAULTS:
             self.drain_output()
             # A program that enables faulthandler itself, as pytest does, has sent the stacks to its standard error.
             own = self._last_errors().decode(errors="replace").rpartition("Fatal Python error")
             text = read_stacks(self.group.scratch, root.pid) or (own[2] if own[1] else "")
-            state |= place_fields(self._parse_stacks(text, root.main_thread), self.folder)
+            state = view_of(self._parse_stacks(text, root.main_thread), self.folder).state
+        state.pid, state.exit_code = root.pid, code
+        if code < 0:
+            state.signal = f"SIG{-code}"
+            with suppress(ValueError):
+                state.signal = signal.Signals(-code).name
         self.root_exited(state)

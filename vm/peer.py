@@ -1,61 +1,62 @@
-"""The daemon's side of the line to one process's probe."""
+"""The daemon's side of the connection to one process's probe."""
 
 import itertools
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 import trio
 
-from langdebug.protocol.errors import ProtocolError, suggest
-from langdebug.protocol.wire import MAX_BUDGET, Json, LineSplitter, encode
+from langdebug.debugger.engine import Untyped
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Shape
+from langdebug.protocol.wire import MAX_BUDGET, LineSplitter, encode
+from langdebug.vm.messages import Answered, Event, Hello, Stopped, lifted, read_events
 
 # A probe that is free answers in far less. One that does not is kept out by a C call that holds the GIL.
 ANSWER_SECONDS = 5.0
-_decode = msgspec.json.Decoder(Json).decode
 
 
-async def read_messages(stream: trio.SocketStream) -> AsyncGenerator[Json, None]:
+async def receive_events(stream: trio.SocketStream) -> AsyncGenerator[Event, None]:
+    """The probe's events, until the connection ends."""
     splitter = LineSplitter(8 * MAX_BUDGET)
     with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
         while data := await stream.receive_some(1 << 16):
             for line in splitter.feed(bytes(data)):
-                # The program can write to any descriptor, ours included.
-                with suppress(msgspec.MsgspecError, RecursionError, UnicodeDecodeError):
-                    yield _decode(line)
+                for event in read_events(line):
+                    yield event
 
 
 @dataclass
 class Question:
+    """A request to a probe. If the process ends first, it counts as answered but has no `reply`."""
+
     answered: trio.Event = field(default_factory=trio.Event)
-    reply: Json | None = None
+    reply: Answered | None = None
 
     async def wait(self, seconds: float) -> bool:
+        """Whether it was answered in that time."""
         with trio.move_on_after(seconds):
             await self.answered.wait()
         return self.answered.is_set()
 
-    def result(self) -> Json:
+    def result(self, shape: type[Shape]) -> Shape:
+        """The answer as `shape`. A refusal is raised as ProtocolError."""
         if self.reply is None:
             raise ProtocolError("no_such_process", "The process has ended.", "`wait` gives the next state.")
-        if "error" in self.reply:
-            error = dict(self.reply["error"])
-            if "word" in error:
-                error["hint"] = suggest(error.pop("word"), error.pop("choices"), error["hint"])
-            raise ProtocolError(**error)
-        result: Json = self.reply["result"]
-        return result
+        if self.reply.error is not None:
+            raise self.reply.error.as_error()
+        return msgspec.convert(lifted(self.reply.result), shape)
 
 
 class Peer:
-    def __init__(self, hello: Json, stream: trio.SocketStream) -> None:
-        self.pid: int = hello["pid"]
-        self.main_thread: int = hello["main_thread"]
+    def __init__(self, hello: Hello, stream: trio.SocketStream) -> None:
+        self.pid = hello.pid
+        self.main_thread = hello.main_thread
         self.stream = stream
-        # The probe's `stopped` event, until it is resumed.
-        self.stop: Json | None = None
+        # The stop that the process is in, until it is resumed.
+        self.stop: Stopped | None = None
         # Set, and then replaced, when it stops or goes.
         self.settling = trio.Event()
         # The native id of the probe's thread.
@@ -65,14 +66,15 @@ class Peer:
         # An `eval` that could not be interrupted.
         self.stuck: Question | None = None
         self._numbers = itertools.count(1)
-        self._questions: dict[int, Question] = {}
+        self._questions: dict[int | None, Question] = {}
         self._sending = trio.StrictFIFOLock()
 
     @property
     def is_stuck(self) -> bool:
         return self.stuck is not None and not self.stuck.answered.is_set()
 
-    async def tell(self, op: str, /, **fields: Any) -> None:
+    async def tell(self, op: str, /, **fields: object) -> None:
+        """Sends a request that gets no answer. `op` is a name in the probe's table of commands."""
         # Shielded, because half a line would spoil the channel. A full channel is a process that is not reading.
         with (
             trio.move_on_after(ANSWER_SECONDS, shield=True),
@@ -81,7 +83,8 @@ class Peer:
             async with self._sending:
                 await self.stream.send_all(encode({**fields, "op": op}) + b"\n")
 
-    async def put(self, op: str, /, **fields: Any) -> Question:
+    async def put(self, op: str, /, **fields: object) -> Question:
+        """Sends a request, without waiting for its answer."""
         question, number = Question(), next(self._numbers)
         if self.gone.is_set():
             question.answered.set()
@@ -90,19 +93,26 @@ class Peer:
             await self.tell(op, **fields, number=number)
         return question
 
-    async def ask(self, op: str, seconds: float = ANSWER_SECONDS, /, **fields: Any) -> Json:
+    async def get(self, shape: type[Shape], op: str, seconds: float = ANSWER_SECONDS, /, **fields: object) -> Shape:
+        """Sends a request, and gives its answer as `shape`. Raises ProtocolError if none comes in time."""
+        return (await self._answered(op, seconds, **fields)).result(shape)
+
+    async def ask(self, op: str, seconds: float = ANSWER_SECONDS, /, **fields: object) -> Untyped:
+        return (await self._answered(op, seconds, **fields)).result(dict)  # type: ignore[type-var]
+
+    async def _answered(self, op: str, seconds: float, /, **fields: object) -> Question:
         question = await self.put(op, **fields)
         if not await question.wait(1.0 if self.is_stuck else seconds):
             raise stuck_error() if self.is_stuck else blocked_error()
-        return question.result()
+        return question
 
-    def take_reply(self, message: Json) -> None:
-        question = self._questions.pop(message["number"], None)
+    def take_reply(self, reply: Answered) -> None:
+        question = self._questions.pop(reply.number, None)
         if question is not None:
-            question.reply = message
+            question.reply = reply
             question.answered.set()
 
-    def settle(self, stop: Json | None) -> None:
+    def settle(self, stop: Stopped | None) -> None:
         self.stop = stop
         self.settling.set()
         self.settling = trio.Event()
@@ -113,6 +123,7 @@ class Peer:
                 await self.settling.wait()
 
     def lose(self) -> None:
+        """The process or its connection has ended."""
         self.gone.set()
         self.settle(None)
         for question in self._questions.values():

@@ -1,4 +1,13 @@
-"""The probed processes of one run: their connections, and which one's stop the session is shown."""
+"""The probed processes of one run: their connections, and which one's stop the session is shown.
+
+Each process has its own probe, and stops by itself while the others run on. The session shows one stop at a time, so
+the others queue, and the next is reported when the program resumes. A step would lose its place to such a stop, so
+the stepping process gets a moment to finish first.
+
+A `pause` stops every process, and each of those stops carries the pause's number. They do not queue: the engine shows
+one of them, and all are let go at the next resume. A stop that carries an older number comes from a process that was
+inside a C call at the time. Nobody waits for it any more, so it is let go at once.
+"""
 
 import itertools
 import socket
@@ -6,14 +15,21 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
+import msgspec
 import trio
 
 from langdebug.debugger.engine import Events
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import DEFAULT_BUDGET, Json
-from langdebug.vm.peer import Peer, blocked_error, read_messages
-from langdebug.vm.stop_settings import Standing
+from langdebug.protocol.replies.base import Reply, to_fields
+from langdebug.protocol.replies.runners import RunnerFields
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.requests.base import Resume
+from langdebug.protocol.requests.running import Continue
+from langdebug.protocol.wire import DEFAULT_BUDGET
+from langdebug.vm.messages import Advanced, Answered, Counted, Event, Forking, Hello, Learned, Logged, Stopped, Warned
+from langdebug.vm.peer import Peer, blocked_error, receive_events
+from langdebug.vm.stop_settings import StopSettings, Target
 
 # Another process's stop gives a step this long to finish first.
 _STEP_GRACE = 0.5
@@ -22,9 +38,9 @@ _PAUSE_SECONDS = 0.6
 
 
 class Processes:
-    """Each process stops by itself. One stop is current and the others queue, while the other processes run on."""
+    """`report` is called with each stop that is to be shown."""
 
-    def __init__(self, events: Events, standing: Standing, report: Callable[[Peer, Json], None]) -> None:
+    def __init__(self, events: Events, settings: StopSettings, report: Callable[[Peer, Stopped], None]) -> None:
         self.peers: dict[int, Peer] = {}
         self.root: Peer | None = None
         self.root_connected = trio.Event()
@@ -34,9 +50,9 @@ class Processes:
         self.is_over = False
         self.budget = DEFAULT_BUDGET
         # What plugins have reported, for the state at a pause and at the exit.
-        self.facts: Json = {}
+        self._facts: dict[str, object] = {}
         self._events = events
-        self._standing = standing
+        self._settings = settings
         self._report = report
         self._queue: deque[Peer] = deque()
         self._stepping: Peer | None = None
@@ -62,6 +78,12 @@ class Processes:
     @property
     def has_queued_stop(self) -> bool:
         return any(peer.stop for peer in self._queue)
+
+    def with_facts(self, state: ProgramState) -> ProgramState:
+        """A copy of the state with what the test runner's plugin has reported so far."""
+        facts = msgspec.convert(self._facts, RunnerFields)
+        told = [name for name in RunnerFields.__struct_fields__ if name in self._facts]
+        return msgspec.structs.replace(state, **{name: getattr(facts, name) for name in told})
 
     def any_peer(self) -> Peer | None:
         """One to ask about files: best one that is stopped."""
@@ -93,7 +115,7 @@ class Processes:
             ping = await peer.put("hits")
             await peer.tell("pause", reason=reason, pause=self._pause)
             if await ping.wait(_PING_SECONDS):
-                peer.listener = ping.result()["listener"] if ping.reply else None
+                peer.listener = ping.result(Counted).listener if ping.reply else None
                 await peer.wait_for_stop(_PAUSE_SECONDS)
 
         self.report_next()
@@ -102,24 +124,25 @@ class Processes:
                 if peer.stop is None:
                     nursery.start_soon(pause_one, peer)
 
-    async def resume(self, target: Peer | None, fields: Json) -> None:
-        """Gives `fields` to `target`, and lets the others go that were only paused."""
+    async def resume(self, target: Peer | None, request: Resume, place: Target | None) -> None:
+        """Resumes `target`, and lets the others go that were only paused. `place` is where an `until` ends."""
         if target is not None and target.stop is not None:
             stop, target.stop = target.stop, None
-            if fields.get("thread"):  # The one thing that the probe can refuse.
+            fields = {**to_fields(request), "cmd": request.cmd, "serial": stop.serial, "place": place}
+            if request.thread:  # A thread that is not there is the one thing that the probe can refuse.
                 try:
-                    await target.ask("resume", **fields, serial=stop["serial"])
+                    await target.get(Reply, "resume", **fields)
                 except ProtocolError:
                     target.stop = stop
                     raise
             else:
-                await target.tell("resume", **fields, serial=stop["serial"])
+                await target.tell("resume", **fields)
         self._pause = None
         for peer in list(self.peers.values()):
-            if peer.stop is not None and peer not in self._queue and "pause" in peer.stop["state"]:
+            if peer.stop is not None and peer not in self._queue and peer.stop.pause is not None:
                 await self._let_go(peer)
         self.is_paused, self._stepping = False, None
-        if fields["cmd"] != "continue":
+        if not isinstance(request, Continue):
             self._stepping, self._grace_until = target, trio.current_time() + _STEP_GRACE
         self.report_next()
 
@@ -135,12 +158,12 @@ class Processes:
                 return
             self._queue.remove(peer)
             if peer.stop is not None:
-                numbers = peer.stop["state"].get("breakpoints")
-                if numbers and not self._standing.has_any(numbers) and peer.stop["state"]["reason"] == "breakpoint":
+                numbers = peer.stop.state.breakpoints
+                if numbers and not self._settings.has_any(numbers) and peer.stop.state.reason == "breakpoint":
                     self._nursery.start_soon(self._let_go, peer)  # It was deleted while the stop waited.
                 else:
                     self.show(peer)
-                    self._report(peer, peer.stop["state"])
+                    self._report(peer, peer.stop)
 
     async def broadcast(self, **changes: object) -> None:
         """A stopped process gets it before its `resume`; a running one is given a moment to take it."""
@@ -167,7 +190,7 @@ class Processes:
     async def _let_go(self, peer: Peer) -> None:
         if peer.stop is not None:
             stop, peer.stop = peer.stop, None
-            await peer.tell("resume", cmd="continue", serial=stop["serial"])
+            await peer.tell("resume", cmd="continue", serial=stop.serial)
 
     async def _accept(self, listener: trio.socket.SocketType) -> None:
         with suppress(trio.ClosedResourceError, OSError):
@@ -181,73 +204,73 @@ class Processes:
     async def _converse(self, stream: trio.SocketStream) -> None:
         peer = None
         try:
-            async with aclosing(read_messages(stream)) as messages:
-                async for message in messages:
+            async with aclosing(receive_events(stream)) as events:
+                async for event in events:
                     if peer is not None:
-                        await self._take(peer, message)
-                    elif message.get("event") == "hello":
-                        peer = await self._greet(message, stream)
+                        await self._take(peer, event)
+                    elif isinstance(event, Hello):
+                        peer = await self._greet(event, stream)
         finally:
             stream.socket.close()
             if peer is not None and peer.stream is stream:
                 peer.lose()
-                self._standing.bank(peer.hits)
+                self._settings.bank(peer.hits)
                 if self.peers.get(peer.pid) is peer:
                     del self.peers[peer.pid]
 
-    async def _greet(self, hello: Json, stream: trio.SocketStream) -> Peer:
-        known = self.peers.get(hello["pid"])
-        if hello["again"] and known is not None:  # The program closed the old descriptor.
+    async def _greet(self, hello: Hello, stream: trio.SocketStream) -> Peer:
+        known = self.peers.get(hello.pid)
+        if hello.again and known is not None:  # The program closed the old descriptor.
             old, known.stream = known.stream, stream
             with suppress(OSError):
                 old.socket.shutdown(socket.SHUT_WR)
             return known
-        peer = self.peers[hello["pid"]] = Peer(hello, stream)
+        peer = self.peers[hello.pid] = Peer(hello, stream)
         is_first = self.root is None
         if self.root is None or self.root.pid == peer.pid:
             self.root = peer
             self.root_connected.set()
         if self.is_over:
             await peer.tell("detach")
-        elif not is_first and not hello["again"]:
-            await peer.tell("configure", **self._standing.for_new_process())
+        elif not is_first and not hello.again:
+            await peer.tell("configure", add=self._settings.orders(), catch=self._settings.catch)
             await peer.tell("start", budget=self.budget)
         return peer
 
-    async def _take(self, peer: Peer, message: Json) -> None:
-        event = message.get("event")
-        if event == "reply":
-            peer.take_reply(message)
-        elif event == "stopped":
-            await self._take_stop(peer, message)
-        elif event == "warning":
-            is_child = self.root is not None and peer.pid != self.root.pid
-            self._events.warn(message["warning"] | ({"pid": peer.pid} if is_child else {}))
-            if message["warning"]["kind"] == "watch_ended":
-                self._standing.end(message["warning"]["breakpoint"])
-        elif event == "log":
-            self._events.log(message["text"])
-            if self._standing.fire([message["id"]]):
-                self.forget_soon([message["id"]])
-        elif event == "progress":
-            self._standing.advance(message)
-        elif event == "facts":
-            self.facts |= message["facts"]
-        elif event == "hits":
-            peer.hits = dict(message["hits"])
-        elif event == "forking":
-            await peer.tell("leave")
+    async def _take(self, peer: Peer, event: Event) -> None:
+        match event:
+            case Answered():
+                peer.take_reply(event)
+            case Stopped():
+                await self._take_stop(peer, event)
+            case Warned(warning):
+                if self.root is not None and peer.pid != self.root.pid:
+                    warning.pid = peer.pid
+                self._events.warn(warning)
+                if warning.kind == "watch_ended" and warning.breakpoint is not None:
+                    self._settings.end(warning.breakpoint)
+            case Logged(number, text):
+                self._events.log(text)
+                if self._settings.fire([number]):
+                    self.forget_soon([number])
+            case Advanced():
+                self._settings.advance(event)
+            case Learned(facts):
+                self._facts |= facts
+            case Counted(hits):
+                peer.hits = dict(hits)
+            case Forking():
+                await peer.tell("leave")
 
-    async def _take_stop(self, peer: Peer, message: Json) -> None:
-        peer.settle(message)
-        pause = message["state"].get("pause")
-        if self.is_paused and peer is self.current and pause in (None, self._pause):
+    async def _take_stop(self, peer: Peer, stop: Stopped) -> None:
+        peer.settle(stop)
+        if self.is_paused and peer is self.current and stop.pause in (None, self._pause):
             # It was shown from outside, in a C call, and has now come out of it.
             if self._pause is not None:
-                self._report(peer, message["state"])
+                self._report(peer, stop)
                 return
-        elif pause is not None:
-            if pause != self._pause:
+        elif stop.pause is not None:
+            if stop.pause != self._pause:
                 await self._let_go(peer)
             return
         self._queue.append(peer)

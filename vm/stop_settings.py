@@ -2,105 +2,149 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import get_args
 
+import msgspec
+
+from langdebug.debugger.engine import BreakpointStatus
 from langdebug.protocol.errors import nearest
 from langdebug.protocol.places import Place
+from langdebug.protocol.replies.causes import Unhit
+from langdebug.protocol.replies.frames import Location
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.stopping import Break, Catch
-from langdebug.protocol.wire import Json
+from langdebug.vm.messages import Advanced, Stage
 
-_STAGES = ("set", "loaded", "entered", "reached")
+_STAGES = get_args(Stage)
+
+
+class Site(msgspec.Struct, omit_defaults=True):
+    """A line that a probe has found for a place. Every process is given it back as it is."""
+
+    path: str
+    # The path as clients see it.
+    file: str
+    line: int
+    # For a function's place: its name and its first line.
+    function: tuple[str, int] | None = None
+
+
+class Found(msgspec.Struct):
+    """The probe's answer to `locate`."""
+
+    locations: list[Site]
+    # If there are no locations: the functions that there are, to suggest one.
+    names: list[str]
+
+
+class Target(msgspec.Struct):
+    """Where a probe is to stop: at these lines or, if there are none, in any function of this name."""
+
+    locations: list[Site]
+    name: str | None
+
+
+class BreakpointOrder(Target):
+    """A breakpoint as a probe takes it."""
+
+    id: int
+    condition: str | None = msgspec.field(name="if")
+    hit: int | None
+    log: str | None
+    once: bool
 
 
 @dataclass
-class _Standing:
+class _Entry:
     request: Break
-    spec: Json
-    binding: Json
-    stage: str = "set"
+    order: BreakpointOrder
+    binding: Binding
+    stage: Stage = "set"
     has_fired: bool = False
 
 
-@dataclass
-class Standing:
-    catch: Json = field(default_factory=lambda: catch_spec(Catch()))
-    _breakpoints: dict[int, _Standing] = field(default_factory=dict)
-    _ended: set[int] = field(default_factory=set)
-    # The hits of processes that have ended.
-    _banked: Counter[int] = field(default_factory=Counter)
+class StopSettings:
+    def __init__(self) -> None:
+        self.catch = Catch()
+        self._entries: dict[int, _Entry] = {}
+        self._ended: set[int] = set()
+        # The hits of processes that have ended.
+        self._banked: Counter[int] = Counter()
 
-    def add(self, number: int, request: Break, place: Place, located: Json) -> tuple[Json, Json]:
+    def add(self, number: int, request: Break, place: Place, found: Found) -> tuple[BreakpointOrder, Binding]:
         """Gives what the probes need, and what the client is told."""
-        spec = {"id": number, **location_spec(place, located), "if": request.condition}
-        spec |= {"hit": request.hit, "log": request.log, "once": request.once}
-        shown = [{"file": each["file"], "line": each["line"]} for each in located["locations"]]
-        if shown:
-            binding = {**shown[0], "verified": True, **({"locations": shown} if len(shown) > 1 else {})}
+        target = target_of(place, found)
+        order = BreakpointOrder(
+            target.locations, target.name, number, request.condition, request.hit, request.log, request.once
+        )
+        if found.locations:
+            first, *others = [Location(each.file, each.line) for each in found.locations]
+            binding = Binding(file=first.file, line=first.line, verified=True, locations=others and [first, *others])
         else:
-            near = nearest(str(place.function), located["names"])
+            near = nearest(str(place.function), found.names)
             advice = f"Did you mean `{near}`?" if near else "For a library's, use `module:function`."
-            message = f"No known file defines `{place.function}`; it binds if such a function runs. {advice}"
-            binding = {"file": None, "line": None, "verified": False, "message": message}
-        self._breakpoints[number] = _Standing(request, spec, binding)
-        return spec, dict(binding)
+            binding = unbound(f"No known file defines `{place.function}`; it binds if such a function runs. {advice}")
+        self._entries[number] = _Entry(request, order, binding)
+        return order, binding
 
     def remove(self, number: int) -> None:
-        self._breakpoints.pop(number, None)
+        self._entries.pop(number, None)
 
     def has_any(self, numbers: Iterable[int]) -> bool:
-        return any(number in self._breakpoints for number in numbers)
+        return any(number in self._entries for number in numbers)
 
     def end(self, number: int) -> None:
+        """Removes one that the session has not deleted, and so must be told of."""
         self.remove(number)
         self._ended.add(number)
 
     def fire(self, numbers: Iterable[int]) -> list[int]:
-        """Gives those that were for once only, and have now ended."""
-        fired = [number for number in numbers if number in self._breakpoints]
+        """Notes that these have fired. Gives those that were for once only, and have now ended."""
+        fired = [number for number in numbers if number in self._entries]
         for number in fired:
-            self._breakpoints[number].has_fired = True
-        spent = [number for number in fired if self._breakpoints[number].request.once]
+            self._entries[number].has_fired = True
+        spent = [number for number in fired if self._entries[number].request.once]
         for number in spent:
             self.end(number)
         return spent
 
-    def advance(self, progress: Json) -> None:
-        standing = self._breakpoints.get(progress["id"])
-        if standing is not None:
-            standing.stage = max(standing.stage, progress["stage"], key=_STAGES.index)
-            if not standing.binding["verified"] and "line" in progress:
-                standing.binding = {
-                    "file": progress["file"],
-                    "line": progress["line"],
-                    "verified": True,
-                    "message": None,
-                }
+    def advance(self, progress: Advanced) -> None:
+        """Keeps the furthest stage that any process has reported, to explain a breakpoint that never fires."""
+        entry = self._entries.get(progress.id)
+        if entry is not None:
+            entry.stage = max(entry.stage, progress.stage, key=_STAGES.index)
+            if not entry.binding.verified and progress.line is not None:
+                entry.binding = Binding(file=progress.file, line=progress.line, verified=True, message=None)
 
     def bank(self, hits: dict[int, int]) -> None:
+        """Keeps the hits of a process that has ended."""
         self._banked.update(hits)
 
-    def for_new_process(self) -> Json:
-        return {"add": [each.spec for each in self._breakpoints.values()], "catch": self.catch}
+    def orders(self) -> list[BreakpointOrder]:
+        """All of the breakpoints, for a new process."""
+        return [each.order for each in self._entries.values()]
 
-    def status(self, live_hits: Iterable[dict[int, int]]) -> dict[int, Json]:
+    def status(self, live_hits: Iterable[dict[int, int]]) -> dict[int, BreakpointStatus]:
+        """`live_hits` are those of each running process. They count watches too, which are not kept here."""
         hits = sum(map(Counter, live_hits), self._banked)
-        status: dict[int, Json] = {number: {"hits": count} for number, count in hits.items()}
-        status |= {number: {**each.binding, "hits": hits[number]} for number, each in self._breakpoints.items()}
-        return status | {number: {"ended": True} for number in self._ended}
+        status = {number: BreakpointStatus(count) for number, count in hits.items()}
+        status |= {number: BreakpointStatus(hits[number], each.binding) for number, each in self._entries.items()}
+        return status | {number: BreakpointStatus(has_ended=True) for number in self._ended}
 
-    def unhit(self) -> list[Json]:
+    def unhit(self) -> list[Unhit]:
         """Why each breakpoint that never fired did not."""
         rows = []
-        for number, each in self._breakpoints.items():
+        for number, each in self._entries.items():
             if not each.has_fired:
                 kind, message = self._explain(number, each)
-                place = {name: each.binding[name] for name in ("file", "line") if each.binding[name]}
-                rows.append({"id": number, "at": each.request.at, **place, "kind": kind, "message": message})
+                file, line = each.binding.file or None, each.binding.line or None
+                rows.append(Unhit(id=number, at=each.request.at, file=file, line=line, kind=kind, message=message))
         return rows
 
-    def _explain(self, number: int, standing: _Standing) -> tuple[str, str]:
-        request, file = standing.request, standing.binding["file"]
-        if standing.stage == "reached":
+    def _explain(self, number: int, entry: _Entry) -> tuple[str, str]:
+        request, file = entry.request, entry.binding.file
+        if entry.stage == "reached":
             hits = self._banked[number]
             if request.condition and not hits and not request.hit:
                 return "condition_false", f"The line ran, but `{request.condition}` was never true."
@@ -108,22 +152,22 @@ class Standing:
             count = f"{hits} time{'s' * (hits > 1)}, " if hits else ""
             counted = f" with `{request.condition}` true" if request.condition else ""
             return "too_few_hits", f"The line ran{counted} {count}fewer than {request.hit or 1} times."
-        if not standing.spec["locations"]:
-            return "not_defined", standing.binding["message"].replace(
-                "; it binds if such a function runs", ", and none ran"
-            )
-        if standing.stage == "set":
+        if not entry.order.locations:
+            message = entry.binding.message or ""
+            return "not_defined", message.replace("; it binds if such a function runs", ", and none ran")
+        if entry.stage == "set":
             return "not_loaded", f"{file} was never imported or run."
-        if "function" in standing.spec["locations"][0]:
+        if entry.order.locations[0].function:
             return "not_called", f"`{request.at}` was not called while the breakpoint was set."
-        if standing.stage == "entered":
+        if entry.stage == "entered":
             return "not_reached", "The code around the line ran, but never reached it."
         return "not_reached", f"{file} was loaded, but the line did not run while the breakpoint was set."
 
 
-def location_spec(place: Place, located: Json) -> Json:
-    return {"locations": located["locations"], "name": None if located["locations"] else place.function}
+def target_of(place: Place, found: Found) -> Target:
+    return Target(found.locations, None if found.locations else place.function)
 
 
-def catch_spec(request: Catch) -> Json:
-    return {"when": request.when, "types": request.types, "libraries": request.libraries}
+def unbound(why: str) -> Binding:
+    """The binding of a breakpoint that has no place yet."""
+    return Binding(file=None, line=None, verified=False, message=why)

@@ -104,16 +104,34 @@ def paused_in(
     variables: dict[str, str] | None = None,
     is_whole: bool = True,
 ) -> ProgramState:
-    """The state of frame number `frame` in the stack `calls`. Whatever the engine cannot tell is null.
+    """The state of frame number `frame` in the stack `calls`, as `locate` makes it.
+
+    The engine adds the reason, the thread and whatever else it knows.
+    """
+    state = ProgramState(frame=frame, source=source, ip=ip, op=op, stack=operands, locals=variables)
+    return locate(state, calls, height=height, is_whole=is_whole)
+
+
+def locate(
+    state: ProgramState, calls: Sequence[Call], *, height: int | None = None, is_whole: bool = True
+) -> ProgramState:
+    """Completes a paused state from its stack, and gives it back. Whatever the engine could not tell becomes null.
 
     `height` is for an operand stack whose height is known but not its values. `is_whole` is false if `calls` may lack
-    the outer frames. The engine adds the reason, the thread and whatever else it knows.
+    the outer frames.
     """
-    registers = Registers(ip, height if operands is None else len(operands), len(calls) if is_whole else None)
-    state = ProgramState(frame=frame, line=None, ip=ip, op=op, stack=operands, registers=registers, locals=variables)
+    if state.frame < len(calls):
+        call = calls[state.frame]
+        state.file, state.line, state.function = call.file, call.line, call.function
+    for name in ("line", "ip", "op", "stack", "locals"):
+        if getattr(state, name) is UNSET:
+            setattr(state, name, None)
+    source = state.source or ""
+    state.source = source[:_LONGEST_SOURCE] + "…" * (len(source) > _LONGEST_SOURCE) or None
     state.call_stack = fold_stack(calls)
-    if calls:
-        state.file, state.line, state.function = calls[frame].file, calls[frame].line, calls[frame].function
-    if source:
-        state.source = source[:_LONGEST_SOURCE] + "…" * (len(source) > _LONGEST_SOURCE)
+    state.registers = Registers(
+        ip=None if state.ip is UNSET else state.ip,
+        sp=len(state.stack) if isinstance(state.stack, list) else height,
+        depth=len(calls) if is_whole else None,
+    )
     return state

@@ -5,10 +5,15 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import trio
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from langdebug.debugger.engine import Events, Stream
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import RunWarning, read
+from langdebug.protocol.replies.causes import Limit, Sandboxing
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.sandboxing import SandboxOptions
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.wire import Json
@@ -21,10 +26,8 @@ from langdebug.vm.sandbox.meter import Meter
 _TICK_SECONDS = 0.05
 # How long a program that is over its budget gets to say where it is.
 _LOCATE_SECONDS = 2.0
-_PLACE = ("file", "line", "function")
-_LAST_SIGHT = ("thread", *_PLACE, "source", "call_stack", "locals", "cut")
-# The program can write to the channel, so these are never taken from it.
-_DAEMONS_OWN = frozenset({"type", "id", "cmd", "session", "status", "sandbox", "exit_code", "signal", "closed"})
+# What the exit of a program that used up a budget shows of its last stop.
+_LAST_SIGHT = ("thread", "file", "line", "function", "source", "call_stack", "locals", "cut")
 _RAISED_LIMITS = ("read", "write", "network", "process", "memory", "file_size")
 
 
@@ -49,8 +52,8 @@ class Warden:
         self._meter: Meter | None = None
         # The budget that is used up, and the limit behind an exception that is ending the program.
         self._spent: str | None = None
-        self._raised: Json | None = None
-        self._last_stop: Json = {}
+        self._raised: Limit | None = None
+        self._last_stop = ProgramState()
         self._woken = trio.Event()
         self._is_over = False
 
@@ -86,10 +89,12 @@ class Warden:
         with self._meter.answering() if self._meter else nullcontext():
             yield
 
-    def vetted(self, fields: Json, is_state: bool) -> Json:
-        """A reply or state from the probe, fit to be passed on."""
-        kept = {name: value for name, value in fields.items() if name not in _DAEMONS_OWN}
-        return kept | {"sandbox": self._confinement.described} if is_state else kept
+    def vetted(self, state: ProgramState) -> ProgramState:
+        """The program can write to the probe's channel, so what only the daemon knows is never taken from there."""
+        return replace(state, sandbox=self._described(), exit_code=UNSET, signal=None, closed=False)
+
+    def _described(self) -> Sandboxing:
+        return read(self._confinement.described, Sandboxing)
 
     def hide_unreadable(self, threads: list[Json], folder: str) -> None:
         """The daemon quotes the files in these stacks, and the program chooses their names."""
@@ -101,29 +106,27 @@ class Warden:
 
     # The engine's events.
 
-    def stopped(self, state: Json) -> None:
+    def stopped(self, state: ProgramState) -> None:
         if self._meter is not None:
             self._meter.set_running(False)
-        state = self._last_stop = self.vetted(state, is_state=True)
-        if state.get("spent") in ("steps", "output"):
-            self._spend(state["spent"])
+        state = self._last_stop = self.vetted(state)
         if self._spent:
             self._woken.set()
         else:
             self._events.stopped(state)
 
-    def exited(self, state: Json) -> None:
+    def exited(self, state: ProgramState) -> None:
         self._is_over = True
         self._woken.set()
-        state = {**state, "sandbox": self._confinement.described}
+        state = replace(state, sandbox=self._described(), limit=self._raised)
         if self._spent:
-            seen = self._last_stop if self._meter and not self._meter.is_running else {}
-            rows = [row for row in seen.get("call_stack", []) if "line" in row and not row.get("library")]
-            place = {name: next(iter(rows), seen).get(name) for name in _PLACE}
-            state |= {name: seen[name] for name in _LAST_SIGHT if seen.get(name) is not None}
-            state["limit"] = {"name": self._spent, "message": self._messages[self._spent], **place}
-        elif self._raised:
-            state["limit"] = self._raised
+            seen = self._last_stop if self._meter and not self._meter.is_running else ProgramState()
+            for name in _LAST_SIGHT:
+                if getattr(seen, name) not in (None, UNSET):
+                    setattr(state, name, getattr(seen, name))
+            own = next((row for row in seen.call_stack or () if not row.library), None) or seen
+            place = own.file or None, own.line or None, own.function or None
+            state.limit = Limit(self._spent, self._messages[self._spent], *place)
         self._events.exited(state)
 
     def output(self, stream: Stream, data: bytes) -> None:
@@ -132,29 +135,30 @@ class Warden:
         if kept:
             self._events.output(stream, kept)
         if len(kept) < len(data):
-            self._spend("output")
+            self.spend("output")
 
-    def warn(self, warning: Json) -> None:
-        if warning["kind"] != "sandbox_ended":
+    def warn(self, warning: RunWarning) -> None:
+        if warning.kind != "sandbox_ended":
             self._events.warn(warning)
-        elif warning.get("name") in _RAISED_LIMITS:
-            self._raised = {name: warning.get(name) for name in ("name", "message", *_PLACE)}
+        elif warning.name in _RAISED_LIMITS:
+            self._raised = Limit(warning.name, warning.message, warning.file, warning.line, warning.function)
 
     def log(self, text: str) -> None:
         self._events.log(text)
 
     # Budgets.
 
-    def _spend(self, name: str) -> None:
+    def spend(self, name: str) -> None:
+        """Notes that this budget is used up, which ends the run."""
         self._spent = self._spent or name
         self._woken.set()
 
     async def _guard(self, meter: Meter, process: trio.Process, interrupt: Callable[[], Awaitable[None]]) -> None:
         while not self._spent and not self._is_over:
             if meter.seconds() >= self._options.seconds:
-                self._spend("time")
+                self.spend("time")
             elif meter.memory() > self._options.memory_mb * MIB + MEMORY_RESERVE:
-                self._spend("memory")
+                self.spend("memory")
             with trio.move_on_after(_TICK_SECONDS):
                 await self._woken.wait()
         if meter.is_running and not self._is_over:

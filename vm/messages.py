@@ -1,0 +1,182 @@
+"""What a probe sends to the daemon: one event on each line, told apart by its `event` field.
+
+The probe cannot import msgspec, so it builds these as dicts, and this module is where their shapes are stated and
+checked. The program can write to the probe's descriptor too, so a line that is no event is dropped.
+
+A stop has two parts. `state` holds what clients are to see, in the fields of a ProgramState. The fields beside it are
+for the daemon alone.
+"""
+
+from contextlib import suppress
+from typing import Literal
+
+import msgspec
+
+from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.replies.base import RunWarning
+from langdebug.protocol.replies.causes import Raised
+from langdebug.protocol.replies.failures import SyntaxProblem
+from langdebug.protocol.replies.frames import Call
+from langdebug.protocol.replies.state import ProgramState, Reason, locate
+
+Stage = Literal["set", "loaded", "entered", "reached"]
+
+
+class CallTable(msgspec.Struct):
+    """A call stack that names each distinct frame once, so that a deep recursion costs little."""
+
+    rows: list[Call] = []
+    # For each frame, innermost first, the index of its row.
+    order: list[int] = []
+
+    def __post_init__(self) -> None:
+        if self.order and not 0 <= min(self.order) <= max(self.order) < len(self.rows):
+            raise ValueError("`order` names a row that is not there")
+
+    def unpacked(self) -> list[Call]:
+        return list(map(self.rows.__getitem__, self.order))
+
+
+class Sight(msgspec.Struct, kw_only=True):
+    """What the probe sees in one frame. It also answers `state` and `jump`."""
+
+    state: ProgramState
+    calls: CallTable = msgspec.field(default_factory=CallTable)
+
+    def located(self, pid: int) -> ProgramState:
+        """The whole state, with the place and the call stack that follow from `calls`."""
+        return locate(msgspec.structs.replace(self.state, pid=pid), self.calls.unpacked())
+
+
+class _Event(msgspec.Struct, tag_field="event"):
+    pass
+
+
+class Hello(_Event, tag="hello"):
+    """The first line of a connection."""
+
+    pid: int
+    main_thread: int
+    # The process has connected before, and the program has closed that descriptor.
+    again: bool
+
+
+class Stopped(Sight, tag_field="event", tag="stopped"):
+    """The process has stopped, and waits for a `resume` with this `serial`."""
+
+    serial: int
+    # The number of the daemon's `pause` that made the stop.
+    pause: int | None = None
+    # How many records the trace has by now.
+    recorded: int | None = None
+    # The sandbox's budget that the program has used up.
+    spent: str | None = None
+
+
+class Refusal(msgspec.Struct, omit_defaults=True):
+    """A protocol error. The probe cannot import difflib, so it sends a misspelt `word` and the `choices` for it."""
+
+    code: str
+    message: str
+    hint: str
+    word: str | None = None
+    choices: list[str] = []
+    exception: Raised | None = None
+    file: str | None = None
+    line: int | None = None
+    diagnostics: list[SyntaxProblem] = []
+
+    def as_error(self) -> ProtocolError:
+        hint = suggest(self.word, self.choices, self.hint) if self.word else self.hint
+        return ProtocolError(**msgspec.to_builtins(msgspec.structs.replace(self, hint=hint, word=None, choices=[])))
+
+
+class Answered(_Event, tag="reply"):
+    """The answer to the question with this number. Whoever asked knows the type of `result`."""
+
+    number: int | None
+    result: object = None
+    error: Refusal | None = None
+
+
+class Warned(_Event, tag="warning"):
+    warning: RunWarning
+
+
+class Logged(_Event, tag="log"):
+    """The output of the logpoint with this id."""
+
+    id: int
+    text: str
+
+
+class Advanced(_Event, tag="progress"):
+    """The program has come nearer to a breakpoint. One that was unverified may have found its place."""
+
+    id: int
+    stage: Stage
+    file: str | None = None
+    line: int | None = None
+
+
+class Learned(_Event, tag="facts"):
+    """Some of the RunnerFields, for the states at a pause and at the exit. Each replaces its earlier value."""
+
+    facts: dict[str, object]
+
+
+class Counted(_Event, tag="hits"):
+    """Each breakpoint's id and hits. It is sent as the process ends, and also answers `hits`."""
+
+    hits: list[tuple[int, int]]
+    # The native id of the probe's thread.
+    listener: int | None = None
+
+
+class Forking(_Event, tag="forking"):
+    """The process is about to fork, and its probe's thread waits to be told to leave."""
+
+
+Event = Hello | Stopped | Answered | Warned | Logged | Advanced | Learned | Counted | Forking
+
+
+class _Why(msgspec.Struct):
+    reason: Reason
+
+
+class _Outline(msgspec.Struct):
+    """As much of a faulty event as is needed to go on."""
+
+    event: str
+    serial: int = 0
+    pause: int | None = None
+    state: _Why | None = None
+
+
+def read_events(line: bytes) -> list[Event]:
+    """The line's event. One with a field of the wrong type becomes a warning, and a stop is still reported."""
+    with suppress(msgspec.MsgspecError, RecursionError, UnicodeDecodeError):
+        try:
+            return [msgspec.convert(lifted(msgspec.json.decode(line)), Event)]
+        except msgspec.ValidationError as fault:
+            outline = msgspec.json.decode(line, type=_Outline)
+            warned = Warned(RunWarning("internal_error", f"The probe sent a faulty `{outline.event[:40]}`: {fault}."))
+        if outline.state is None:
+            return [warned]
+        return [warned, Stopped(outline.serial, outline.pause, state=ProgramState(reason=outline.state.reason))]
+    return []
+
+
+def lifted(message: object) -> object:
+    """Takes the daemon's own fields out of a state, until the probe sends them beside it."""
+    if isinstance(message, dict):
+        if "state" not in message and "registers" in message:
+            message = {"state": message}
+        for holder in (message, message.get("state")):
+            if isinstance(holder, dict) and isinstance(holder.get("call_stack"), dict):
+                message["calls_table"] = holder.pop("call_stack")
+        if isinstance(state := message.get("state"), dict):
+            message |= {name: state.pop(name) for name in ("pause", "recorded", "spent") if name in state}
+        if "calls_table" in message:
+            message["calls"] = message.pop("calls_table")
+    return message
