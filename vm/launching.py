@@ -64,7 +64,7 @@ def prepare(request: Launch, surroundings: Surroundings) -> Invocation:
         "first_path_entry": first_path_entry,
         "children": request.children,
         # By the name of a module of the probe, the options for its `start`.
-        "plugins": ({"diagnostics": diagnostics} if diagnostics else {}) | runner_plugins(request),
+        "plugins": ({"diagnostics": diagnostics} if diagnostics else {}) | runner_plugins(request, folder),
     }
     python = find_interpreter(request.python, folder, env, script)
     return Invocation(python, [*arguments, *request.args], folder, env, settings, script)

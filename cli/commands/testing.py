@@ -11,9 +11,7 @@ from langdebug.cli.program_arguments import (
     PythonOption,
 )
 from langdebug.cli.report_options import BudgetOption, NoHistoryOption, finish_report, open_link, timeout_option
-from langdebug.debugger.reports.testing import exit_status, run_tests
-from langdebug.debugger.reports.trimming import fitted
-from langdebug.protocol.text import reports
+from langdebug.debugger.reports.testing import exit_status, fitted_tests, run_tests
 
 
 class _PytestCommand(TyperCommand):
@@ -46,10 +44,11 @@ def test(
     timeout: Annotated[float | None, timeout_option("Seconds after which one test counts as hanging: 30.")] = None,
     python: PythonOption = None,
     no_history: NoHistoryOption = False,
+    no_rerun: Annotated[bool, typer.Option("--no-rerun", help="Never run a failed test a second time.")] = False,
     budget: BudgetOption = None,
 ) -> None:
-    """Run pytest, and report the counts and each failure's cause. Exits as pytest does, or with 124 at a hang."""
+    """Run pytest, and report the counts and each failure's suspects. Exits as pytest does, or with 124 at a hang."""
     launch = {"args": arguments or [], "python": python}
-    document = finish_report(partial(run_tests, open_link, launch, timeout, not no_history), json)
-    print_answer(*fitted(document, reports.tests, json, budget), json)
-    raise typer.Exit(exit_status(document))
+    report = finish_report(partial(run_tests, open_link, launch, timeout, not no_history, not no_rerun), json)
+    print_answer(*fitted_tests(report, json, budget), json)
+    raise typer.Exit(exit_status(report))

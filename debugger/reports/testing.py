@@ -1,56 +1,83 @@
 """A pytest run, reported as its counts and its failures, each cause once."""
 
 import time
+from collections import Counter
 
 import trio
+from msgspec import UNSET
 
 from langdebug.debugger.clients.link import LinkOpener
-from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Run, joined, open_run, shell_status
+from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Run, open_run, shell_status
+from langdebug.debugger.reports.rerunning import NarrowRun, pytest_launch, run_only
 from langdebug.debugger.reports.scene import describe_stop, focus_of
-from langdebug.protocol.wire import Json
+from langdebug.debugger.reports.suspects.causes import Cause, with_suspects
+from langdebug.debugger.reports.suspects.notes import Focus, Plan, RunNotes, notes_folder, read_notes
+from langdebug.debugger.reports.trimming import Report, fitted
+from langdebug.protocol.replies.base import read, to_fields
+from langdebug.protocol.replies.testing import Failure, TestReport
+from langdebug.protocol.text import test_report
+from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 
 _MOST_DESCRIBED = 20
-_LONGEST_SUMMARY = 120
-_OF_A_FAILURE = (
-    *("test", "phase", "exception", "recursion", "file", "line", "function", "source", "context", "locals"),
-    *("call_stack", "calls", "earlier_calls", "no_calls", "captured", "cut"),
-)
+# For the text of one cause, with its suspects.
+_TEXT_BUDGET = 4000
+# The tests that run again get this long, and twice the first run's time, but never more than one test may take.
+_RERUN_SECONDS = 5.0
 
 
-async def run_tests(open_link: LinkOpener, launch: Json, timeout: float | None = None, history: bool = True) -> Json:
-    """`launch` has pytest's `args`. `timeout` is for each test, not for all. The report is not yet cut to a budget."""
-    seconds = DEFAULT_SECONDS if timeout is None else timeout
-    failures = _Failures()
-    async with open_run(open_link, {**launch, "module": "pytest", "stdin": "", "test_calls": history}) as run:
-        state = await _run_to_end(run, seconds, failures)
-        scene = await describe_stop(run, state)
-        news = await run.news()
+async def run_tests(
+    open_link: LinkOpener, launch: Json, timeout: float | None = None, history: bool = True, rerun: bool = True
+) -> TestReport:
+    """`launch` has pytest's `args`. `timeout` is for each test, not for all. The report is not yet cut to a budget.
+
+    Without `history` nothing is noted of the tests as they run. With `rerun`, the first failed tests run again.
+    """
+    seconds, started = DEFAULT_SECONDS if timeout is None else timeout, time.time()
+    stops = _Stops()
+    with notes_folder(Plan()) as folder:
+        async with open_run(open_link, pytest_launch({**launch, "test_calls": history}, folder)) as run:
+            state = await _run_to_end(run, seconds, stops)
+            scene = await describe_stop(run, state)
+            news = await run.news()
+        notes = read_notes(folder)
+    causes = stops.causes([read(row, Failure) for row in scene.pop("test_failures", ())], notes)
+    rerun_seconds = min(_RERUN_SECONDS + 2 * (time.time() - started), max(seconds, DEFAULT_SECONDS))
+
+    async def run_again(focus: dict[str, Focus]) -> NarrowRun:
+        return await run_only(open_link, launch, list(focus), rerun_seconds, focus)
+
+    causes = await with_suspects(causes, notes, started, run_again if rerun and history else None)
     progress = scene.pop("tests", {})
-    for row in scene.pop("test_failures", ()):
-        failures.add_told(row)
     code = TIMED_OUT if state["status"] == "paused" else state.get("exit_code")
-    report = {"type": "result", "cmd": "test", "exit_code": code, "counts": progress.get("counts", {})}
-    report["failures"] = list(failures.by_cause.values())
+    report = read({**news, "exit_code": code, "counts": progress.get("counts", {}), "failures": []}, TestReport)
+    report.failures = [each.failure for each in causes]
     scene.pop("type")
     if running := progress.get("running"):
         scene["test"] = ", ".join(running)
     if state["status"] == "paused":
-        report["hang"] = {**scene, "timeout": seconds if running else max(seconds, DEFAULT_SECONDS)}
+        report.hang = {**scene, "timeout": seconds if running else max(seconds, DEFAULT_SECONDS)}
     elif "signal" in state or running:
-        report["crash"] = scene
+        report.crash = scene
     # pytest's own output is wanted only when nothing here says what happened.
-    is_explained = report["failures"] or "hang" in report or "signal" in state or (code == 0 and report["counts"])
-    if is_explained:
-        news = {name: news[name] for name in ("warnings",) if name in news}
-    return joined(report, news)
+    if report.failures or report.hang or "signal" in state or (code == 0 and report.counts):
+        report.stdout = report.stderr = UNSET
+        report.cut = {}
+    return report
 
 
-def exit_status(report: Json) -> int:
+def exit_status(report: TestReport) -> int:
     """A test that ends the process with 0 has not passed."""
-    return shell_status(report["exit_code"]) or int("crash" in report)
+    return shell_status(report.exit_code) or int(report.crash is not None)
 
 
-async def _run_to_end(run: Run, seconds: float, failures: "_Failures") -> Json:
+def fitted_tests(report: TestReport, as_json: bool, budget: int | None = None) -> Report:
+    """The report as a document and as text, with the chosen one under the budget."""
+    if budget is None and not as_json:
+        budget = min(_TEXT_BUDGET * max(len(report.failures) + bool(report.hang), 1), DEFAULT_BUDGET)
+    return fitted({"type": "result", "cmd": "test", **to_fields(report)}, test_report.tests, as_json, budget)
+
+
+async def _run_to_end(run: Run, seconds: float, stops: "_Stops") -> Json:
     """The state at the exit, or at a hang."""
     started = time.time()
     deadline = trio.current_time() + seconds
@@ -67,38 +94,43 @@ async def _run_to_end(run: Run, seconds: float, failures: "_Failures") -> Json:
                 return state
             deadline = trio.current_time() + min(left, seconds)
         elif "phase" in state:  # Any other stop is a test's own business, such as a child that is meant to crash.
-            await failures.add_stop(run, state)
+            await stops.add(run, state)
             deadline = trio.current_time() + seconds
         await run.resume()
 
 
-class _Failures:
+class _Stops:
+    """The stops at failures. Those with one type of exception from one line of the project have one cause."""
+
     def __init__(self) -> None:
-        self.by_cause: dict[tuple[object, ...], Json] = {}
-        self._seen: set[tuple[str, str]] = set()
+        self._failures: list[tuple[tuple[object, ...], Failure]] = []
+        # For each of the first causes, the test that it was described for.
+        self._described: dict[tuple[object, ...], str] = {}
 
-    async def add_stop(self, run: Run, state: Json) -> None:
-        """One cause is one type of exception from one line of the project."""
-        focus, raised = focus_of(state), state["exception"]
-        cause = (raised["type"], focus.get("file"), focus.get("line"))
-        if cause in self.by_cause:
-            self._add_to(cause, state["test"], raised["message"], self.by_cause[cause]["exception"]["message"])
-        else:
-            scene = await describe_stop(run, state) if len(self.by_cause) < _MOST_DESCRIBED else state
-            self.by_cause[cause] = {name: scene[name] for name in _OF_A_FAILURE if name in scene}
-        self._seen.add((state["test"], state["phase"]))
+    async def add(self, run: Run, state: Json) -> None:
+        focus = focus_of(state)
+        key = (state["exception"]["type"], focus.get("file"), focus.get("line"))
+        # A test that fails again may be on its next try, which is then the one that counts.
+        if len(self._described) < _MOST_DESCRIBED and self._described.setdefault(key, state["test"]) == state["test"]:
+            state = await describe_stop(run, state)
+        self._failures.append((key, read(state, Failure)))
 
-    def add_told(self, row: Json) -> None:
-        """A failure as pytest told it. Those with no frame to stop in, such as a missing fixture, are only told."""
-        if (row["test"], row["phase"]) not in self._seen:
-            cause = (row["message"],)
-            if self.by_cause.setdefault(cause, row) is not row:
-                self._add_to(cause, row["test"], "", "")
-
-    def _add_to(self, cause: tuple[object, ...], test: str, message: str, first_message: str) -> None:
-        first, summary = self.by_cause[cause], message.partition("\n")[0]
-        row = {"test": test}
-        if summary != first_message.partition("\n")[0]:
-            row["message"] = summary if len(summary) <= _LONGEST_SUMMARY else summary[:_LONGEST_SUMMARY] + "…"
-        if row != {"test": first["test"]}:  # Each xdist worker meets the same error in collecting.
-            first.setdefault("also", []).append(row)
+    def causes(self, told: list[Failure], notes: RunNotes) -> list[Cause]:
+        """`told` are the failures in pytest's words. Some, such as a missing fixture, have no frame to stop in."""
+        taken_back, failures = Counter(notes.retried), []
+        for key, failure in self._failures:
+            taken_back[failure.test] -= 1
+            if taken_back[failure.test] < 0:
+                failures.append((key, failure))
+        stopped = {(failure.test, failure.phase) for _, failure in failures}
+        failures += [((each.message,), each) for each in told if (each.test, each.phase) not in stopped]
+        noted = {(each.test, each.phase, each.type): each for each in reversed(notes.failures)}
+        noted |= {(each.test, each.phase, ""): each for each in reversed(notes.failures)}
+        causes: dict[tuple[object, ...], Cause] = {}
+        for key, failure in failures:
+            if key in causes:
+                causes[key].add(failure)
+            else:
+                kind = failure.exception.type if failure.exception else ""
+                causes[key] = Cause(failure, noted.get((failure.test, failure.phase or "", kind)))
+        return list(causes.values())

@@ -25,6 +25,7 @@ _ROWS = {
     "failures": (3, 1.0),
     "test_failures": (1, 0.2),
     "also": (1, 0.2),
+    "suspects": (0, 3.0),
     "threads": (3, 0.3),
     "tasks": (3, 0.3),
     "processes": (3, 0.3),
@@ -43,10 +44,12 @@ _TEXTS = {
 _OTHER_TEXTS = (40, 5.0)
 _WHOLE = frozenset(
     {"file", "test", "function", "expr", "at", "waits_in", "no_changes", "no_calls", "why", "scratch", "callers"}
+    | {"evidence", "outcome", "after"}
 )
 _DETAILED_FAILURES = (1, 0.12)
-_OF_A_BRIEF_FAILURE = ("test", "phase", "message", "exception", "file", "line", "function", "also")
+_OF_A_BRIEF_FAILURE = ("test", "phase", "message", "exception", "file", "line", "function", "suspects", "also")
 _LAST_CALLS = (1, 0.3)
+_LISTED_LINES = (0, 5.0)
 _LEAST_SHARE = 200
 
 
@@ -104,6 +107,10 @@ def _trimmed(row: Json, detail: int) -> Json:
             calls = value[-_allowed(_LAST_CALLS, detail) :]
             kept[name] = _shortened(name, calls, detail)
             dropped_calls = len(value) - len(calls)
+        elif name == "listing":
+            nearest = sorted(value, key=lambda each: abs(each["line"] - row["line"]))[: _allowed(_LISTED_LINES, detail)]
+            kept[name] = _shortened(name, [each for each in value if each in nearest], detail)
+            missing = len(value) - len(nearest)
         elif name != "cut":
             kept[name] = _shortened(name, value, detail)
         cut[name] = cut.get(name, 0) + missing
@@ -119,7 +126,7 @@ def _shortened(name: str, value: Any, detail: int) -> Any:
         return value if name in _WHOLE or len(value) <= most + 1 else value[:most] + ELLIPSIS
     if isinstance(value, list):
         return [_shortened(name, each, detail) for each in value]
-    if isinstance(value, dict) and name in ("locals", "evals", "eval_errors", "args", "attributes"):
+    if isinstance(value, dict) and name in ("locals", "evals", "eval_errors", "args", "attributes", "values"):
         # The keys here are the program's, and mean nothing to us.
         return {key: _shortened("message" if "eval" in name else "", text, detail) for key, text in value.items()}
     return _trimmed(value, detail) if isinstance(value, dict) else value
@@ -131,5 +138,9 @@ def _briefer(failures: list[Json], detail: int) -> list[Json]:
     brief = []
     for row in failures[detailed:]:
         kept = {name: row[name] for name in _OF_A_BRIEF_FAILURE if name in row}
-        brief.append(with_cut(kept, {"fields": len(row) - len(kept)}))
+        if kept.get("suspects"):
+            first, *others = kept["suspects"]
+            kept["suspects"] = [{name: first[name] for name in ("file", "function", "line", "evidence")}]
+            kept = with_cut(kept, {"suspects": len(others)})
+        brief.append(with_cut(kept, {"fields": len(row.keys() - kept.keys())}))
     return [*failures[:detailed], *brief]

@@ -31,6 +31,8 @@ class LoggedCall(Row):
     args: Annotated[dict[str, str], doc("Each argument's name and text.")]
     returned: Annotated[str | None, doc("The text of its result.")] = None
     raised: Annotated[bool, doc("It ended in an exception.")] = False
+    yielded: Annotated[list[str], doc("The text of the first values that a generator yielded.")] = []
+    more_yielded: Annotated[int, doc("How many more it yielded.")] = 0
     calls: Annotated["list[LoggedCall]", doc("The first calls that it made.")] = []
     more_calls: Annotated[int, doc("How many more it made.")] = 0
     cut: Cut = {}

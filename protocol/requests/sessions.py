@@ -59,6 +59,7 @@ class Launch(Opening, kw_only=True):
     record: Annotated[Text | RecordOptions | None, doc("A trace to write: a path, or an object.")] = None
     sandbox: Annotated[bool | SandboxOptions, doc("Confine the program: true, or an object of limits.")] = False
     test_calls: Annotated[bool, doc("Under pytest, add a failing test's last `calls` into the project.")] = False
+    test_notes: Annotated[Text | None, doc("For `lang test` itself: a folder for its plan and notes.")] = None
     children: Annotated[bool, doc("Debug child Python processes too.")] = True
 
     def __post_init__(self) -> None:

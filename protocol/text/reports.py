@@ -1,12 +1,10 @@
-"""The one-call reports as text: a snapshot, a plain run and a test run."""
+"""The one-call reports as text: a snapshot and a plain run."""
 
 from collections.abc import Iterator
 
-from langdebug.protocol.text import stacks, states, testing
+from langdebug.protocol.text import stacks, states
 from langdebug.protocol.text.parts import (
     assignments,
-    generic,
-    indented,
     more,
     place,
     rows,
@@ -24,15 +22,15 @@ _WIDEST_COLUMN = 30
 def snapshot(fields: Json) -> Iterator[str]:
     is_explained = any(name in fields for name in ("hits", "signal", "limit", "test_failures", "test"))
     finished = fields.get("status") == "exited" and not is_explained
-    yield from _scene(fields, _label(fields), "No breakpoint or exception stopped it." if finished else None)
+    yield from scene(fields, _label(fields), "No breakpoint or exception stopped it." if finished else None)
 
 
 def run(fields: Json) -> Iterator[str]:
     if fields.get("status") == "paused" and "exit_code" in fields:
         cause = "signal" not in fields and "after an uncaught exception"
-        yield from _scene(fields, words(states.ending(fields), cause))
+        yield from scene(fields, words(states.ending(fields), cause))
     else:
-        yield from _scene(fields, _label(fields))
+        yield from scene(fields, _label(fields))
 
 
 def _label(fields: Json) -> str | None:
@@ -46,7 +44,7 @@ def _label(fields: Json) -> str | None:
     return words("stopped by", fields.get("reason"), ", ".join(map(str, fields.get("breakpoints", ()))))
 
 
-def _scene(fields: Json, label: str | None, note: str | None = None) -> Iterator[str]:
+def scene(fields: Json, label: str | None, note: str | None = None) -> Iterator[str]:
     context = fields.pop("context", None) or {}
     frames = _frames(fields, context)
     if context.get("frame"):  # It stopped inside a library, whose place the stack gives.
@@ -132,38 +130,3 @@ def _change(row: Json) -> Iterator[str]:
     where = place(row) and words(row.get("argument") and "passed", "at", place(row))
     doubts = (row.get("uncertain") and "(the line is uncertain)", row.get("partial") and "(only partly recorded)")
     yield words(f"{row.get('expr')} = {row.get('value')}", where, *doubts, between="  ")
-
-
-def tests(fields: Json) -> Iterator[str]:
-    for name in ("type", "cmd"):
-        fields.pop(name, None)
-    code, counts = fields.pop("exit_code", None), testing.counts_text(fields.pop("counts", {}))
-    ending = "then it was stopped" if "hang" in fields else code not in (0, 1) and f"pytest exited with {code}"
-    yield words(counts or "no test finished", ending, between="; ")
-    yield from rows(fields, "failures", _failure)
-    for name in ("hang", "crash"):
-        if scene := fields.pop(name, None):
-            scene = {**scene, "cut": dict(scene.get("cut", {}))}
-            yield ""
-            yield from snapshot(scene)
-            yield from generic(scene)
-    yield from states.news(fields)
-
-
-def _failure(row: Json) -> Iterator[str]:
-    label = f"FAILED {testing.take_name(row)}"
-    others = list(rows(row, "also", _also, "tests"))
-    yield ""
-    if message := row.pop("message", None):
-        yield label
-        yield from indented([message])
-    else:
-        yield from _scene(row, label)
-    yield from section("failed in the same way", others)
-    if take_cut(row, "fields"):
-        yield "… its details were cut; run this test alone for them"
-    yield from generic(row)
-
-
-def _also(row: Json) -> Iterator[str]:
-    yield words(row.get("test"), row.get("message"), between=": ")

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from langdebug.protocol.replies.base import read
+from langdebug.protocol.replies.runners import LoggedCall
+from langdebug.protocol.replies.testing import ShownCall
 from langdebug.protocol.text.parts import indented, more, own_copy, rows, section, words
 from langdebug.protocol.text.safety import one_line
 from langdebug.protocol.wire import Json
@@ -42,6 +45,13 @@ def evidence(fields: Json) -> Iterator[str]:
         yield from section(f"captured {name}", [*before, captured[name].removesuffix("\n")])
 
 
+def outcome_text(call: LoggedCall | ShownCall) -> str:
+    """What follows a call's arguments: what it yielded, and how it ended."""
+    yielded = ", ".join([*call.yielded, *([f"… +{call.more_yielded}"] if call.more_yielded else [])])
+    ending = " raised" * call.raised if call.returned is None else f" -> {call.returned}"
+    return f" yielded {yielded}{',' * bool(ending)}{ending}" if yielded else ending
+
+
 def _call(row: Json, callers_args: Json | None = None) -> Iterator[str]:
     """A long argument that reads the same in the caller's row is only named."""
     args, known = row.get("args", {}), callers_args or {}
@@ -49,7 +59,7 @@ def _call(row: Json, callers_args: Json | None = None) -> Iterator[str]:
         name if known.get(name) == text and len(text) > _SHORT else f"{name}={text}" for name, text in args.items()
     ]
     arguments = ", ".join([*shown, *more(row, "args")])
-    outcome = f" -> {row['returned']}" if "returned" in row else " raised" * row.get("raised", False)
+    outcome = outcome_text(read(row, LoggedCall))
     yield one_line(f"{row.get('function')}({arguments}){outcome}  {row.get('file')}:{row.get('line')}")
     yield from indented(rows(row, "calls", lambda inner: _call(inner, args)))
     if row.get("more_calls"):

@@ -3,9 +3,9 @@ import json
 import pytest
 from support import lang, write_program
 
-from langdebug.debugger.reports.testing import exit_status, run_tests
-from langdebug.debugger.reports.trimming import fitted
-from langdebug.protocol.text import reports
+from langdebug.debugger.reports.testing import exit_status, fitted_tests, run_tests
+from langdebug.protocol.replies.base import read
+from langdebug.protocol.replies.testing import TestReport as Report
 
 # The tests' own plugins would double each start.
 BARE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -51,8 +51,8 @@ def project(tmp_path):
     return tmp_path
 
 
-def text_of(document, budget=None):
-    return fitted(document, reports.tests, False, budget).text
+def text_of(report, budget=None):
+    return fitted_tests(read(report, Report) if isinstance(report, dict) else report, False, budget).text
 
 
 def test_counts_and_each_cause_once(project):
@@ -83,8 +83,8 @@ async def test_under_xdist_a_failure_and_a_hang_are_seen_in_the_worker(open_link
     """
     write_program(project, source, "test_hang.py")
     report = await run_tests(open_link, {"args": ["-p", "xdist", "-n1", "test_hang.py"], "env": BARE}, timeout=1.5)
-    assert (exit_status(report), report["counts"]) == (124, {"failed": 1})
-    assert report["failures"][0]["locals"] == {"answer": "41"}
+    assert (exit_status(report), report.counts) == (124, {"failed": 1})
+    assert report.failures[0].locals == {"answer": "41"}
     assert "at test_hang.py:7 in test_stuck\ntest: test_hang.py::test_stuck" in text_of(report)
 
 

@@ -7,9 +7,16 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypedDict
 
-    from ...probe import Probe
+    from ...plugin_host import PluginHost
+    from .study import Study
+
+    class Options(TypedDict):
+        runner: str
+        calls: bool
+        notes: str | None
+
 
 # How execnet starts the workers of pytest-xdist.
 _WORKER_CODE = "sys.stdin.readline()"
@@ -26,16 +33,21 @@ class _Lookout:
             sys.meta_path.remove(self)
 
 
-def start(probe: Probe, options: dict[str, Any]) -> None:
+def install(host: PluginHost, options: Options) -> None:
+    def new_study() -> Study:
+        from .study import Study
+
+        return Study(host, options["calls"], options["notes"])
+
     def join_pytest(name: str) -> bool:
         """pytest imports the last of its own plugins from a method of the manager that they are for."""
         frame: Any = sys._getframe() if name.startswith("_pytest.") else None
         while frame is not None and frame.f_code.co_name != "import_plugin":
             frame = frame.f_back
         if frame is not None:
-            from .pytest_plugin import PytestPlugin
+            from .pytest_plugin import join_manager
 
-            frame.f_locals["self"].register(PytestPlugin(probe, options["calls"]), "langdebug")
+            join_manager(frame.f_locals["self"], host, new_study())
         return frame is not None
 
     def join_unittest(name: str) -> bool:
@@ -43,11 +55,11 @@ def start(probe: Probe, options: dict[str, Any]) -> None:
         if result_class is not None:
             from .unittest_results import stop_at_failures
 
-            stop_at_failures(probe, result_class, options["calls"])
+            stop_at_failures(host, result_class, new_study())
         return result_class is not None
 
     is_pytest = options["runner"] == "pytest"
-    if probe.is_connected and (not probe.settings.get("is_child") or (is_pytest and _is_worker())):
+    if host.is_connected and (not host.is_child or (is_pytest and _is_worker())):
         sys.meta_path.insert(0, _Lookout(join_pytest if is_pytest else join_unittest))
 
 

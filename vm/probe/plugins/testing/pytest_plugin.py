@@ -5,37 +5,49 @@ pytest finds the hooks by their names. None is a wrapper, so none is ever in a t
 
 from __future__ import annotations
 
+import sys
 from posixpath import join, relpath
 from time import time
 
-from ...boot.hooks import post_mortem
 from ...program.exceptions import entries_to_raise
 from ...values.attributes import class_name
 from ...values.formatting import clip
-from .calls import CallLog
+from .pytest_narrowing import Narrowing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ...probe import Probe
+    from ...plugin_host import PluginHost
+    from .study import Study
 
 _MOST_FAILURES = 100
 _LONGEST_TEXT = 1000
 _CAPTURED_TAIL = 600
+_DEFINITIONS = ("<function ", "<bound method ", "<built-in ", "<module ", "<class ")
 # Only pytest's own text explains these.
 _EXPLAINED_BY_PYTEST = ("FixtureLookupError", "SyntaxError", "IndentationError", "TabError")
 
 
+def join_manager(manager: Any, host: PluginHost, study: Study) -> None:
+    """Registers our plugins with pytest's plugin manager."""
+    plugin = PytestPlugin(host, study)
+    manager.register(plugin, "langdebug")
+    if study.plan["only"] is not None:
+        manager.register(Narrowing(study.plan["only"], plugin.name_of), "langdebug-narrowing")
+
+
 class PytestPlugin:
-    def __init__(self, probe: Probe, logs_calls: bool) -> None:
-        self._probe = probe
-        self._calls = CallLog(probe.files) if logs_calls else None
+    def __init__(self, host: PluginHost, study: Study) -> None:
+        self._host = host
+        self._study = study
+        # Whether the test that runs in this process has passed so far, or None if none runs here.
+        self._is_passing: bool | None = None
         self._config: Any = None
         self._counts: dict[str, int] = {}
         self._running: list[str] = []
         self._failures: list[dict[str, Any]] = []
-        probe.on_stop.append(self._describe_test)
+        host.on_stop.append(self._describe_test)
 
     def pytest_configure(self, config: Any) -> None:
         self._config = config
@@ -46,25 +58,40 @@ class PytestPlugin:
         else:
             self._count("error" if report.failed else "skipped", report)
 
+    def pytest_itemcollected(self, item: Any) -> None:
+        # A doctest stands in the very file that it tests.
+        if class_name(type(item)) != "DoctestItem":
+            self._study.add_test_file(_path_of(item))
+
     def pytest_deselected(self, items: Any) -> None:
         self._counts["deselected"] = self._counts.get("deselected", 0) + len(items)
         self._tell()
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._running.append(self._name(nodeid))
-        if self._calls is not None:
-            self._calls.clear()
+        self._running.append(self.name_of(nodeid))
         self._tell()
 
-    def pytest_runtest_call(self, item: Any) -> None:
-        if self._calls is not None:
-            self._calls.start(_path_of(item))
+    def pytest_runtest_setup(self, item: Any) -> None:
+        self._is_passing = True
+        self._study.begin(self.name_of(item.nodeid))
 
-    def pytest_runtest_makereport(self) -> None:
-        if self._calls is not None:
-            self._calls.stop()
+    def pytest_runtest_call(self, item: Any) -> None:
+        self._study.log_calls(_path_of(item))
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        self._study.compared(op, left, right)
+
+    def pytest_runtest_makereport(self, call: Any) -> None:
+        if call.excinfo is not None:
+            self._study.mark_failure()
+        if (call.excinfo is not None or call.when == "call") and not _is_inside_test():
+            self._study.stop()
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        if self._is_passing is not None:
+            self._is_passing = report.outcome == "rerun" or (self._is_passing and report.passed)
+            if report.outcome == "rerun":
+                self._study.note_retry(self.name_of(report.nodeid))
         status = self._config.hook.pytest_report_teststatus(report=report, config=self._config)
         if report.when == "???":  # Its xdist worker died, and will not finish it.
             self.pytest_runtest_logfinish(report.nodeid)
@@ -73,26 +100,36 @@ class PytestPlugin:
             self._count(category, report)
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        if self._name(nodeid) in self._running:
-            self._running.remove(self._name(nodeid))
+        if self.name_of(nodeid) in self._running:
+            self._running.remove(self.name_of(nodeid))
+        if self._is_passing is not None:
+            self._study.end(self.name_of(nodeid), self._is_passing)
+            self._is_passing = None
         self._tell()
+
+    def pytest_sessionfinish(self) -> None:
+        self._study.finish()
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         error = call.excinfo.value
         if class_name(type(error)) == "CollectError":
             error = error.__cause__ or error.__context__ or error
-        files = self._probe.files
+        if report.failed:
+            # A doctest wraps what its example raised.
+            raised = error.exc_info[1] if class_name(type(error)) == "UnexpectedException" else error
+            self._study.note_failure(self.name_of(report.nodeid), report.when, raised)
+        files = self._host.files
         test_file = files.at(_path_of(node))
         passed = [files.of_frame(entry.tb_frame) for entry in entries_to_raise(error)]
         is_own = any(file.is_project or file is test_file for file in passed)
         if is_own and report.failed and class_name(type(error)) not in _EXPLAINED_BY_PYTEST:
-            fields = {"test": self._name(report.nodeid), "phase": report.when}
+            fields = {"test": self.name_of(report.nodeid), "phase": report.when}
             captured = {"stdout": report.capstdout, "stderr": report.capstderr, "log": report.caplog}
             if any(captured.values()):
                 fields["captured"] = {name: _tail(text, _CAPTURED_TAIL) for name, text in captured.items() if text}
-            post_mortem(self._probe, error, **fields)
+            self._host.post_mortem(error, **fields)
 
-    def _name(self, nodeid: str) -> str:
+    def name_of(self, nodeid: str) -> str:
         """As it can be given to pytest again from the starting folder."""
         root, start = str(self._config.rootpath), str(self._config.invocation_params.dir)
         path, separator, inside = nodeid.partition("::")
@@ -102,13 +139,14 @@ class PytestPlugin:
         if state["reason"] in ("exception", "pause", "timeout"):
             if len(self._running) == 1:
                 state.setdefault("test", self._running[0])
-            if self._calls is not None:
-                state.update(self._calls.fields())
+            state.update(self._study.call_fields())
+        if (raised := state.get("exception")) and raised.get("message"):
+            raised["message"] = without_definitions(raised["message"])
 
     def _count(self, category: str, report: Any) -> None:
         self._counts[category] = self._counts.get(category, 0) + 1
         if report.failed and len(self._failures) < _MOST_FAILURES:
-            test = {"test": self._name(report.nodeid), "phase": report.when}
+            test = {"test": self.name_of(report.nodeid), "phase": report.when}
             self._failures.append({**test, "message": _explanation(report)})
             self._tell(test_failures=self._failures)
         else:
@@ -118,7 +156,15 @@ class PytestPlugin:
         """Under xdist only the controller does, which sees every worker's reports."""
         if not hasattr(self._config, "workerinput"):
             tests = {"counts": self._counts, "running": self._running, "since": time()}
-            self._probe.send({"event": "facts", "facts": {"tests": tests, **facts}})
+            self._host.send({"event": "facts", "facts": {"tests": tests, **facts}})
+
+
+def _is_inside_test() -> bool:
+    """A subtest is reported while its test goes on."""
+    frame: Any = sys._getframe()
+    while frame is not None and frame.f_code.co_name != "pytest_runtest_call":
+        frame = frame.f_back
+    return frame is not None
 
 
 def _path_of(node: Any) -> str:
@@ -129,7 +175,20 @@ def _explanation(report: Any) -> str:
     """The lines that pytest marks as the error, or else the end of all that it says."""
     text: str = report.longreprtext
     marked = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-    return clip("\n".join(marked), _LONGEST_TEXT) if marked else _tail(text.strip(), _LONGEST_TEXT)
+    return clip(without_definitions("\n".join(marked)), _LONGEST_TEXT) if marked else _tail(text.strip(), _LONGEST_TEXT)
+
+
+def without_definitions(explanation: str) -> str:
+    """Drops each `+ where <function f at 0x…> = module.f` of pytest's, and puts the name where the function stood."""
+    kept: list[str] = []
+    for line in explanation.split("\n"):
+        word, _, rest = line.lstrip().removeprefix("+").lstrip().partition(" ")
+        value, found, name = rest.lstrip().partition("> = ")
+        if found and word in ("where", "and") and line.lstrip().startswith("+") and value.startswith(_DEFINITIONS):
+            kept = [each.replace(value + ">", name) for each in kept]
+        else:
+            kept.append(line)
+    return "\n".join(kept)
 
 
 def _tail(text: str, limit: int) -> str:

@@ -1,0 +1,181 @@
+"""Gives each failure its suspects, joins the failures that have the same first one, and shows that one as it ran.
+
+Which function is first is known only when the whole suite has run, and noting every function's values in case it turns
+out to be would slow every passing test. So the first few failed tests run again in a new process, in which only their
+best candidates are followed. What that run shows is used only if the test fails there as it did at first.
+"""
+
+import os
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from langdebug.debugger.reports.rerunning import NarrowRun
+from langdebug.debugger.reports.suspects.edits import Edits, edits_around
+from langdebug.debugger.reports.suspects.functions import Function, Functions
+from langdebug.debugger.reports.suspects.listing import listing_of
+from langdebug.debugger.reports.suspects.notes import FailedTest, Focus, FollowedCall, RunNotes, Wanted
+from langdebug.debugger.reports.suspects.ranking import WEIGHTS, Candidate, Ranking
+from langdebug.debugger.reports.suspects.words import failing_part
+from langdebug.protocol.replies.testing import AlsoFailed, Failure, Rerun, ShownCall, Suspect
+
+RunAgain = Callable[[dict[str, Focus]], Awaitable[NarrowRun]]
+
+_MOST_SUSPECTS = 5
+# More are followed than are shown, because the second run may change the order.
+_MOST_FOLLOWED = 8
+_MOST_RERUN = 3
+_LONGEST_SUMMARY = 120
+_MOST_OLD_LINES = 6
+# These differ from run to run whatever the test does.
+_ACCIDENTS = re.compile(r"0x[0-9a-f]+|pytest-\d+(/popen-gw\d+)?|\btmp\w{8}\b")
+
+
+@dataclass
+class Cause:
+    """A failure with the notes of its test, which a failure has unless its process died or pytest made it up."""
+
+    failure: Failure
+    noted: FailedTest | None
+    candidates: list[Candidate] = field(default_factory=list)
+    # The same test's failure when it ran again, if that was like the first.
+    again: FailedTest | None = None
+
+    def add(self, other: Failure) -> None:
+        """Another test, and those that it stands for, have this cause too."""
+        summary = summary_of(other)
+        row = AlsoFailed(other.test, summary if summary != summary_of(self.failure) else None)
+        # Each xdist worker meets the same error in collecting.
+        self.failure.also += [row] * (row != AlsoFailed(self.failure.test))
+        self.failure.also += [AlsoFailed(each.test, each.message or row.message) for each in other.also]
+
+
+def summary_of(failure: Failure) -> str:
+    raised = failure.exception
+    return _first_line((raised.message or raised.type) if raised else failure.message or "")
+
+
+async def with_suspects(
+    causes: list[Cause], notes: RunNotes, started: float, run_again: RunAgain | None
+) -> list[Cause]:
+    """The causes that remain, each with `suspects`. `started` is when the first run began, as `time.time` gives it."""
+    functions = Functions(notes.codes, started)
+    places = [place for each in notes.failures for place in each.stack + each.ran[:1]]
+    edits = await edits_around(os.path.dirname(places[0][0].path)) if places else Edits()
+    unseen = [each for each in _rerunnable(causes) if each.noted and each.noted.incomplete]
+    if unseen and run_again is not None:
+        await _run_again(unseen, {each.failure.test: Focus([], None, []) for each in unseen}, run_again, functions)
+        for cause in unseen:
+            if cause.noted is not None and cause.again is not None:
+                cause.noted.ran, cause.noted.incomplete = cause.again.ran, cause.again.incomplete
+    ranking = Ranking(notes, functions, edits)
+    for cause in causes:
+        cause.candidates = ranking.rank(cause.noted) if cause.noted else []
+    causes = _joined(causes)
+    chosen = [each for each in _rerunnable(causes) if each.failure.rerun is None or each.again is not None]
+    if chosen and run_again is not None:
+        focus = {each.noted.test: _focus(each.noted, each.candidates, ranking) for each in chosen if each.noted}
+        await _run_again(chosen, focus, run_again, functions)
+        for cause in chosen:
+            if cause.noted is not None and cause.again is not None and cause.again.maker is not None:
+                cause.noted.maker = cause.again.maker
+                cause.candidates = ranking.rank(cause.noted)
+        causes = _joined(causes)
+    for cause in causes:
+        _fill_in(cause)
+    return causes
+
+
+def _rerunnable(causes: list[Cause]) -> list[Cause]:
+    """One cause for each of the first few tests."""
+    by_test: dict[str, Cause] = {}
+    for cause in causes:
+        if cause.noted is not None and cause.noted.phase != "collect" and (cause.noted.stack or cause.noted.ran):
+            by_test.setdefault(cause.noted.test, cause)
+    return list(by_test.values())[:_MOST_RERUN]
+
+
+def _joined(causes: list[Cause]) -> list[Cause]:
+    kept: dict[Function | int, Cause] = {}
+    for cause in causes:
+        first = kept.setdefault(cause.candidates[0].function if cause.candidates else id(cause), cause)
+        if first is not cause:
+            first.add(cause.failure)
+    return list(kept.values())
+
+
+def _focus(noted: FailedTest, candidates: list[Candidate], ranking: Ranking) -> Focus:
+    wanted = []
+    for candidate in candidates[:_MOST_FOLLOWED]:
+        # The fourth power lets one very suspicious line outweigh many ordinary ones.
+        weights = {line: weight**4 for line, weight in candidate.ran.items()}
+        weights[candidate.line] = weights.get(candidate.line, 0) + 1 + sum(weights.values()) * bool(candidate.pointed)
+        wanted += _wanted(candidate.function, weights)
+    test, line = ranking.test_of(noted)
+    statement = _wanted(test, dict.fromkeys(failing_part(test, line).since_last_check, 1)) if test else []
+    return Focus(wanted, statement[0] if statement else None, noted.marks)
+
+
+def _wanted(function: Function, weights: dict[int, float]) -> list[Wanted]:
+    code = function.code
+    return [Wanted(code.path, code.name, code.first, list(weights.items()))] if code and code.is_function else []
+
+
+async def _run_again(causes: list[Cause], focus: dict[str, Focus], run_again: RunAgain, functions: Functions) -> None:
+    run = await run_again(focus)
+    functions.add(run.notes.codes)
+    for number, cause in enumerate(causes):
+        first, again = cause.noted, run.failure_of(cause.failure.test)
+        rerun = cause.failure.rerun = Rerun("not_run", after=[each.failure.test for each in causes[:number]])
+        cause.again = None
+        if first is None or again is None:
+            has_passed = run.has_passed(cause.failure.test)
+            rerun.outcome = "passed" if has_passed else "timeout" if run.timed_out else "not_run"
+        elif (first.phase, first.type, first.stack) != (again.phase, again.type, again.stack):
+            rerun.outcome, rerun.message = "different", _first_line(f"{again.type}: {again.message}")
+        else:
+            rerun.outcome, cause.again = "same", again
+            lines = [_ACCIDENTS.sub("", each.message).partition("\n")[0] for each in (first, again)]
+            rerun.message = _first_line(again.message) if lines[0] != lines[1] else None
+
+
+def _fill_in(cause: Cause) -> None:
+    failure, again, best = cause.failure, cause.again, cause.candidates[:_MOST_SUSPECTS]
+    failure.suspects = [_suspect(each, most_reasons=2 if number else 3) for number, each in enumerate(best)]
+    if best:
+        code, suspect = best[0].function.code, failure.suspects[0]
+        key = code and (code.path, code.name, code.first)
+        call = (
+            next((each for each in again.followed if (each.path, each.name, each.first) == key), None)
+            if again
+            else None
+        )
+        suspect.listing = listing_of(best[0], call)
+        suspect.call = _shown_call(call, best[0]) if call else None
+    if again is not None and failure.no_calls and not again.no_calls:
+        failure.calls, failure.earlier_calls, failure.no_calls = again.calls, again.earlier_calls, None
+        failure.calls_from_rerun = True
+
+
+def _suspect(candidate: Candidate, most_reasons: int) -> Suspect:
+    function, signals = candidate.function, candidate.signals
+    strongest = sorted(candidate.reasons, key=lambda name: (name == "words", -WEIGHTS[name] * signals[name]))
+    evidence = "; ".join(candidate.reasons[name] for name in strongest[:most_reasons]) or "the test ran it"
+    source = function.source.line(candidate.line).strip()
+    suspect = Suspect(function.file, function.name, candidate.line, evidence, _first_line(source) or None)
+    if candidate.edit is not None:
+        old = [text.strip() for text in candidate.edit.old if text.strip()]
+        suspect.was = old[:_MOST_OLD_LINES]
+        suspect.cut = {"was": len(old) - _MOST_OLD_LINES} if len(old) > _MOST_OLD_LINES else {}
+    return suspect
+
+
+def _shown_call(call: FollowedCall, candidate: Candidate) -> ShownCall:
+    diverged = any(each.line not in candidate.ran for each in call.lines)
+    outcome = call.returned, call.raised, call.yielded, call.more_yielded
+    return ShownCall(call.number, call.of or None, call.args, *outcome, partial=call.is_cut, diverged=diverged)
+
+
+def _first_line(text: str) -> str:
+    line = text.partition("\n")[0]
+    return line if len(line) <= _LONGEST_SUMMARY else line[:_LONGEST_SUMMARY] + "…"

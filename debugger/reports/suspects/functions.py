@@ -1,0 +1,151 @@
+"""The project's functions as a reader sees them, made from the code objects that ran and from their source."""
+
+import ast
+import os
+import re
+import time
+import tokenize
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from langdebug.debugger.reports.suspects.notes import Code
+from langdebug.protocol.definitions import Definition, definitions_in, parse_source
+
+_DOCSTRING = re.compile(r"""\s*[rRuU]?(\"\"\"|''')""")
+
+
+class SourceFile:
+    """A file's text. It has no lines if it cannot be read, or has been edited since the run began."""
+
+    def __init__(self, path: str, started: float) -> None:
+        try:
+            with tokenize.open(path) as file:
+                is_edited = started < os.stat(path).st_mtime <= time.time()
+                self.lines = [] if is_edited else file.read().split("\n")
+        except (OSError, SyntaxError, UnicodeError):
+            self.lines = []
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+    @cached_property
+    def tree(self) -> ast.Module | None:
+        """Parsing a large file is slow, so little asks for this."""
+        return parse_source(self.lines)
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return list(definitions_in(self.tree)) if self.tree else []
+
+
+@dataclass(eq=False)
+class Function:
+    """A function with its lambdas and comprehensions or, without `code`, one statement outside any function."""
+
+    name: str
+    path: str
+    file: str
+    source: SourceFile
+    first: int
+    # The last line that has code. The text may go on a little.
+    last_with_code: int
+    is_test: bool = False
+    code: Code | None = None
+
+    @property
+    def is_function(self) -> bool:
+        return self.code is not None and self.code.is_function
+
+    @cached_property
+    def lines(self) -> range:
+        last, depth = self.last_with_code, indentation(self.source.line(self.first))
+        for number in range(last + 1, len(self.source.lines) + 1) if self.is_function else ():
+            if text := self.source.line(number).strip():
+                if indentation(self.source.line(number)) <= depth:
+                    break
+                last = last if text.startswith("#") else number
+        return range(self.first, last + 1)
+
+    @cached_property
+    def docstring(self) -> range:
+        """The lines of the string that follows the function's header, if one does."""
+        ends = (number for number in self.lines if self.source.line(number).partition("  #")[0].rstrip().endswith(":"))
+        start = next(ends, self.lines[-1]) + 1
+        opening = _DOCSTRING.match(self.source.line(start)) if start in self.lines and self.is_function else None
+        if opening is None:
+            return range(0)
+        closing = (n for n in range(start, self.lines.stop) if self.source.line(n).count(opening[1]) > (n == start))
+        return range(start, next(closing, start) + 1)
+
+
+class Functions:
+    """`started` is when the run began, in seconds since 1970."""
+
+    def __init__(self, codes: Iterable[Code], started: float) -> None:
+        self._started = started
+        self._sources: dict[str, SourceFile] = {}
+        self._functions: dict[Code, Function] = {}
+        self._statements: dict[tuple[str, int], Function] = {}
+        self.codes_by_path: dict[str, set[Code]] = defaultdict(set)
+        self.add(codes)
+
+    def add(self, codes: Iterable[Code]) -> None:
+        for code in codes:
+            self.codes_by_path[code.path].add(code)
+
+    def source(self, path: str) -> SourceFile:
+        if path not in self._sources:
+            self._sources[path] = SourceFile(path, self._started)
+        return self._sources[path]
+
+    def of(self, code: Code) -> Function:
+        """The function that this code is, or is a lambda or comprehension of."""
+        if code not in self._functions:
+            outer = self._outer(code)
+            self._functions[code] = self._new(code) if outer is None else self.of(outer)
+        return self._functions[code]
+
+    def statement(self, path: str, line: int) -> Function | None:
+        """The statement at this line, if it stands outside any function in a module that was imported."""
+        codes, source = self.codes_by_path.get(path), self.source(path)
+        names: list[str] = []
+        node: ast.AST | None = source.tree if codes else None
+        while node is not None:
+            inner = (each for each in ast.iter_child_nodes(node) if line in _span(each))
+            outer, node = node, next((each for each in inner if isinstance(each, ast.stmt | ast.excepthandler)), None)
+            if isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef) or _is_docstring(outer):
+                return None
+            if isinstance(outer, ast.ClassDef):
+                names.append(outer.name)
+            if node is None and isinstance(outer, ast.stmt) and codes:
+                span, code = range(line, line + 1) if hasattr(outer, "body") else _span(outer), next(iter(codes))
+                new = Function(".".join(names) or "<module>", path, code.file, source, span[0], span[-1], code.is_test)
+                return self._statements.setdefault((path, span[0]), new)
+        return None
+
+    def _outer(self, code: Code) -> Code | None:
+        if not code.name.startswith("<") or not code.is_function:
+            return None
+        named = (each for each in self.codes_by_path[code.path] if each.is_function and each.name[0] != "<")
+        around = [each for each in named if each.first <= code.first <= each.last]
+        return max(around, key=lambda each: each.first, default=None)
+
+    def _new(self, code: Code) -> Function:
+        source, name = self.source(code.path), code.qualname
+        if name is None:  # Code has no qualified name before Python 3.11.
+            name = next((each.name for each in source.definitions if each.start == code.first), code.name)
+        return Function(name, code.path, code.file, source, max(code.first, 1), code.last, code.is_test, code)
+
+
+def _span(node: ast.AST) -> range:
+    return range(getattr(node, "lineno", 0), getattr(node, "end_lineno", -1) + 1)
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def indentation(text: str) -> int:
+    return len(text) - len(text.lstrip())

@@ -1,0 +1,208 @@
+"""The plan that a pytest run is given, and the notes that it leaves: see `vm/probe/plugins/testing/notes.py`."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from langdebug.protocol.replies.runners import LoggedCall
+
+
+class Mark(Struct):
+    """What tells one operand from the other: a piece of a string or else, with its `type`, a whole value's text."""
+
+    text: str
+    type: str | None
+
+
+class Wanted(Struct):
+    """A function to follow, and for some of its lines how much a call is worth showing for having run them."""
+
+    path: str
+    name: str
+    first: int
+    weights: list[tuple[int, float]]
+
+
+class Focus(Struct):
+    """What to look at while one test runs again. `statement` is the test itself, with the lines that failed."""
+
+    functions: list[Wanted]
+    statement: Wanted | None
+    marks: list[Mark]
+
+
+class Plan(Struct):
+    """With `only`, just those tests run, in that order and in one process."""
+
+    only: list[str] | None = None
+    focus: dict[str, Focus] = {}
+
+
+class Code(NamedTuple):
+    """A code object of the project. `path` is real, and `file` as replies give it."""
+
+    path: str
+    file: str
+    name: str
+    qualname: str | None
+    first: int
+    last: int
+    is_function: bool
+    is_test: bool
+
+
+class FollowedLine(Struct):
+    line: int
+    times: int
+    values: dict[str, list[str]]
+
+
+class FollowedCall(Struct):
+    """Call `number` of a wanted function. `of` is 0 if there were too many to count."""
+
+    path: str
+    name: str
+    first: int
+    number: int
+    of: int
+    args: dict[str, str]
+    lines: list[FollowedLine]
+    is_cut: bool = False
+    returned: str | None = None
+    raised: bool = False
+    yielded: list[str] = []
+    more_yielded: int = 0
+
+
+class _Note(Struct, tag_field="kind"):
+    """One line of a process's file. Code is named by an id that holds only there."""
+
+
+class _Codes(_Note, tag="codes"):
+    codes: list[tuple[int, Code]]
+
+
+class _Progress(_Note, tag="progress"):
+    finished: list[str]
+    passed: list[str]
+    lines: list[tuple[int, int, int]]
+
+
+class _Retry(_Note, tag="retry"):
+    test: str
+
+
+class _Maker(Struct):
+    code: int
+    line: int
+    mark: Mark
+
+
+class _Failure(_Note, tag="failure"):
+    test: str
+    phase: str
+    type: str
+    message: str
+    stack: list[tuple[int, int]]
+    causes: list[tuple[int, int]]
+    ran: list[tuple[int, int]]
+    incomplete: str | None
+    marks: list[Mark]
+    followed: list[FollowedCall]
+    maker: _Maker | None
+    calls: list[LoggedCall] = []
+    earlier_calls: int = 0
+    no_calls: str | None = None
+
+
+Place = tuple[Code, int]
+
+
+@dataclass
+class FailedTest:
+    """`stack` and `causes` are the project's frames that the exception and its causes passed, outermost first."""
+
+    test: str
+    phase: str
+    type: str
+    message: str
+    stack: list[Place]
+    causes: list[Place]
+    ran: list[Place]
+    # Why `ran` may lack some lines.
+    incomplete: str | None
+    marks: list[Mark]
+    # The tests that ran before it in the same process, in order.
+    ran_before: list[str]
+    # The rest comes only from a run with a focus. `maker` is where the wrong value was first returned.
+    followed: list[FollowedCall]
+    maker: tuple[Place, Mark] | None
+    calls: list[LoggedCall]
+    earlier_calls: int
+    no_calls: str | None
+
+
+@dataclass
+class RunNotes:
+    failures: list[FailedTest] = field(default_factory=list)
+    passed: list[str] = field(default_factory=list)
+    # For each line, how many passing tests ran it.
+    passing: Counter[Place] = field(default_factory=Counter)
+    # All of the project's code that ran, also outside any test.
+    codes: set[Code] = field(default_factory=set)
+    # For each test, how many of its failures were taken back because the runner tried it again.
+    retried: Counter[str] = field(default_factory=Counter)
+
+
+_DECODER = msgspec.json.Decoder(_Codes | _Progress | _Retry | _Failure)
+
+
+@contextmanager
+def notes_folder(plan: Plan) -> Iterator[str]:
+    """A private folder with the plan in it, for `launch`'s `test_notes`."""
+    with tempfile.TemporaryDirectory(prefix="lang-tests-", ignore_cleanup_errors=True) as folder:
+        Path(folder, "plan.json").write_bytes(msgspec.json.encode(plan))
+        yield folder
+
+
+def read_notes(folder: str) -> RunNotes:
+    """The notes of all processes together."""
+    notes = RunNotes()
+    for path in sorted(Path(folder).glob("*.jsonl")):
+        # What follows the last newline was cut short by the end of its process.
+        _add_process(notes, path.read_bytes().split(b"\n")[:-1])
+    return notes
+
+
+def _add_process(notes: RunNotes, lines: list[bytes]) -> None:
+    codes: dict[int, Code] = {}
+    finished: list[str] = []
+    for note in map(_DECODER.decode, lines):
+        if isinstance(note, _Codes):
+            codes.update(note.codes)
+        elif isinstance(note, _Progress):
+            finished += note.finished
+            notes.passed += note.passed
+            notes.passing.update({(codes[code], line): count for code, line, count in note.lines})
+        elif isinstance(note, _Retry):
+            notes.retried[note.test] += sum(each.test == note.test for each in notes.failures)
+            notes.failures = [each for each in notes.failures if each.test != note.test]
+        else:
+            notes.failures.append(_failed_test(note, codes, finished))
+    notes.codes.update(codes.values())
+
+
+def _failed_test(note: _Failure, codes: dict[int, Code], finished: list[str]) -> FailedTest:
+    fields = msgspec.structs.asdict(note)
+    for name in ("stack", "causes", "ran"):
+        fields[name] = [(codes[code], line) for code, line in fields[name]]
+    if note.maker is not None:
+        fields["maker"] = (codes[note.maker.code], note.maker.line), note.maker.mark
+    return FailedTest(**fields, ran_before=list(finished))

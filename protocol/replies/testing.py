@@ -1,0 +1,122 @@
+"""The report of `lang test`: the counts, and each cause of failure with its suspects."""
+
+from typing import Annotated, Literal
+
+from msgspec import UNSET
+
+from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Reply, Row
+from langdebug.protocol.replies.causes import Raised, Recursion
+from langdebug.protocol.replies.frames import Frame, Locals
+from langdebug.protocol.replies.inspection import SourceLine
+from langdebug.protocol.replies.runners import LoggedCall
+from langdebug.protocol.wire import Json, doc
+
+RerunOutcome = Literal["same", "different", "passed", "timeout", "not_run"]
+
+
+class ListedLine(Row):
+    """A line of a suspect."""
+
+    line: Annotated[int, doc("Its number. A gap in the numbers is a fold, or blank lines.")]
+    text: Annotated[str, doc("Its text, without the function's own indentation.")]
+    ran: Annotated[bool, doc("It ran: in the suspect's `call` if there is one, and else anywhere in the test.")] = False
+    times: Annotated[int, doc("How often it ran in that call, if more than once.")] = 0
+    values: Annotated[
+        dict[str, list[str]],
+        doc("What the names on it held just after it, where that was new. `…` is for some left out."),
+    ] = {}
+    after_fold: Annotated[bool, doc("Lines before it are left out.")] = False
+
+
+class ShownCall(Row):
+    """One call of a suspect, made when the test ran again."""
+
+    number: Annotated[int, doc("Which of the test's calls of it this is, counted from 1.")]
+    of: Annotated[int | None, doc("How many there were, or null if too many to count.")]
+    args: Annotated[dict[str, str], doc("Each argument's name and text.")]
+    returned: Annotated[str | None, doc("The text of its result.")] = None
+    raised: Annotated[bool, doc("It ended in an exception.")] = False
+    yielded: Annotated[list[str], doc("The text of the first values that a generator yielded.")] = []
+    more_yielded: Annotated[int, doc("How many more it yielded.")] = 0
+    partial: Annotated[bool, doc("It ran so long that its later values are left out.")] = False
+    diverged: Annotated[bool, doc("It ran lines that the function did not run in the first run of the test.")] = False
+    cut: Cut = {}
+
+
+class Suspect(Row):
+    """A function that may hold the fault."""
+
+    file: Annotated[str, doc("Its file.")]
+    function: Annotated[str, doc("Its qualified name. Outside any function, that of the class, or `<module>`.")]
+    line: Annotated[int, doc("The line to look at first.")]
+    evidence: Annotated[str, doc("Why it is suspected, the strongest reason first.")]
+    source: Annotated[str | None, doc("The text of that line.")] = None
+    was: Annotated[list[str], doc("The first lines that the last commit had in the place of the change.")] = []
+    call: Annotated[ShownCall | None, doc("For the first suspect: the call that `listing` shows.")] = None
+    listing: Annotated[list[ListedLine], doc("For the first suspect: its source as it ran.")] = []
+    cut: Cut = {}
+
+
+class Rerun(Row):
+    """What happened when the failed test ran again in a new process."""
+
+    outcome: Annotated[RerunOutcome, doc("`same` is the same type of exception through the same lines.")]
+    message: Annotated[
+        str | None, doc("The start of the exception's message, if it reads otherwise than at first.")
+    ] = None
+    after: Annotated[list[str], doc("The other failed tests that ran again before it. With none, it ran alone.")] = []
+
+
+class AlsoFailed(Row):
+    """Another test that failed at the same line, or with the same first suspect."""
+
+    test: Annotated[str, doc("The test.")]
+    message: Annotated[str | None, doc("The start of its message, if that differs.")] = None
+
+
+class Context(Row):
+    """The frame that a failure is about, and the source around its line."""
+
+    frame: Annotated[int | None, doc("Its number in the stack.")]
+    file: File
+    line: Line
+    function: Function
+    lines: Annotated[list[SourceLine], doc("The lines around it.")]
+
+
+class Failure(Row):
+    """One cause of failure, as the first test that met it shows it."""
+
+    test: Annotated[str, doc("The test, as it can be given to pytest again.")]
+    phase: Annotated[str | None, doc("`collect`, `setup`, `call` or `teardown`.")]
+    message: Annotated[str | None, doc("pytest's own text, where there is no frame to show.")] = None
+    exception: Annotated[Raised | None, doc("The exception.")] = None
+    recursion: Annotated[Recursion | None, doc("At a RecursionError: what recurs.")] = None
+    file: File = UNSET
+    line: Line = UNSET
+    function: Function = UNSET
+    source: Annotated[str | None, doc("The text of that line.")] = None
+    context: Annotated[Context | None, doc("The project's innermost frame.")] = None
+    locals: Locals = UNSET
+    call_stack: Annotated[Maybe[list[Frame]], doc("Innermost first, with the project's source and locals.")] = UNSET
+    calls: Annotated[list[LoggedCall], doc("The test's last calls into the project.")] = []
+    earlier_calls: Annotated[int, doc("How many calls came before those.")] = 0
+    no_calls: Annotated[str | None, doc("Why the calls are not known.")] = None
+    calls_from_rerun: Annotated[bool, doc("The calls are those of the test's second run.")] = False
+    captured: Annotated[dict[str, str], doc("The end of the `stdout`, `stderr` and `log` that pytest captured.")] = {}
+    suspects: Annotated[Maybe[list[Suspect]], doc("At most five, best first. Every failure has this field.")] = UNSET
+    rerun: Annotated[Rerun | None, doc("Set if the test was run again.")] = None
+    also: Annotated[list[AlsoFailed], doc("The other tests with this cause.")] = []
+    cut: Cut = {}
+
+
+class TestReport(Reply, kw_only=True):
+    """A pytest run. The counts and the exit code are those of the first run, whatever ran again."""
+
+    exit_code: Annotated[int | None, doc("pytest's, or 124 at a hang.")]
+    counts: Annotated[dict[str, int], doc("How many tests had each outcome, as pytest names them.")]
+    failures: Annotated[list[Failure], doc("Each cause once, in the order in which they were met.")]
+    hang: Annotated[Json | None, doc("A snapshot of the test that hung.")] = None
+    crash: Annotated[Json | None, doc("A snapshot of the interpreter's end, if a test ended it.")] = None
+    stdout: Annotated[Maybe[str], doc("The end of pytest's output, where nothing else explains the result.")] = UNSET
+    stderr: Annotated[Maybe[str], doc("The same for standard error.")] = UNSET
