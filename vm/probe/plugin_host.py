@@ -48,6 +48,8 @@ class PluginHost:
         self.commands: dict[str, Callable[[Any], Any]] = {}
         # Each is given a stop's state before it is sent, and may add fields.
         self.on_stop: list[Callable[[Json], None]] = []
+        # Each is called just before a stop is resumed, and told whether `eval`, `set` or `jump` ran during it.
+        self.on_resume: list[Callable[[bool], None]] = []
         self.on_warning = outbox.on_warning
         # These are called in the child of a fork, and after the program's last `atexit` function.
         self.on_fork: list[Callable[[], None]] = []

@@ -29,7 +29,8 @@ from .control.planner import Planner
 from .control.run_state import RunState
 from .control.threads import Control
 from .control.tracer import Tracer
-from .events.shelter import fault_text
+from .events.shelter import fault_text, forget_other_threads
+from .events.signal_delay import DELAY
 from .outbox import Outbox
 from .plugin_host import PluginHost
 from .program.files import Files
@@ -63,6 +64,7 @@ class Probe:
         self.files = files = Files(settings["folder"], outbox.warn)
         self.places = Places(files, settings.get("first_path_entry"))
         self.run = run = RunState(files)
+        DELAY.install(run.own_threads)
         if sys.version_info >= (3, 12):
             hub = ToolHub()
         else:
@@ -128,6 +130,8 @@ class Probe:
         self._close_events()
         self.control.release_all()
         self.hooks.remove_all()
+        if self.settings.get("attached"):
+            DELAY.uninstall()
         if channel is not None:
             channel.close()
 
@@ -136,6 +140,7 @@ class Probe:
         channel, self.outbox.channel = self.outbox.channel, None
         if channel is not None:
             channel.close()
+        forget_other_threads()
         self.listener.forget()
         self.control.restart_in_child()
         self._end_watches()

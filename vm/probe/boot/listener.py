@@ -1,11 +1,12 @@
-"""The probe's own threads, above all the one that listens to the daemon."""
+"""The thread that listens to the daemon."""
 
 from __future__ import annotations
 
-from _thread import allocate_lock, get_ident, get_native_id, start_new_thread
+from _thread import allocate_lock, get_ident, get_native_id
 from time import monotonic, sleep
 
-from ..system import block_signals, is_thread_alive, restore_signal_mask
+from ..system import is_thread_alive
+from .hidden_threads import start_hidden_thread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,27 +16,6 @@ if TYPE_CHECKING:
 
 _EXIT_SECONDS = 2.0
 _EXIT_POLL = 0.0001
-
-
-def start_hidden_thread(work: Callable[[], None], own_threads: set[int]) -> None:
-    """Starts a thread that is unknown to `threading` and takes no signals. It is in `own_threads` while it runs."""
-
-    def run() -> None:
-        own_threads.add(get_ident())
-        started.release()
-        try:
-            work()
-        finally:
-            own_threads.discard(get_ident())
-
-    started = allocate_lock()
-    started.acquire()
-    mask = block_signals()
-    try:
-        start_new_thread(run, ())
-        started.acquire()
-    finally:
-        restore_signal_mask(mask)
 
 
 class Listener:

@@ -25,7 +25,10 @@ _SEARCH = [_STANDARD, *(entry for entry in sys.path if entry.endswith("lib-dynlo
 _SHARED = ("sys", "atexit", "abc", "io", "_collections", "_collections_abc", "_warnings")
 
 _modules: "dict[str, Any]" = {}
-_lock = sys.modules["_thread"].RLock()
+# The lock is not an RLock, of which eventlet would complain. `_loading` holds the thread that has it.
+_lock = sys.modules["_thread"].allocate_lock()
+_get_ident = sys.modules["_thread"].get_ident
+_loading: "list[int]" = []
 
 
 def _import(name: str, scope: "Any" = None, _locals: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":
@@ -47,18 +50,24 @@ _builtins = {**vars(builtins), "__import__": _import}
 
 
 def _load(name: str) -> "Any":
-    with _lock:
-        if name not in _modules:
-            parent, _, last = name.rpartition(".")
-            search = _load(parent).__path__ if parent else _SEARCH
+    if _get_ident() not in _loading:
+        with _lock:
+            _loading.append(_get_ident())
             try:
-                _create(name, search)
-            except BaseException:
-                _modules.pop(name, None)
-                raise
-            if parent:
-                setattr(_modules[parent], last, _modules[name])
-        return _modules[name]
+                return _load(name)
+            finally:
+                _loading.clear()
+    if name not in _modules:
+        parent, _, last = name.rpartition(".")
+        search = _load(parent).__path__ if parent else _SEARCH
+        try:
+            _create(name, search)
+        except BaseException:
+            _modules.pop(name, None)
+            raise
+        if parent:
+            setattr(_modules[parent], last, _modules[name])
+    return _modules[name]
 
 
 def _create(name: str, search: "list[str]") -> None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 import sys
 from _thread import allocate_lock, get_ident
 
-from ..boot.listener import start_hidden_thread
+from ..boot.hidden_threads import start_hidden_thread
 from ..control.stacks import Selection
 from ..control.stops import AT_LINE
 from ..cpython.c_api import c_function
@@ -47,6 +47,8 @@ class Evaluator:
         self._outbox = outbox
         self._lock = allocate_lock()
         self.is_busy = False
+        # Whether code has been run during the current stop.
+        self.has_run = False
         self._thread: int | None = None
 
     def start(self, request: Json, work: Callable[[RunState, Selection, Json], Json]) -> None:
@@ -59,7 +61,7 @@ class Evaluator:
         def job() -> None:
             self._outbox.answer(request, lambda: self._guarded(lambda: work(run, selection, request)))
 
-        self.is_busy = True
+        self.is_busy = self.has_run = True
         if parked is None:
             start_hidden_thread(job, run.own_threads)
         else:

@@ -85,6 +85,9 @@ def resume(probe: Probe, request: Json) -> Json:
                 frames = [entry[0] for entry in selection.entries]
                 own = [each for each in frames if probe.files.of_frame(each).is_project and was_blocked]
                 frame = next(iter(own or frames), None)
+        has_run, probe.evaluator.has_run = probe.evaluator.has_run, False
+        for listener in probe.host.on_resume:
+            listener(has_run)
         probe.control.resume(request, thread, frame, was_blocked)
     return {}
 

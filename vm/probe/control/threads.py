@@ -20,7 +20,6 @@ from ..cpython.headroom import has_c_stack
 from ..cpython.variables import refresh_copy
 from ..events.event_source import EVERYWHERE, NOWHERE, PROJECT
 from ..events.shelter import ProbeLock
-from .signals import DeferredSignals
 from .stepping import Step
 from .stops import AT_LINE, UNTIL, Parked, Stop
 
@@ -178,7 +177,6 @@ class Control:
         return me.was_stepped
 
     def _wait(self, me: Parked) -> None:
-        signals = DeferredSignals()
         self._listener.start()  # It may be away for a fork that this very wait holds up.
         try:
             while True:
@@ -198,17 +196,9 @@ class Control:
                 me.stop.tasks = me.stop.error = None
         finally:
             self._run.parked.pop(me.thread, None)
-            signals.restore()
         frame, me.frame = me.frame, None
-        try:
-            signals.deliver(frame)
-        except BaseException:
-            if frame is not None:
-                self._hub.survive_exception(frame)
-            raise
-        finally:
-            if frame is not None:
-                refresh_copy(frame)
+        if frame is not None:
+            refresh_copy(frame)
 
     def _take_turns(self) -> None:
         while (

@@ -119,9 +119,10 @@ class Tracer:
     ) -> dict[str, Any]:
         """`fields`, with those of a stop at the site's breakpoints."""
         numbers = self._breakpoints.hit(frame, site, filtered)
-        with self._run.lock:
-            if site.filter is not None and self._planner.is_calm and self._site_at(frame) is site:
-                self._planner.filters[frame.f_lineno] = frame.f_code, frame.f_lasti, site.filter
+        if site.filter is not None and filtered is None and self._planner.is_calm:
+            with self._run.lock:
+                if self._planner.is_calm and self._site_at(frame) is site:
+                    self._planner.filters[frame.f_lineno] = frame.f_code, frame.f_lasti, site.filter
         if numbers == [UNTIL]:
             return {"reason": "step", **fields}
         numbers = [number for number in numbers if number != UNTIL] + fields.get("breakpoints", [])

@@ -24,13 +24,18 @@ def c_type(code: str) -> Any:
     return _TYPES[code]
 
 
-def c_function(name: str, result: str, arguments: str) -> Any:
-    """A function of the C API, or None if this build does not export it."""
-    if not AVAILABLE:
-        return None
+def address_of(name: str) -> int | None:
+    """The address of a function of the C API, or None if this build does not export it."""
     try:
-        address = _ctypes.dlsym(_ctypes.dlopen(None), name)
+        return _ctypes.dlsym(_ctypes.dlopen(None), name) if AVAILABLE else None
     except OSError:
+        return None
+
+
+def c_function(name: str, result: str, arguments: str) -> Any:
+    """A function of the C API, or None if this build does not export it. The letters are those of `c_type`."""
+    address = address_of(name)
+    if address is None:
         return None
     fields = {"_flags_": _FUNCTION_KEEPS_GIL, "_restype_": c_type(result), "_argtypes_": tuple(map(c_type, arguments))}
     return type(_ctypes.CFuncPtr)("c_function", (_ctypes.CFuncPtr,), fields)(address)
@@ -48,6 +53,12 @@ def object_at(address: int) -> Any:
 
 def add_reference(value: object) -> None:
     _ctypes.Py_INCREF(value)
+
+
+def keep_for_ever(value: object) -> None:
+    """For an object whose bare address the interpreter may use at any time, even while it ends."""
+    if AVAILABLE:
+        add_reference(value)
 
 
 def drop_reference(value: object) -> None:

@@ -27,22 +27,34 @@ def has_c_stack() -> bool:
     return True
 
 
+def add_headroom() -> int:
+    """Raises the recursion limit if it is near. Gives the limit as it was, or 0 if it was left alone."""
+    limit = getrecursionlimit()
+    try:
+        _descend(_NEEDED)
+    except RecursionError:
+        setrecursionlimit(limit + _EXTRA)
+        return limit
+    return 0
+
+
+def remove_headroom(limit: int) -> None:
+    """Undoes `add_headroom`, unless an `eval` has set another limit meanwhile."""
+    if limit and getrecursionlimit() == limit + _EXTRA:
+        try:
+            setrecursionlimit(limit)
+        except RecursionError:  # Before 3.11, Python refuses a limit that is so near.
+            _set_limit_unchecked(limit)
+
+
 class Headroom:
-    _limit = 0
+    """For the modules that have not yet moved to the shelter."""
 
     def __enter__(self) -> None:
-        try:
-            _descend(_NEEDED)
-        except RecursionError:
-            self._limit = getrecursionlimit()
-            setrecursionlimit(self._limit + _EXTRA)
+        self._limit = add_headroom()
 
     def __exit__(self, *exception: object) -> None:
-        if self._limit and getrecursionlimit() == self._limit + _EXTRA:
-            try:
-                setrecursionlimit(self._limit)
-            except RecursionError:  # Before 3.11, Python refuses a limit that is so near.
-                _set_limit_unchecked(self._limit)
+        remove_headroom(self._limit)
 
 
 _set_limit_unchecked = c_function("Py_SetRecursionLimit", "i", "i") or int

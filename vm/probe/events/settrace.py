@@ -54,9 +54,6 @@ class SettraceSource(EventSource):
 
     hand_over = share
 
-    def survive_exception(self, frame: FrameType) -> None:
-        self._hub.survive_exception(frame)
-
     def apply(self, plan: Plan, frame: FrameType | None) -> None:
         self._plan = plan
         self._is_calm = not (plan.scope or plan.stepping or plan.raises)

@@ -1,64 +1,132 @@
 """Keeps the probe's work and the program apart, although a callback runs on the program's own thread.
 
-Two things can go wrong there. A fault of ours could reach the program as an exception. And Python runs the program's
-signal handlers and finalizers in the middle of whatever code is running, ours included: an `except` of ours could then
-swallow what a handler raises, and a finalizer that waits for another thread could do so while we hold a lock.
+A fault of ours must not reach the program as an exception, and none of the program's code may run under our locks or
+inside our `except`. Python would run two kinds of it in the middle of anything: signal handlers, and the finalizers
+that a collection finds. So the rules for a callback are these:
 
-So the rules for a callback are these. Work that has an `except` goes inside a `Shelter`, which makes signal handlers
-wait until it ends. Every lock is a `ProbeLock`, under which no collection starts either. A hot path may do without
-both, if it takes no lock and catches nothing but RecursionError.
+- Work that can fail, that needs room on the stack, or that calls code other than the probe's goes inside a `Shelter`.
+  A hot path may do without one if it catches RecursionError, since handlers never run in the probe's own frames: see
+  `signal_delay.py`.
+- Every lock is a `ProbeLock`, under which no collection starts. Let no object of the program's die under one.
 """
 
 from __future__ import annotations
 
-from _thread import RLock
+from _thread import allocate_lock, get_ident
+from gc import get_threshold, set_threshold
+from sys import _getframe
 
-from ..cpython.headroom import Headroom
+from ..cpython.headroom import add_headroom, remove_headroom
 from ..program.exceptions import exception_line, traceback_entries
 from ..program.files import OWN_FOLDERS
+from .signal_delay import DELAY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# Anything else that comes out of the probe's frames was sent to the thread, as a timeout or an interrupt may be.
+# Anything else that comes out of the probe's frames was sent to the thread, as a timeout may be.
 _FAULTS = (AssertionError, AttributeError, IndexError, KeyError, OSError, RuntimeError, TypeError, ValueError)
 
 
 def fault_text(fault: BaseException) -> str:
+    """One line that says where and how the probe failed."""
     entry = traceback_entries(fault)[-1]
     where = f"{entry.tb_frame.f_code.co_filename.rpartition('/')[2]}:{entry.tb_lineno}"
     return f"The probe failed at {where}: {exception_line(fault)}"
 
 
-class Shelter(Headroom):
-    """Around the work of an event callback. A fault becomes a warning; a signal handler's exception passes."""
+class Shelter:
+    """For `with`. Inside it signal handlers wait, the recursion limit is far, and a fault of ours becomes a warning."""
+
+    __slots__ = ("_is_main", "_limit", "_warn")
 
     def __init__(self, warn: Callable[[dict[str, Any]], None]) -> None:
         self._warn = warn
 
-    def __exit__(self, *exception: Any) -> bool:  # type: ignore[override]
-        kind, error, _ = exception
-        is_fault = (
-            kind is not None
-            and any(kind is each for each in _FAULTS)
-            and all(entry.tb_frame.f_code.co_filename.startswith(OWN_FOLDERS) for entry in traceback_entries(error))
-        )
-        if is_fault:
-            self._warn({"kind": "internal_error", "message": fault_text(error)})
-        super().__exit__()
+    def __enter__(self) -> None:
+        self._limit = add_headroom()
+        self._is_main = get_ident() == DELAY.main_thread
+        if self._is_main:
+            DELAY.depth += 1
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, traceback: object) -> bool:
+        is_fault = False
+        try:
+            if error is not None and _is_own_fault(error):
+                is_fault = True
+                self._warn({"kind": "internal_error", "message": fault_text(error)})
+        finally:
+            if self._is_main:
+                DELAY.depth -= 1
+                if DELAY.has_work:
+                    DELAY.deliver_after(_getframe())
+            if self._limit:
+                remove_headroom(self._limit)
         return is_fault
 
 
+def _is_own_fault(error: BaseException) -> bool:
+    return any(type(error) is each for each in _FAULTS) and all(
+        entry.tb_frame.f_code.co_filename.startswith(OWN_FOLDERS) for entry in traceback_entries(error)
+    )
+
+
 class ProbeLock:
-    """A reentrant lock for `with`. After a fork, make a new one."""
+    """A reentrant lock for `with`, under which no collection starts. After a fork, make a new one.
+
+    It is not an `RLock`, because eventlet looks through the heap for those and complains of any that it cannot replace.
+    """
+
+    __slots__ = ("_count", "_lock", "_owner")
 
     def __init__(self) -> None:
-        self._lock = RLock()
+        self._lock = allocate_lock()
+        self._owner = 0
+        self._count = 0
 
     def __enter__(self) -> None:
-        self._lock.acquire()
+        thread = get_ident()
+        if self._owner != thread:
+            _hold_collector(thread)
+            self._lock.acquire()
+            self._owner = thread
+        self._count += 1
 
     def __exit__(self, *exception: object) -> None:
-        self._lock.release()
+        self._count -= 1
+        if not self._count:
+            thread, self._owner = self._owner, 0
+            self._lock.release()
+            _release_collector(thread)
+
+
+# A thread stands here once for each lock that it holds or waits for.
+_holders: list[int] = []
+# The program's own first threshold, while it is set to zero.
+_thresholds: dict[str, int] = {}
+
+
+def _hold_collector(thread: int) -> None:
+    """A threshold of zero is used because programs switch `gc.disable` themselves, and could lose a race with us."""
+    _holders.append(thread)
+    threshold = get_threshold()[0]
+    if threshold:
+        _thresholds["first"] = threshold
+        set_threshold(0)
+
+
+def _release_collector(thread: int) -> None:
+    _holders.remove(thread)
+    threshold = 0 if _holders else _thresholds.pop("first", 0)
+    if threshold and not get_threshold()[0]:
+        set_threshold(threshold)
+
+
+def forget_other_threads() -> None:
+    """In the child of a fork, where the locks that they held will never be released."""
+    thread = get_ident()
+    _holders[:] = [thread, *(each for each in _holders if each == thread)]
+    _release_collector(thread)
+    DELAY.restart_in_child()

@@ -83,6 +83,3 @@ class Hub(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Warns if events have been missed on this thread, and mends what it can."""
-
-    def survive_exception(self, frame: FrameType) -> None:  # noqa: B027
-        """Keeps the events coming although the callback for this frame is about to raise."""

@@ -63,22 +63,6 @@ class _AllThreads:
         list(map(self._set, takewhile(bool, states), *map(repeat, arguments)))
 
 
-class _Revival:
-    """Stands in for a frame's local function, and puts tracing back when Python drops both after an exception."""
-
-    def __init__(self, local: TraceFunction | None, revive: Callable[[], None]) -> None:
-        self._local = local
-        self._revive = revive
-
-    def __call__(self, frame: FrameType, event: str, arg: object) -> object:
-        """Python did not drop it after all, so it steps aside."""
-        frame.f_trace = self._local
-        return None if self._local is None else self._local(frame, event, arg)
-
-    def __del__(self) -> None:
-        self._revive()
-
-
 class _TraceSubscription(Subscription):
     def __init__(self, hub: TraceHub, name: str, order: int, trace: TraceFunction) -> None:
         super().__init__(name, order)
@@ -158,15 +142,6 @@ class TraceHub(Hub):
                 _settrace(self.installed)
         if not all(map(self._is_own_thread, innermost_frames().keys() - self._known_threads)):
             self._warn_once("untraced_thread", "A thread that C code started may have missed breakpoints.")
-
-    def survive_exception(self, frame: FrameType) -> None:
-        def revive() -> None:
-            _settrace(self.installed)
-            frame.f_trace = local
-
-        local = frame.f_trace
-        if self.installed is not None and _gettrace() is self.installed and type(local) is not _Revival:
-            frame.f_trace = _Revival(local, revive)
 
     def _warn_once(self, kind: str, message: str) -> None:
         if kind not in self._reported:
