@@ -64,10 +64,12 @@ class PluginHost:
         """For `with`, around a callback's work. `events/shelter.py` says when it is needed."""
         return Shelter(self.warn)
 
-    def stop(self, frame: FrameType, fields: Json) -> None:
+    def stop(self, frame: FrameType, fields: Json, **for_daemon: int | str) -> None:
         """Stops this thread, with `fields` in the state, until it is resumed. At a line, use `stop_at_line`.
 
         `frame` may be the probe's own, because stacks leave those out.
         """
         with self.shelter():
-            self._control.stop(Stop(fields), frame, ELSEWHERE)
+            stop = Stop(fields)
+            stop.for_daemon.update(for_daemon)
+            self._control.stop(stop, frame, ELSEWHERE)

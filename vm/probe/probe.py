@@ -177,7 +177,7 @@ class Probe:
         except Exception as fault:
             self.outbox.warn({"kind": "internal_error", "message": fault_text(fault)})
             state = dict(stop.fields)
-        self.outbox.send({"event": "stopped", "serial": stop.serial, "state": state})
+        self.outbox.send({"event": "stopped", "serial": stop.serial, "state": state, **stop.for_daemon})
 
     def _lose_daemon(self) -> None:
         if self.outbox.is_connected and not self.settings.get("attached"):

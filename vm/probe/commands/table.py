@@ -93,7 +93,7 @@ def resume(probe: Probe, request: Json) -> Json:
 
 
 def pause(probe: Probe, request: Json) -> Json:
-    probe.control.pause({"reason": request["reason"], "pause": request["pause"]})
+    probe.control.pause(request["reason"], request["pause"])
     return {}
 
 

@@ -25,6 +25,8 @@ class Stop:
 
     def __init__(self, fields: dict[str, Any], error: BaseException | None = None) -> None:
         self.fields = fields
+        # These go beside the state, for the daemon alone: see `Stopped` in `vm/messages.py`.
+        self.for_daemon: dict[str, int | str] = {}
         self.error = error
         self.thread = get_ident()
         self.serial = 0

@@ -232,7 +232,7 @@ class Control:
 
     # On the probe's thread.
 
-    def pause(self, fields: dict[str, Any]) -> None:
+    def pause(self, reason: str, number: int) -> None:
         """Makes a stop, unless there is one. A thread that reaches no line in time is in a C call."""
         lock = self._run.lock
         for scope in (PROJECT, EVERYWHERE):
@@ -258,7 +258,8 @@ class Control:
                 for ident, each in list(self._run.parked.items())
                 if each.frame and not each.is_leaving and files.of_frame(each.frame).is_project
             ]
-            stop = Stop(fields)
+            stop = Stop({"reason": reason})
+            stop.for_daemon["pause"] = number
             stop.thread = (
                 in_project[0] if in_project and self._run.main_thread not in in_project else self._run.main_thread
             )
