@@ -1,5 +1,7 @@
 """Wires the engines in. Each says which requests are its own, and is imported only when it is needed."""
 
+from functools import partial
+
 from langdebug.debugger.engine import Engine, Events, Surroundings
 from langdebug.protocol.requests.sessions import Attach, Launch, Opening, Replay
 from langdebug.vm.opening import is_for_probe, open_live, wants_recording
@@ -7,7 +9,7 @@ from langdebug.vm.opening import is_for_probe, open_live, wants_recording
 
 def create_engine(request: Opening, surroundings: Surroundings, events: Events) -> Engine:
     if isinstance(request, Replay):
-        from langdebug.traces.store.opening import open_replay
+        from langdebug.traces.opening import open_replay
 
         return open_replay(request, surroundings, events)
     assert isinstance(request, Launch | Attach)
@@ -17,7 +19,10 @@ def create_engine(request: Opening, surroundings: Surroundings, events: Events) 
         if is_for_adapter(request, surroundings):
             return open_adapter(request, surroundings, events)
     if isinstance(request, Launch) and wants_recording(request, surroundings):
-        from langdebug.cli.recording_engine import create_recording_engine
+        from langdebug.debugger.time_travel import TimeTravelEngine
+        from langdebug.traces.format.sealing import seal
+        from langdebug.traces.replay.growing import GrowingTrace
+        from langdebug.vm.recorded_program import RecordedProgram
 
-        return create_recording_engine(request, surroundings, events)
+        return TimeTravelEngine(partial(RecordedProgram, request, surroundings, seal), GrowingTrace, events)
     return open_live(request, surroundings, events)

@@ -1,35 +1,46 @@
-"""The engine that joins a live program to its own recording, so that it can go back and return to the present."""
+"""The engine that joins a live program to its own recording, so that it can go back and return to the present.
+
+It holds two engines and passes each request to one of them. A move backwards, a question about the recording, and
+anything asked while in the past go to the replay, after that has caught up with what the program has recorded since.
+When a move forwards brings the replay to the present, the program's own stop is shown again.
+
+Breakpoints are set in the program, and copied to the replay before it moves.
+"""
 
 import abc
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
 import trio
+from msgspec.structs import replace
 
-from langdebug.debugger.engine import Engine, Events, Stream
+from langdebug.debugger.engine import BreakpointStatus, Engine, Events, Stream, typed
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Reply, RunWarning
+from langdebug.protocol.replies.sessions import Capabilities
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
+from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
-from langdebug.protocol.wire import Json
 
-_BACKWARDS = frozenset(("step_back", "reverse_continue", "goto"))
-_QUERIES = frozenset(("history", "why", "calls", "summary", "diff", "export"))
-_LIVE_ONLY = frozenset(("input", "detach"))
-# What a stop has that is no news when the present is shown again.
-_TOLD_ONCE = ("breakpoints", "changed", "watch")
+_BACKWARDS = ("step_back", "reverse_continue", "goto")
+_QUERIES = ("history", "why", "calls", "summary", "diff", "export")
+_LIVE_ONLY = ("input", "detach")
 
 
-class Ends(abc.ABC):
-    """The two engines, and what passes between them. The replay is opened only when it is first needed."""
+class Present(abc.ABC):
+    """A live program that is being recorded to the file at `path`."""
 
-    live: Engine
+    engine: Engine
+    options: RecordOptions
+    path: str
 
+    @property
     @abc.abstractmethod
-    async def open_past(self, events: Events, nursery: trio.Nursery) -> Engine: ...
-
-    @abc.abstractmethod
-    async def catch_up(self, position: int | None, recorded: int | None) -> None:
-        """Takes in the first `recorded` records, or all, and puts the replay at the present."""
+    def recorded(self) -> int | None:
+        """How many records the trace had at the program's latest stop."""
 
     @abc.abstractmethod
     async def keep_time(self) -> None:
@@ -44,8 +55,22 @@ class Ends(abc.ABC):
         """Completes the file once the program has ended, and gives what went wrong, if anything did."""
 
     @abc.abstractmethod
-    def close(self, has_run: bool) -> None:
-        """The trace of a program that never ran is removed."""
+    def discard(self) -> None:
+        """Removes the trace of a program that never ran."""
+
+
+class Past(abc.ABC):
+    """That program's trace, as far as it has been written."""
+
+    @abc.abstractmethod
+    async def catch_up(self, position: int | None, recorded: int | None, nursery: trio.Nursery) -> Engine:
+        """Takes in the first `recorded` records, or all, and gives a replay that stands at the present.
+
+        It is the same replay as last time, unless the trace has dropped its beginning since.
+        """
+
+    @abc.abstractmethod
+    async def close(self) -> None: ...
 
 
 class _Passing:
@@ -55,37 +80,41 @@ class _Passing:
     def output(self, stream: Stream, data: bytes) -> None:
         self._events.output(stream, data)
 
-    def warn(self, warning: Json) -> None:
+    def warn(self, warning: RunWarning) -> None:
         self._events.warn(warning)
 
     def log(self, text: str) -> None:
         self._events.log(text)
 
 
-class _FromLive(_Passing):
+class _LiveEvents(_Passing):
     def __init__(self, events: Events, engine: "TimeTravelEngine") -> None:
         super().__init__(events)
         self.stopped = engine.live_stopped
         self.exited = engine.live_exited
 
 
-class _FromPast(_Passing):
+class _ReplayEvents(_Passing):
     def __init__(self, events: Events, engine: "TimeTravelEngine") -> None:
         super().__init__(events)
         self.stopped = self.exited = engine.past_stopped
 
 
 class TimeTravelEngine(Engine):
-    """Give `live_events` to the live engine, and then set `ends`."""
+    """It makes its two halves itself, because their reports must come to it and not straight to the session."""
 
     name = "python"
-    ends: Ends
 
-    def __init__(self, events: Events) -> None:
+    def __init__(
+        self, make_present: Callable[[Events], Present], make_past: Callable[[Present, Events], Past], events: Events
+    ) -> None:
         self._events = events
-        self.live_events: Events = _FromLive(events, self)
-        self._past: Engine | None = None
-        self._present: Json = {}
+        self._program = make_present(_LiveEvents(events, self))
+        self._live = self._program.engine
+        self._past = make_past(self._program, _ReplayEvents(events, self))
+        self._replay: Engine | None = None
+        # The program's latest stop, and how many records the trace has there.
+        self._present = ProgramState()
         self._recorded: int | None = None
         self._has_begun = self._has_exited = self._is_in_past = self._is_caught_up = False
         self._moving: Engine | None = None
@@ -96,139 +125,136 @@ class TimeTravelEngine(Engine):
 
     @property
     def pid(self) -> int | None:
-        return self.ends.live.pid
+        return self._live.pid
+
+    @property
+    def capabilities(self) -> Capabilities:
+        live = self._live.capabilities
+        return replace(live, commands=[*live.commands, *_BACKWARDS, *_QUERIES])
+
+    def unsupported(self, cmd: str) -> ProtocolError:
+        return self._live.unsupported(cmd)
 
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
-        self.folder = self.ends.live.folder
-        self.resumes = self.ends.live.resumes | _BACKWARDS
-        await self.ends.live.start(nursery)
-        nursery.start_soon(self.ends.keep_time)
+        self.folder = self._live.folder
+        await self._live.start(nursery)
+        nursery.start_soon(self._program.keep_time)
 
     async def begin(self, stop_on_entry: bool) -> None:
         self._has_begun = True
-        await self.ends.live.begin(stop_on_entry)
+        await self._live.begin(stop_on_entry)
 
-    def live_stopped(self, state: Json) -> None:
-        self._recorded = state.pop("recorded", None)
-        self._present, self._is_in_past, self._is_caught_up = state, False, False
+    def live_stopped(self, state: ProgramState) -> None:
+        self._present, self._recorded = state, self._program.recorded
+        self._is_in_past = self._is_caught_up = False
         self._forget_spent(state)
         self._events.stopped(state)
 
-    def live_exited(self, state: Json) -> None:
+    def live_exited(self, state: ProgramState) -> None:
         async def finish() -> None:
-            if problem := await self.ends.finish(state.get("exit_code")):
-                self._events.warn({"kind": "recording_stopped", "message": problem})
+            if problem := await self._program.finish(state.exit_code if isinstance(state.exit_code, int) else None):
+                self._events.warn(RunWarning(kind="recording_stopped", message=problem))
             self._present, self._recorded = state, None
             self._has_exited, self._is_in_past, self._is_caught_up = True, False, False
             self._events.exited(state)
 
         self._nursery.start_soon(finish)
 
-    def past_stopped(self, state: Json) -> None:
-        self._is_in_past = state["reason"] != "end"
+    def past_stopped(self, state: ProgramState) -> None:
+        self._is_in_past = state.reason != "end"
         if self._is_in_past:
             self._forget_spent(state)
-            self._events.stopped({**state, "past": True})
+            self._events.stopped(replace(state, past=True))
         elif self._has_exited:
             self._events.exited(self._present)
-        else:
-            present = {name: value for name, value in self._present.items() if name not in _TOLD_ONCE}
-            self._events.stopped(present | {"reason": "end"})
+        else:  # What made the program stop there is no news the second time.
+            present = replace(self._present, breakpoints=[], changed=[], watch=None, other_watches=[])
+            self._events.stopped(replace(present, reason="end"))
 
-    def _forget_spent(self, state: Json) -> None:
-        for number in state.get("breakpoints", []):
+    def _forget_spent(self, state: ProgramState) -> None:
+        for number in state.breakpoints:
             request = self._standing.get(number)
             if isinstance(request, Break) and request.once:
                 self._nursery.start_soon(self.remove_breakpoint, number)
 
-    async def _ready_past(self) -> Engine:
-        if not self._has_exited and "position" not in self._present:
+    async def _ready_replay(self) -> Engine:
+        if not self._has_exited and self._present.position is None:
             message = "This stop is not in the recording, which has stopped, or is of another process."
             raise ProtocolError("not_recorded", message, "After the exit the whole trace can be asked.")
-        if self._past is None:
-            self._past = await self.ends.open_past(_FromPast(self._events, self), self._nursery)
-        if not self._is_caught_up:
-            await self.ends.catch_up(self._present.get("position"), self._recorded)
-            self._is_caught_up = True
-        await self._past.catch(self._catch)
+        replay = self._replay
+        if replay is None or not self._is_caught_up:
+            replay = await self._past.catch_up(self._present.position, self._recorded, self._nursery)
+            self._given = self._given if replay is self._replay else set()
+            self._replay, self._is_caught_up = replay, True
+        await replay.catch(self._catch)
         for number, request in list(self._standing.items()):
             if number not in self._given:
-                await self._give(self._past, number, request)
-        return self._past
-
-    async def _give(self, past: Engine, number: int, request: Break | Watch) -> None:
-        try:
-            await past.add_breakpoint(number, request)
-        except ProtocolError:  # Its file has not run yet, so the past has no stop for it.
-            return
-        self._given.add(number)
+                with suppress(ProtocolError):  # Its file has not run yet, so the past has no stop for it.
+                    await replay.add_breakpoint(number, request)
+                    self._given.add(number)
+        return replay
 
     async def resume(self, request: Resume) -> None:
-        self._moving = await self._ready_past() if self._is_in_past or request.cmd in _BACKWARDS else self.ends.live
+        self._moving = await self._ready_replay() if self._is_in_past or request.cmd in _BACKWARDS else self._live
         await self._moving.resume(request)
 
     async def interrupt(self, reason: Literal["pause", "timeout"]) -> None:
-        await (self._moving or self.ends.live).interrupt(reason)
+        await (self._moving or self._live).interrupt(reason)
 
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json:
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
         is_watch = isinstance(request, Watch)
         if (is_watch and self._is_in_past) or self._has_exited:
             try:
-                binding = await (await self._ready_past()).add_breakpoint(number, request)
+                binding = await (await self._ready_replay()).add_breakpoint(number, request)
                 self._given.add(number)
             except ProtocolError:
                 if is_watch:
                     raise
-                binding = await self.ends.live.add_breakpoint(number, request)
+                binding = await self._live.add_breakpoint(number, request)
         else:
-            binding = await self.ends.live.add_breakpoint(number, request)
+            binding = await self._live.add_breakpoint(number, request)
         self._standing[number] = request
-        if is_watch and "position" in self._present:  # Its frame is known by number only at this stop.
+        if is_watch and self._present.position is not None:  # Its frame is known by number only at this stop.
             with suppress(ProtocolError):
-                await self._ready_past()
-        return binding
+                await self._ready_replay()
+        return typed(binding, Binding)
 
     async def remove_breakpoint(self, number: int) -> None:
         self._standing.pop(number, None)
-        await self.ends.live.remove_breakpoint(number)
-        if self._past is not None:
-            await self._past.remove_breakpoint(number)
+        await self._live.remove_breakpoint(number)
+        if self._replay is not None:
+            await self._replay.remove_breakpoint(number)
 
-    async def breakpoint_status(self) -> dict[int, Json]:
-        return await self.ends.live.breakpoint_status()
+    async def breakpoint_status(self) -> dict[int, BreakpointStatus]:
+        return await self._live.breakpoint_status()
 
     async def catch(self, request: Catch) -> None:
         self._catch = request
-        await self.ends.live.catch(request)
+        await self._live.catch(request)
 
-    def supports(self, cmd: str) -> bool:
-        return cmd in _QUERIES or cmd in _BACKWARDS or self.ends.live.supports(cmd)
-
-    def unsupported(self, cmd: str) -> ProtocolError:
-        return self.ends.live.unsupported(cmd)
-
-    async def answer(self, request: Request) -> Json:
+    async def answer(self, request: Request) -> Reply:
         if request.cmd in _QUERIES or (self._is_in_past and request.cmd not in _LIVE_ONLY):
-            past = await self._ready_past()
-            if not past.supports(request.cmd):
+            replay = await self._ready_replay()
+            if request.cmd not in replay.capabilities.commands:
                 hint = "`continue` leads back to the present, where it does."
                 raise ProtocolError("unsupported", f"`{request.cmd}` does not apply in the past.", hint)
-            return await past.answer(request)
+            return typed(await replay.answer(request), Reply)
+        position = self._present.position
         try:
-            reply = await self.ends.live.answer(request)
+            reply = await self._live.answer(request)
         finally:
-            if request.cmd in ("eval", "set") and "position" in self._present:
-                self._recorded = await self.ends.note_debugger() or self._recorded
+            if request.cmd in ("eval", "set") and position is not None:
+                self._recorded = await self._program.note_debugger() or self._recorded
                 self._is_caught_up = False
-        if request.cmd == "jump" and "position" in self._present:
-            self._present = reply = {**reply, "position": self._present["position"]}
-        return reply
+        if request.cmd == "jump" and isinstance(reply, ProgramState) and position is not None:
+            self._present = reply = replace(reply, position=position)
+        return typed(reply, Reply)
 
     async def close(self) -> None:
-        if self._past is not None:
-            await self._past.close()
-        await self.ends.live.close()
+        await self._past.close()
+        await self._live.close()
         if self._has_begun:
-            await self.ends.finish(None)
-        self.ends.close(self._has_begun)
+            await self._program.finish(None)
+        else:
+            self._program.discard()

@@ -1,28 +1,23 @@
-"""A trace file's life outside the program: it is claimed before the launch, and given its footer after the exit."""
+"""A trace file's life outside the program: it is claimed before the launch, and completed after the exit."""
 
 import glob
-import gzip
 import os
 import secrets
-import shutil
-import signal
-import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import BinaryIO
 
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
-from langdebug.protocol.wire import Json, encode
 from langdebug.vm.launching import Invocation
+
+# `seal` in traces/format/sealing.py, which this folder may not import.
+Sealer = Callable[[str, int | None, int, Mapping[str, bool]], bool]
 
 TRACE_VARIABLE = "LANG_VM_TRACE_FILE"
 _RECORDER_VARIABLE = "LANG_VM_RECORDER"
 _SMALLEST_CAP = 4096
-_BLOCK = 1 << 20
-_HEADER = b'{"event":"header"'
-_GZIP_LEVEL = 3
 
 
 class Recording:
@@ -51,6 +46,7 @@ class Recording:
             "exclude": options.exclude,
             "from": options.from_function,
             "max_bytes": self._cap,
+            "keep": options.keep,
             "redact": options.redact,
             # Arguments often carry secrets.
             "program": program[: 1 + (program[0] == "-m")] if options.redact else program,
@@ -75,62 +71,20 @@ class Recording:
         with suppress(OSError):
             os.unlink(self.path)
 
-    def finish(self, exit_code: int | None) -> str | None:
-        """Joins the children's records on, adds the footer and compresses. Gives what went wrong, if anything did."""
+    def finish(self, exit_code: int | None, seal: Sealer) -> str | None:
+        """Completes the trace, once. Gives what went wrong, if anything did."""
         if self._is_finished:
             return None
         self._is_finished = True
+        # The oldest child comes first, as far as process ids tell.
+        children = sorted(glob.glob(f"{glob.escape(self.path)}.{self._run}-*.child"), key=_pid_of)
         try:
-            with open(self.path, "r+b") as file:
-                last = _trim(file)
-                if not last:
-                    self.discard()
-                    return f"Nothing could be recorded in {self.shown}."
-                footer: Json = {"event": "footer", "complete": last.startswith(b'{"event":"end","reason":"exit"')}
-                footer["exit_code"] = exit_code
-                with suppress(ValueError):
-                    footer |= {"signal": signal.Signals(-(exit_code or 0)).name} if (exit_code or 0) < 0 else {}
-                left = [os.path.basename(part) for part in self._parts() if not self._join(file, part)]
-                file.write(encode(footer | ({"separate": left} if left else {})) + b"\n")
-            if self.path.endswith(".gz"):
-                self._compress()
+            if seal(self.path, exit_code, self._cap, {each: PLATFORM.is_running(_pid_of(each)) for each in children}):
+                return None
         except OSError as error:
             return f"{self.shown} could not be finished: {error.strerror}."
-        return None
-
-    def _parts(self) -> list[str]:
-        """The oldest first, as far as process ids tell."""
-        return sorted(glob.glob(f"{glob.escape(self.path)}.{self._run}-*.child"), key=_pid_of)
-
-    def _join(self, file: BinaryIO, part: str) -> bool:
-        """False for a child that is still recording, or that does not fit. Its file is a trace by itself."""
-        with open(part, "r+b") as child:
-            if _is_running(_pid_of(part)):
-                return False
-            _trim(child)
-            if file.tell() + child.tell() > self._cap - _SMALLEST_CAP // 4:
-                return False
-            child.seek(0)
-            if child.read(len(_HEADER)) == _HEADER:
-                file.write(b'{"event":"process"')
-                shutil.copyfileobj(child, file, _BLOCK)
-                file.flush()
-        os.unlink(part)
-        return True
-
-    def _compress(self) -> None:
-        descriptor, scratch = tempfile.mkstemp(".gz", ".", os.path.dirname(self.path))
-        try:
-            with (
-                open(descriptor, "wb") as raw,
-                gzip.GzipFile("", "wb", _GZIP_LEVEL, raw) as packed,
-                open(self.path, "rb") as plain,
-            ):
-                shutil.copyfileobj(plain, packed, _BLOCK)
-            os.replace(scratch, self.path)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(scratch)
+        self.discard()
+        return f"Nothing could be recorded in {self.shown}."
 
 
 def _chosen_recorder(env: Mapping[str, str]) -> str:
@@ -141,31 +95,6 @@ def _chosen_recorder(env: Mapping[str, str]) -> str:
     return choice
 
 
-def _trim(file: BinaryIO) -> bytes:
-    """Cuts off what follows the last whole line, leaves the file at its end, and gives that line or its end."""
-    end = file.seek(0, os.SEEK_END)
-    while end:
-        start = max(end - _BLOCK, 0)
-        file.seek(start)
-        whole, newline, _ = file.read(end - start).rpartition(b"\n")
-        end = start + len(whole) + len(newline)
-        if newline:
-            break
-    file.truncate(end)
-    file.seek(max(end - _BLOCK, 0))
-    return file.read()[:-1].rpartition(b"\n")[2]
-
-
 def _pid_of(part: str) -> int:
     digits = part.rsplit("-", 2)[1]
     return int(digits) if digits.isdigit() else 0
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as status:
-        return status.read().rpartition(b")")[2].split()[0] != b"Z"
-    return True

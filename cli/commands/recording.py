@@ -30,6 +30,11 @@ class Level(StrEnum):
     op = "op"
 
 
+class Keep(StrEnum):
+    start = "start"
+    end = "end"
+
+
 def register(app: typer.Typer) -> None:
     app.command(cls=ProgramCommand)(record)
     trace = typer.Typer(help="Ask a recording, without running anything.", no_args_is_help=True, rich_markup_mode=None)
@@ -49,11 +54,13 @@ def record(
     exclude: Annotated[list[str] | None, typer.Option(metavar="MODULE|PATH", help="Do not record this.")] = None,
     start: Annotated[str | None, typer.Option("--from", metavar="FUNCTION", help="Start at its first call.")] = None,
     max_bytes: Annotated[str, typer.Option(metavar="SIZE", help="Stop recording at this size, such as 200M.")] = "1G",
+    keep: Annotated[Keep, typer.Option(help="With `end`, record throughout and drop the oldest records.")] = Keep.start,
     no_redact: Annotated[bool, typer.Option("--no-redact", help="Keep strings under names like `password`.")] = False,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Run a program as Python would, and record it."""
-    from langdebug.cli.recorded_run import run_recorded
+    from langdebug.traces.format.sealing import seal
+    from langdebug.vm.recorded_run import run_recorded
     from langdebug.vm.recording import TRACE_VARIABLE
 
     path = output or os.environ.get(TRACE_VARIABLE)
@@ -65,10 +72,11 @@ def record(
         "include": include or [],
         "exclude": exclude or [],
         "from": start,
+        "keep": keep.value,
     }
     options |= {"max_bytes": _size(max_bytes), "redact": not no_redact, "overwrite": overwrite}
     try:
-        run_recorded(_request({"cmd": "launch", **program_fields(program), "python": python, "record": options}))
+        run_recorded(_request({"cmd": "launch", **program_fields(program), "python": python, "record": options}), seal)
     except ProtocolError as error:
         refuse(error, json=False)
 
@@ -142,11 +150,14 @@ def summary(
 def diff(
     file: TraceArgument,
     other: Annotated[str, typer.Argument(metavar="OTHER", help="The trace to compare it with.")],
+    only_control: Annotated[
+        bool, typer.Option("--only-control", help="Ignore values: find the first other line.")
+    ] = False,
     budget: BudgetOption = DEFAULT_BUDGET,
     json: JsonOption = False,
 ) -> None:
     """Find the first place where two runs part. Exits with 1 if they do."""
-    if _ask(file, json, cmd="diff", other=other, budget=budget).get("difference"):
+    if _ask(file, json, cmd="diff", other=other, only_control=only_control, budget=budget).get("difference"):
         raise typer.Exit(FOUND_ERRORS)
 
 
@@ -170,12 +181,15 @@ def _request(fields: Json) -> Any:
 
 def _ask(file: str, json: bool, position: int | None = None, /, **fields: Any) -> Json:
     from langdebug.protocol.budget import fit
+    from langdebug.protocol.replies.base import to_fields
     from langdebug.protocol.text.render import render
-    from langdebug.traces.store.opening import ask_once
+    from langdebug.traces.opening import ask_once
 
     try:
         request = _request(fields)
-        reply = fit({"type": "result", "cmd": request.cmd, **ask_once(file, request, position)}, request.budget)
+        reply = fit(
+            {"type": "result", "cmd": request.cmd, **to_fields(ask_once(file, request, position))}, request.budget
+        )
     except ProtocolError as error:
         refuse(error, json)
     print_answer(reply, "" if json else render(reply), json)

@@ -4,6 +4,14 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from langdebug.protocol.replies.recordings import (
+    CallsReply,
+    DiffReply,
+    ExportReply,
+    HistoryReply,
+    SummaryReply,
+    WhyReply,
+)
 from langdebug.protocol.requests.base import (
     STILL,
     Index,
@@ -67,6 +75,7 @@ class History(Paged, kw_only=True):
     """
 
     cmd = "history"
+    reply = HistoryReply
     positional = ("expr",)
     statuses = STILL
     example = "history cart.total"
@@ -83,6 +92,7 @@ class Why(Paged, kw_only=True):
     """
 
     cmd = "why"
+    reply = WhyReply
     positional = ("expr",)
     statuses = STILL
     example = "why total"
@@ -99,6 +109,7 @@ class Calls(Paged, kw_only=True):
     """
 
     cmd = "calls"
+    reply = CallsReply
     positional = ("function",)
     statuses = STILL
     example = "calls parse if text == ''"
@@ -117,6 +128,7 @@ class Summary(Paged, kw_only=True):
     """
 
     cmd = "summary"
+    reply = SummaryReply
     statuses = STILL
 
 
@@ -128,6 +140,7 @@ class Diff(Request, kw_only=True):
     """
 
     cmd = "diff"
+    reply = DiffReply
     positional = ("other",)
     statuses = STILL
     example = "diff good.jsonl"
@@ -140,6 +153,7 @@ class Export(Request, kw_only=True):
     """Write the recording in Perfetto's trace format."""
 
     cmd = "export"
+    reply = ExportReply
     positional = ("path",)
     statuses = STILL
     example = "export run.json"

@@ -10,7 +10,7 @@ from trace_support import record, records_of, replay
 
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import History, Summary, Why
-from langdebug.traces.store.opening import ask_once
+from langdebug.traces.opening import ask_once
 
 GOLDEN = ROOT / "tests" / "golden" / "trace-v1.jsonl"
 LOOP = "total = 0\nfor i in range(3000):\n    total += i\nprint(total)\n"

@@ -1,28 +1,53 @@
-"""A trace file as blocks of whole lines, and those as records. Nothing in a trace is ever executed."""
+"""The one reader of trace files: it cuts a file into blocks of whole lines, and decodes those into typed records.
+
+Nothing in a trace is ever executed.
+"""
 
 import gzip
 import os
 import stat
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from typing import get_args
 
-import orjson
+import msgspec
 
 from langdebug.protocol.errors import ProtocolError
+from langdebug.traces.format.records import FORMAT, VERSION, AnyRecord, Header, Record, Unknown, event_of
 
-Record = dict[str, Any]
-
-FORMAT = "langdebug-trace"
-VERSION = 1
 _BLOCK = 1 << 17
 _LONGEST_LINE = 1 << 28
 _LONGEST_HEADER = 1 << 22
 _RECORD_HINT = "`lang record -o FILE SCRIPT` writes one."
+_EVENTS = frozenset(map(event_of, get_args(AnyRecord)))
+_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(AnyRecord)
+
+
+class _Outline(msgspec.Struct):
+    """What a record of any version of the format can be trusted to have."""
+
+    event: str
+    format: str | None = None
+    version: int | None = None
+
+
+class _Kind(msgspec.Struct):
+    event: str
+
+
+def decode_record(line: bytes) -> Record:
+    """Decodes one line, or raises ValueError."""
+    try:
+        return _decoder.decode(line)
+    except msgspec.ValidationError:
+        if msgspec.json.decode(line, type=_Kind).event in _EVENTS:
+            raise
+        return Unknown()
 
 
 class TraceFile:
-    """It stays open, so it can be read on after the recording has been compressed or replaced."""
+    """An open trace. It can still be read after the recording has been compressed or replaced under its name."""
 
     def __init__(self, path: str, shown: str) -> None:
         self.path = path
@@ -45,27 +70,54 @@ class TraceFile:
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self._file.fileno(), size, offset)
 
-    def read_header(self) -> Record:
+    def is_replaced(self) -> bool:
+        """Whether its name has passed to another file since it was opened."""
+        try:
+            return not os.path.samestat(self.status(), os.stat(self.path))
+        except OSError:
+            return False
+
+    def fingerprint(self) -> list[int]:
+        """Differs once the file has been changed or replaced."""
+        status = self.status()
+        return [status.st_size, status.st_mtime_ns, status.st_ino, zlib.crc32(self.read(0, 4096))]
+
+    def read_header(self) -> Header:
+        """Refuses a file that is not a trace, or that is of a later version."""
         start = b""
         for piece in self._pieces(0):
             start += piece
             if b"\n" in piece or len(start) > _LONGEST_HEADER:
                 break
+        line, newline, _ = start.partition(b"\n")
         try:
-            header = orjson.loads(start.partition(b"\n")[0])
-        except orjson.JSONDecodeError:
-            header = None
-        is_trace = isinstance(header, dict) and header.get("format") == FORMAT and header.get("event") == "header"
-        if not is_trace or type(header.get("version")) is not int or b"\n" not in start:
+            outline = msgspec.json.decode(line, type=_Outline)
+        except (ValueError, RecursionError):
+            outline = _Outline("")
+        if (outline.event, outline.format) != ("header", FORMAT) or outline.version is None or not newline:
             problem = "its first line is not a trace's header" if start else "it is empty"
             raise ProtocolError("bad_trace", f"{self.shown} is not a trace: {problem}.", _RECORD_HINT)
-        if header["version"] > VERSION:
-            message = f"{self.shown} has format version {header['version']}, and this release reads up to {VERSION}."
+        if outline.version > VERSION:
+            message = f"{self.shown} has format version {outline.version}, and this release reads up to {VERSION}."
             raise ProtocolError("newer_trace", message, "Upgrade langdebug.")
-        return dict(header)
+        (header,) = self.parse(line + newline, 0)
+        assert isinstance(header, Header)
+        return header
 
-    def blocks(self, offset: int) -> Iterator[bytes]:
-        """From an offset in the plain text. A last line with no newline was cut off by a crash, and is left out."""
+    def blocks(self, offset: int, most_records: int | None = None) -> Iterator[bytes]:
+        """Yields runs of whole lines, from an offset in the uncompressed text."""
+        for block in self._whole_lines(offset):
+            if most_records is not None:
+                count = block.count(b"\n")
+                if count >= most_records:
+                    if most_records > 0:
+                        yield b"\n".join(block.split(b"\n")[:most_records]) + b"\n"
+                    return
+                most_records -= count
+            yield block
+
+    def _whole_lines(self, offset: int) -> Iterator[bytes]:
+        """A last line with no newline was cut off by a crash, and is left out."""
         pending: list[bytes] = []
         for piece in self._pieces(offset):
             whole, newline, rest = piece.rpartition(b"\n")
@@ -96,19 +148,20 @@ class TraceFile:
                 message = f"{self.shown} cannot be decompressed: {error}."
                 raise ProtocolError("bad_trace", message, "Copy or record it again.") from None
 
-    def parse(self, data: bytes, position: int) -> list[Record]:
-        """`position` is that of the block's first line."""
-        try:
-            records: list[Record] = orjson.loads(b"[%s]" % data[:-1].replace(b"\n", b",\n"))
-            if len(records) == data.count(b"\n"):
+    def parse(self, block: bytes, position: int) -> list[Record]:
+        """Decodes a block whose first line is at this position."""
+        with suppress(ValueError, RecursionError):
+            records = _decoder.decode_lines(block)
+            if len(records) == block.count(b"\n"):
                 return records
-        except orjson.JSONDecodeError:
-            pass
+        # Some line is damaged or of an unknown kind, and only going line by line tells which.
         records = []
-        for line in data[:-1].split(b"\n"):
+        for line in block[:-1].split(b"\n"):
             try:
-                records.append(orjson.loads(line))
-            except orjson.JSONDecodeError:
+                records.append(decode_record(line))
+            except msgspec.ValidationError as error:
+                raise self.damaged(position + len(records), f"is not a record: {error}") from None
+            except (ValueError, RecursionError):
                 raise self.damaged(position + len(records), "is not JSON") from None
         return records
 

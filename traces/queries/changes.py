@@ -1,26 +1,61 @@
-"""Follows the value of an expression through a trace, for `history`, `why` and watches."""
+"""Follows the value of an expression through a trace, for `history`, `why` and watches.
+
+A `Follower` walks the trace chunk by chunk. For each frame in which the expression means something it keeps a track:
+the value now, the variables and objects that led to it, and the objects that it holds. Only a record that touches one
+of those makes it evaluate the expression again, and only a chunk that touches one is read at all.
+
+A generator or task is followed while it is suspended too, since others can change the objects that it holds.
+
+To go backwards it takes the chunks in reverse order, walks each one forwards, and gives its changes in reverse.
+"""
 
 import ast
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.stacks import fold_stack
-from langdebug.protocol.wire import Json
-from langdebug.traces.format.reader import Record
-from langdebug.traces.replay.moment import Level, stack_of
+from langdebug.protocol.replies.recordings import ValueChange
+from langdebug.traces.format.records import (
+    Call,
+    Changes,
+    Drop,
+    Encoded,
+    Entry,
+    Exit,
+    FrameEvent,
+    Header,
+    Lost,
+    ObjectChange,
+    Resumed,
+    Return,
+    Running,
+    Update,
+    Value,
+    Yield,
+)
+from langdebug.traces.queries.authors import Author, author_of, doubt_about
 from langdebug.traces.store.catalogue import Code
-from langdebug.traces.store.state import ENTRIES, Frame, State, entry_key, global_key, variable_key
-from langdebug.traces.store.trace import Key, Trace
-from langdebug.traces.values.access import known
+from langdebug.traces.store.keys import Key, entry_key, global_key, variable_key
+from langdebug.traces.store.objects import STORE, object_changes
+from langdebug.traces.store.stacks import folded, stack_of
+from langdebug.traces.store.state import Frame, State
+from langdebug.traces.store.trace import Trace
+from langdebug.traces.values.access import children, known
+from langdebug.traces.values.comparison import Reach, differs, is_only_summarised, objects_in, references_in
 from langdebug.traces.values.evaluation import Scope, names_in
 from langdebug.traces.values.formatting import show
-from langdebug.traces.values.model import MISSING, Opaque, View, differs, freeze
+from langdebug.traces.values.model import MISSING, PAIRED, Object, Opaque, View
 
 # The value of an expression that goes through something that was not recorded.
 UNKNOWN: Any = object()
+
+# Each value is followed this far into the objects that it holds. Once a search has visited `_VISITS` objects that is
+# halved, and so on, so that following a large value through thousands of calls still ends soon.
+_MOST_HELD, _FEWEST_HELD, _VISITS = 10_000, 16, 40_000
 
 
 @dataclass
@@ -39,197 +74,356 @@ class Target:
 
 @dataclass
 class Change:
-    """`after` is the position that showed it, and `author` the frame that was running until then, at `place`."""
+    """One change of the target's value, in the frame `owner`. `after` is the position of the record that has it.
 
+    `inner` has the changes to the objects inside the value, if it is still the same object. `is_whole` is false if some
+    part of the value could not be followed. `doubt` says why the author may be wrong, and is slow.
+    """
+
+    target: Target
     old: Any
     new: Any
     after: int
-    author: Frame | None
-    place: tuple[int, Record] | None
+    author: Author
     owner: Frame | None
-    notes: Json
+    inner: list[ObjectChange]
     is_whole: bool
+    doubt: Callable[[], str | None] | None = None
 
     @property
     def position(self) -> int:
-        return self.after if self.place is None or "argument" in self.notes else self.place[0]
+        """Where the line that made it was about to run."""
+        place = self.author.place
+        return self.after if place is None or self.author.is_argument else place[0]
 
-    def levels(self) -> list[Level]:
-        return stack_of(self.author, self.place) if self.author else []
+    def row(self, limit: int) -> ValueChange:
+        """The change as `history` lists it. `limit` is the room for a value."""
+        author, frame = self.author, self.author.frame
+        row = ValueChange(position=self.position, file=None, line=author.line, value=text_of(self.new, limit))
+        if frame is not None:
+            row.file, row.function, row.task = frame.code.file, frame.code.function, frame.task
+            row.thread = None if frame.thread == "MainThread" else frame.thread
+        row.argument, row.by, row.since = author.is_argument, "debugger" if author.is_debugger else None, author.since
+        if frame is None and not author.is_debugger:
+            row.uncertain = "It changed out of view."
+        elif self.doubt is not None:
+            row.uncertain = self.doubt()
+        if self.inner and "…" in (row.value or "") and (part := self._changed_part()):
+            row.item, row.item_value = part[0], text_of(part[1], limit)
+        return row
 
-    def row(self, limit: int) -> Json:
-        author, place = self.author, self.place
-        row: Json = {"position": self.position, "file": None, "line": None}
-        if author is not None and place is not None:
-            has_lines = author.code.process.header.get("level") != "call"
-            line = author.line_of(place) if has_lines or "argument" in self.notes else None
-            row |= {"file": author.code.file, "line": line, "function": author.code.function}
-        return row | {"value": text_of(self.new, limit), **self.notes}
+    def explained(self, limit: int) -> ValueChange:
+        """The row with the old value, the source and the call stack, as `why` gives it."""
+        row, frame = self.row(limit), self.author.frame
+        if frame is not None and (source := frame.code.source(row.line)):
+            row.source = source
+        row.old = None if self.old is UNKNOWN else text_of(self.old, limit)
+        row.after, row.call_stack = self.after, folded(stack_of(frame, self.author.place)) if frame else []
+        return row
 
-    def explained(self, limit: int) -> Json:
-        row = self.row(limit)
-        source = self.author and self.author.code.source(row["line"])
-        row |= {"source": source} if source else {}
-        row |= {} if self.old is MISSING or self.old is UNKNOWN else {"old": text_of(self.old, limit)}
-        return row | {"after": self.after, "call_stack": fold_stack([each.row for each in self.levels()])}
+    def _changed_part(self) -> tuple[str, Any] | None:
+        """The path and value of the one item that was stored, or else of the object inside the value that changed."""
+        change = self.inner[-1]
+        if any(each.id != change.id for each in self.inner):
+            return None
+        pending, seen = deque([(ast.unparse(self.target.tree), self.new)]), {self.new.number}
+        while pending and len(seen) <= _MOST_HELD:
+            path, value = pending.popleft()
+            if value.number == change.id and change.at == STORE and change.items:
+                key, *stored = (value.view.value(each) for each in cast("list[Value]", change.items))
+                return _path_to(value, path, key), stored[0] if stored else MISSING
+            if value.number == change.id:
+                is_one_item = change.at is not None and len(change.items) == 1
+                rows = children(value, path, change.at or 0, (change.at or 0) + 1) if is_one_item else []
+                return rows[0][1:] if rows else None if value is self.new else (path, value)
+            for _, inner_path, part in children(value, path, 0, _MOST_HELD):
+                if isinstance(part, Object) and part.number not in seen:
+                    seen.add(part.number)
+                    pending.append((inner_path, part))
+        return None
+
+
+def _path_to(owner: Object, path: str, key: Any) -> str:
+    """A data frame is stored into through several indexers, and the trace does not say which."""
+    return f"{path}[{show(key)}]" if owner.type not in ("DataFrame", "Series") else f"{path} at {show(key)}"
 
 
 def text_of(value: Any, limit: int) -> str | None:
+    """None for a name that is not bound."""
     return None if value is MISSING else show(value, limit)
 
 
 @dataclass
 class _Track:
     frame: Frame | None
-    value: Any = MISSING
-    used: set[Key] = field(default_factory=set)
-    is_whole: bool = True
+    value: Any = UNKNOWN
+    # The objects and globals that the expression goes through.
+    path: set[Key] = field(default_factory=set)
+    # The objects that the value holds. While `is_loose` it may also have some that the value has let go of.
+    held: Reach = field(default_factory=Reach)
+    is_loose: bool = False
     # Since when it could not be read.
     blind_since: int | None = None
+    # Events were lost, and the trace has not yet said again what the value is.
+    is_lost: bool = False
 
 
 class Follower:
+    """Finds the changes of one target. It can make one search at a time."""
+
     def __init__(self, trace: Trace, target: Target) -> None:
         self._trace = trace
         self._target = target
         self._names = frozenset(names_in(target.tree))
         self._codes = frozenset(target.codes)
+        # By frame, or under None for a target among the globals.
         self._tracks: dict[int | None, _Track] = {}
-        # The last values of frames that have left, and may resume.
-        self._away: dict[int | None, _Track] = {}
         self._has_met_call = False
-        self._keys: set[Key] = {"process", "lost", *(global_key(target.module, name) for name in self._names)}
+        self._visits = 0
+        self._own_keys: set[Key] = {"process", "lost", *(global_key(target.module, name) for name in self._names)}
         for code in target.codes:
-            self._keys |= {entry_key(code), *(variable_key(code, name) for name in self._names)}
+            self._own_keys |= {entry_key(code), *(variable_key(code, name) for name in self._names)}
+        # All that the tracks have used since the chunk began.
+        self._used: set[Key] = set()
+        self._keys = self._own_keys
 
     def changes_after(self, position: int) -> Iterator[Change]:
+        """The earliest first."""
         if position + 1 < len(self._trace):
-            for chunk in self._trace.chunks_from(position + 1, self._wanted):
+            for chunk in self._trace.chunks_from(position + 1, lambda: self._keys):
                 yield from (each for each in self._changes_in(chunk, len(self._trace)) if each.after > position)
+                self._keys = self._own_keys | self._used
 
     def changes_before(self, position: int) -> Iterator[Change]:
         """The latest first, from those that `position` itself shows."""
-        for chunk in self._trace.chunks_from(position, self._wanted, backwards=True):
-            self._tracks, self._away = {}, {}
-            self._has_met_call = False
+        for chunk in self._trace.chunks_from(position, lambda: self._keys, backwards=True):
+            self._tracks, self._has_met_call = {}, False
             yield from reversed(list(self._changes_in(chunk, position + 1)))
+            self._keys = self._own_keys | self._used
             if self._target.frame is not None and self._has_met_call:
                 return
-
-    def _wanted(self) -> set[Key]:
-        return self._keys
 
     def _follows(self, frame: Frame) -> bool:
         return frame.code in self._codes and self._target.frame in (None, frame.number)
 
-    def _restart(self, state: State) -> None:
+    def _restart(self, state: State, suspended: list[Frame]) -> None:
+        """Makes the tracks those of this state. One that we have already is up to date, having missed no chunk."""
         before, self._tracks = self._tracks, {}
         if self._target.process in (None, state.process_start):
-            frames = [frame for frame in state.frames.values() if self._follows(frame)] if self._codes else [None]
+            frames = [*filter(self._follows, (*state.frames.values(), *suspended))] if self._codes else [None]
             for frame in frames:
                 key = None if frame is None else frame.number
-                track = self._tracks[key] = before.get(key) or _Track(frame, UNKNOWN)
+                track = self._tracks[key] = before.get(key) or _Track(frame)
                 track.frame = frame
-                self._read(track, state)
-                self._keys |= track.used
+                if key not in before:
+                    self._read(track, state)
+                    self._hold(track, state)
+                self._used.update(track.path, track.held.numbers)
 
     def _changes_in(self, chunk: int, end: int) -> Iterator[Change]:
         state, walk = self._trace.open_chunk(chunk)
-        self._restart(state)
-        previous = state.frame
+        self._used = set()
+        self._restart(state, [frame for code in self._codes for frame in self._trace.suspended(code, state)])
+        tracks = self._tracks
         for record in islice(walk, end - chunk):
-            event, frame = record["event"], state.frame
-            if event in ENTRIES and frame is not None and self._follows(frame):
-                self._has_met_call = self._has_met_call or event == "call"
-                fresh = _Track(frame, MISSING if event == "call" else UNKNOWN)
-                track = self._tracks[frame.number] = self._away.pop(frame.number, fresh)
-                track.frame = frame
-                is_first_sight = track.value is UNKNOWN
-                change = self._compare(track, state, record, previous)
-                yield from [change] if change and not is_first_sight else []
-            if "objects" in record or "globals" in record:
-                touched: set[Key] = {each["id"] for each in record.get("objects", ())}
-                touched.update(global_key(each["module"], each["name"]) for each in record.get("globals", ()))
-                tracks = [each for each in self._tracks.values() if not touched.isdisjoint(each.used)]
-            else:
-                tracks = []
-            own = self._tracks.get(record.get("frame", -1))
-            if own is not None and not (
-                self._names.isdisjoint(record.get("set", ())) and self._names.isdisjoint(record.get("unset", ()))
-            ):
-                tracks.append(own)
-            for track in tracks:
-                if change := self._compare(track, state, record, previous):
-                    yield change
-            if own is not None and record["frame"] not in state.frames:
-                del self._tracks[record["frame"]]
-                if event == "yield" or self._target.frame is not None:
-                    self._away[record["frame"]] = own
-            elif event in ("header", "process", "lost"):
-                self._tracks, self._away = {}, {}
-                self._restart(state)
-            previous = frame
-        for track in self._tracks.values():
-            self._keys |= track.used
+            if not isinstance(record, FrameEvent | Update):
+                if isinstance(record, Header):
+                    self._tracks = {}
+                    self._restart(state, [])
+                    tracks = self._tracks
+                elif isinstance(record, Lost):
+                    for track in tracks.values():
+                        track.blind_since, track.is_lost = state.position, True
+                elif isinstance(record, Drop):
+                    tracks.pop(record.frame, None)
+                continue
+            touched = self._touched_by(record) if record.objects or record.globals or record.stores else []
+            own = None if record.frame is None else tracks.get(record.frame)
+            if isinstance(record, Entry) and state.frame is not None and self._follows(state.frame):
+                own = tracks.setdefault(record.frame, _Track(None, MISSING if isinstance(record, Call) else UNKNOWN))
+                own.frame = state.frame
+                self._has_met_call |= isinstance(record, Call)
+                touched.insert(0, own)
+            elif own is not None and not self._names.isdisjoint([*(record.set or ()), *(record.unset or ())]):
+                touched.insert(0, own)
+            if touched:
+                yield from self._compare_all(touched, state, record)
+            if own is not None and isinstance(record, Exit) and not self._is_kept(record, state):
+                del tracks[record.frame]
+
+    def _touched_by(self, record: Changes) -> list[_Track]:
+        keys: list[Key] = [each.id for each in record.objects or ()]
+        keys += [each.id for each in record.stores or ()]
+        keys += [global_key(each.module, each.name) for each in record.globals or ()]
+        if self._used.isdisjoint(keys):
+            return []
+        return [
+            each
+            for each in self._tracks.values()
+            if not (each.path.isdisjoint(keys) and each.held.numbers.isdisjoint(keys))
+        ]
+
+    def _is_kept(self, record: Exit, state: State) -> bool:
+        """Whether a frame that leaves is still alive. An abandoned generator's objects may pass their numbers on."""
+        if isinstance(record, Yield) and state.frame is not None and state.frame.task is not None:
+            return True
+        return not isinstance(record, Return) and self._trace.comes_back(record.frame, state)
+
+    def _compare_all(self, tracks: list[_Track], state: State, record: Changes) -> Iterator[Change]:
+        """One store is one change, however many frames see it."""
+        found: list[Change] = []
+        for track in {id(each): each for each in tracks}.values():
+            change = self._compare(track, state, record)
+            self._used.update(track.path)
+            if change is not None and not any(_is_same_store(change, other) for other in found):
+                found.append(change)
+        return iter(found)
 
     def _read(self, track: _Track, state: State) -> None:
         view = View(state)
         module = self._target.module if track.frame is None else track.frame.code.module
         try:
-            value = known(Scope(view, track.frame, module).evaluate(self._target.tree))
+            track.value, track.blind_since = known(Scope(view, track.frame, module).evaluate(self._target.tree)), None
         except ProtocolError as error:
             if error.code == "unsupported":
                 raise
-            value = UNKNOWN if error.code == "not_recorded" else MISSING
-        if value is UNKNOWN:
-            track.blind_since = state.position if track.blind_since is None else track.blind_since
-        else:
-            track.value, track.is_whole, track.blind_since = value, freeze(value), None
-        track.used = view.used
+            if error.code != "not_recorded":
+                track.value, track.blind_since = (track.value, track.blind_since) if track.is_lost else (MISSING, None)
+            elif track.blind_since is None:
+                track.blind_since = state.position
+        track.path, track.is_lost = view.used, track.is_lost and track.blind_since is not None
 
-    def _compare(self, track: _Track, state: State, record: Record, previous: Frame | None) -> Change | None:
-        old, used, blind_since = track.value, track.used, track.blind_since
+    def _hold(self, track: _Track, state: State) -> None:
+        limit = max(_MOST_HELD >> self._visits // _VISITS, _FEWEST_HELD)
+        track.held, track.is_loose = Reach(limit), False
+        self._hold_also(track, state, objects_in(track.value) if track.blind_since is None else [])
+
+    def _hold_also(self, track: _Track, state: State, numbers: list[int]) -> None:
+        if numbers:
+            added = track.held.extend(View(state), numbers)
+            self._used.update(added)
+            self._visits += len(added)
+
+    def _compare(self, track: _Track, state: State, record: Changes) -> Change | None:
+        old, old_path, blind_since = track.value, track.path, track.blind_since
+        touching = [each for each in object_changes(record) if each.id in track.held.numbers]
+        is_same_object = isinstance(old, Object) and blind_since is None
+        # The store reads an object's story best in order, so the old items are looked at before the new value is.
+        inner = _real_changes(state, touching) if is_same_object else []
         self._read(track, state)
         new = track.value
-        # The recorder writes a value only when it has changed, even if what it may show of it has not.
-        is_hidden_change = isinstance(old, Opaque) and isinstance(new, Opaque) and "text" not in new.raw
-        is_hidden_change = is_hidden_change and old.raw is not new.raw and record["event"] not in ENTRIES
-        if new is old or not (is_hidden_change or differs(old, new)):
+        if track.blind_since is not None:
             return None
-        author, place, notes = _author(state, record, track.frame, previous)
-        if not notes.get("argument") and "by" not in notes:
-            ages = [each["age"] for each in record.get("objects", ()) if "age" in each and each["id"] in used]
-            named = [each for each in record.get("globals", ()) if global_key(each["module"], each["name"]) in used]
-            ages += [each["age"] for each in named if "age" in each]
-            is_rebound = track.frame is not None and not self._names.isdisjoint(record.get("set", ()))
-            is_rebound = (is_rebound and record["event"] not in ENTRIES) or any("age" not in each for each in named)
-            since = blind_since if blind_since is not None or not ages else state.position - max(ages)
-            if is_rebound and blind_since is None:
-                notes = notes if named else {}  # No other thread can rebind a frame's own variable.
-            elif since is not None and (place is None or since < place[0] or blind_since is not None):
-                author, place, notes = None, None, {"uncertain": "It changed out of view.", "since": since}
-        return Change(old, new, state.position, author, place, track.frame, notes, track.is_whole)
+        if is_same_object and isinstance(new, Object) and (new.number, new.type) == (old.number, old.type):
+            if track.is_loose and any(each.id != new.number for each in inner):
+                self._hold(track, state)
+                inner = [each for each in inner if each.id in track.held.numbers]
+            self._hold_also(track, state, [number for each in touching for number in references_in(each.items)])
+            track.is_loose |= any(each.at in (None, STORE) or each.drop for each in touching)
+            if not inner:
+                return None
+        else:
+            inner = []
+            self._hold(track, state)
+            is_settled = _is_one_object if not touching and blind_since is None else None
+            is_first_sight = old is UNKNOWN or (old is MISSING and isinstance(record, Running))
+            if is_first_sight and isinstance(record, Resumed | Running):
+                return None
+            if not differs(old, new, is_settled=is_settled) and not self._is_stored_again(new, record, old_path):
+                return None
+        keys: set[Key] = {each.id for each in inner or touching} | (set() if inner else old_path)
+        change = Change(self._target, old, new, state.position, Author(), track.frame, inner, track.held.is_whole)
+        self._find_author(change, state, record, keys, blind_since)
+        return change
+
+    def _is_stored_again(self, new: Any, record: Changes, path: set[Key]) -> bool:
+        """Whether a long or masked string was stored. It counts as a change, though what the trace shows is alike."""
+        if not isinstance(new, Opaque) or new.raw.text is not None or not is_only_summarised(new):
+            return False
+        stored: list[object] = [each.value for each in record.globals or () if each.name in self._names]
+        stored += [] if isinstance(record, Entry) else [(record.set or {}).get(name) for name in self._names]
+        splices = (each for each in record.objects or () if each.at is not None and each.id in path)
+        stored += [item[1] if type(item) is tuple else item for each in splices for item in each.items]
+        return new.raw in stored
+
+    def _find_author(
+        self, change: Change, state: State, record: Changes, keys: set[Key], blind_since: int | None
+    ) -> None:
+        """`keys` are the objects and globals through which the value may have changed."""
+        author = change.author = author_of(state, record, change.owner)
+        if author.is_argument or author.is_debugger:
+            return
+        ages: dict[Key, int | None] = {each.id: each.age for each in object_changes(record) if each.id in keys}
+        ages |= {each.id: each.age for each in record.objects or () if each.id in keys and each.age}
+        named: dict[Key, int | None] = {global_key(each.module, each.name): each.age for each in record.globals or ()}
+        named = {key: age for key, age in named.items() if key in keys}
+        is_own = isinstance(record, FrameEvent | Update) and change.owner and record.frame == change.owner.number
+        is_rebound = is_own and not self._names.isdisjoint([*(record.set or ()), *(record.unset or ())])
+        is_write_log = state.process.is_write_log
+        ages = named if None in named.values() else ages | named
+        if blind_since is not None:
+            change.old = UNKNOWN if is_write_log else change.old
+            is_stored = named or any(each.at is not None and each.id in keys for each in object_changes(record))
+            if not is_write_log or isinstance(record, Entry) or not (is_rebound or is_stored) or any(ages.values()):
+                change.author = Author(since=blind_since)
+        elif is_rebound and not change.inner:  # Nobody else can rebind a frame's own variable.
+            change.author = Author() if isinstance(record, Entry) else author
+        elif any(ages.values()):
+            since = state.position - max(age or 0 for age in ages.values())
+            if is_write_log or author.place is None or since < author.place[0]:
+                change.author = Author(since=since)
+            else:
+                change.doubt = partial(doubt_about, self._trace, author, state.position, list(ages))
+        elif not is_write_log:
+            change.doubt = partial(doubt_about, self._trace, author, state.position, list(ages))
+        elif isinstance(record, Entry):  # It is only now described.
+            change.author = Author()
+        elif change.inner and all(each.at == STORE and not each.items for each in change.inner):
+            change.doubt = lambda: "This line may have changed a part that the recording does not hold."
 
 
-def _author(
-    state: State, record: Record, owner: Frame | None, previous: Frame | None
-) -> tuple[Frame | None, tuple[int, Record] | None, Json]:
-    """Who ran between the last comparison and this record."""
-    event = record["event"]
-    if state.is_debugger_at_work:
-        return None, None, {"by": "debugger"}
-    frame = state.frames.get(record.get("frame", -1), state.frame)
-    if frame is None:
-        return None, None, {}
-    notes: Json = {}
-    if previous is not None and previous.thread != frame.thread:
-        notes["uncertain"] = f"Thread {previous.thread} also ran meanwhile."
-    if event in ENTRIES:
-        notes = {"argument": True} if event == "call" and frame is owner else notes
-        if frame.parent is None:
-            return (frame, frame.place, notes) if "argument" in notes else (None, None, notes)
-        return frame.parent, (frame.parent.place[0], {"ip": record["from"]}), notes
-    if event == "update":
-        frame = state.top(frame.thread)
-        return frame, None if frame is None else frame.place, notes
-    return frame, frame.earlier if frame.place[0] == state.position else frame.place, notes
+def _is_one_object(one: Object, other: Object) -> bool:
+    return (one.number, one.changed_at) == (other.number, other.changed_at)
+
+
+def _is_same_store(one: Change, other: Change) -> bool:
+    return not one.author.is_argument and (one.inner == other.inner if one.inner else not differs(one.new, other.new))
+
+
+def _real_changes(state: State, changes: list[ObjectChange]) -> list[ObjectChange]:
+    """Leaves out the changes of the latest record that put back what was there."""
+    before, after = View(state, position=state.position - 1), View(state)
+    rewritten = [each.id for each in changes if each.at != STORE]
+
+    def is_settled(one: Object, other: Object) -> bool:
+        return one.number == other.number and one.number not in rewritten
+
+    def is_unlike(old: Any, new: Any) -> bool:
+        """A long or masked string counts as new when it is stored, though what the trace shows of it may be alike."""
+        in_part: list[Object | Opaque] = []
+        return differs(old, new, False, is_settled, in_part) or any(isinstance(each, Opaque) for each in in_part)
+
+    def is_real(change: ObjectChange) -> bool:
+        old, is_only_splice = before.object(change.id), change.at is not None and rewritten.count(change.id) == 1
+        if old.shape == "unknown":
+            return False
+        if change.at == STORE:
+            if old.shape == "text":  # The store says more than the new description does, if there is one.
+                return is_only_summarised(old) or (change.id in rewritten and differs(old, after.object(change.id)))
+            if old.recorded == old.length:
+                return False
+            if len(change.items) < 2 or isinstance(key := change.items[0], Encoded | tuple):
+                return True
+            held = old.lookup(key) if old.shape in PAIRED else old.some_items(key, key + 1) if type(key) is int else []
+            stored = after.value(cast("Value", change.items[1]))
+            return is_unlike(held, stored if old.shape in PAIRED else [stored])
+        if is_only_splice and change.at is not None:
+            if old.length != change.length or change.drop != len(change.items):
+                return True
+            dropped = old.some_items(change.at, change.at + change.drop)
+            return is_unlike(dropped, after.object(change.id).some_items(change.at, change.at + change.drop))
+        if is_only_summarised(old):
+            return change.shape != "unknown"
+        return differs(old, after.object(change.id), is_settled=is_settled)
+
+    return list(filter(is_real, changes))

@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
-import orjson
+import msgspec
 
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
-from langdebug.traces.store.state import ENTRIES, EXITS
+from langdebug.protocol.replies.recordings import ExportReply
+from langdebug.traces.format.records import Call, Drop, Entry, Exit, Header, Lost, Raise, Return, Yield, event_of
 from langdebug.traces.store.trace import Trace
 from langdebug.traces.values.formatting import show
 from langdebug.traces.values.model import MISSING, View
@@ -17,7 +17,21 @@ from langdebug.traces.values.model import MISSING, View
 _VALUE_LIMIT = 60
 
 
-def export(trace: Trace, path: str, shown: str, overwrite: bool) -> Json:
+class _Event(msgspec.Struct, omit_defaults=True):
+    """One of Perfetto's events. `ph` says what it is: a slice Begins or Ends, an instant, or Metadata."""
+
+    ph: str
+    pid: int
+    tid: int
+    ts: int | None = None
+    name: str | None = None
+    cat: str | None = None
+    s: str | None = None
+    args: object = None
+
+
+def export(trace: Trace, path: str, shown: str, overwrite: bool) -> ExportReply:
+    """Writes the file whole or not at all. `shown` is its path as the user gave it."""
     if os.path.lexists(path) and (not overwrite or not os.path.isfile(path) or os.path.samefile(path, trace.file.path)):
         raise ProtocolError("file_exists", f"{shown} exists.", "Choose another path, or use `overwrite`.")
     scratch, count = "", 0
@@ -26,7 +40,7 @@ def export(trace: Trace, path: str, shown: str, overwrite: bool) -> Json:
         with open(descriptor, "wb") as file:
             file.write(b'{"displayTimeUnit":"ms","traceEvents":[\n')
             for count, event in enumerate(_events(trace), 1):
-                file.write(b",\n" * (count > 1) + orjson.dumps(event))
+                file.write(b",\n" * (count > 1) + msgspec.json.encode(event))
             file.write(b"\n]}\n")
         os.replace(scratch, path)
     except (OSError, ValueError) as error:
@@ -35,36 +49,37 @@ def export(trace: Trace, path: str, shown: str, overwrite: bool) -> Json:
     finally:
         with suppress(OSError):
             os.unlink(scratch)
-    return {"path": shown, "events": count}
+    return ExportReply(path=shown, events=count)
 
 
-def _events(trace: Trace) -> Iterator[Json]:
+def _events(trace: Trace) -> Iterator[_Event]:
     threads: dict[tuple[int, str], int] = {}
-    # By frame: the thread of each slice that has begun and not ended.
-    unended: dict[int, Json] = {}
+    # By frame: the process and thread of each slice that has begun and not ended.
+    unended: dict[int, tuple[int, int]] = {}
     time = 0
     for state, record in trace.after(0):
-        event, frame = record["event"], state.frame
-        if event in ("process", "lost"):
-            yield from ({"ph": "E", "ts": time, **unended.pop(number)} for number in reversed(list(unended)))
-        if event == "line" or frame is None:
+        frame = state.frame
+        if isinstance(record, Header | Lost):
+            yield from (_Event("E", *unended.pop(number), time) for number in reversed(list(unended)))
+        if frame is None or not isinstance(record, Entry | Exit | Drop | Raise):
             continue
-        time, pid = record.get("time", time), frame.code.process.pid
+        time, pid = (record.time if isinstance(record, Entry | Exit) else None) or time, frame.code.process.pid
         if (pid, frame.thread) not in threads:
             threads[pid, frame.thread] = number = len(threads) + 1
-            yield {"ph": "M", "name": "thread_name", "pid": pid, "tid": number, "args": {"name": frame.thread}}
-        where = {"pid": pid, "tid": threads[pid, frame.thread]}
-        if event in ENTRIES:
+            yield _Event("M", pid, number, name="thread_name", args={"name": frame.thread})
+        where = pid, threads[pid, frame.thread]
+        if isinstance(record, Entry):
             code, view = frame.code, View(state)
-            values = {name: view.variable(frame, name) for name in code.arguments if event == "call"}
+            values = {name: view.variable(frame, name) for name in code.arguments if isinstance(record, Call)}
             shown = {name: show(value, _VALUE_LIMIT) for name, value in values.items() if value is not MISSING}
             unended[frame.number] = where
             details = {"at": f"{code.file}:{code.line}", "position": state.position, "args": shown}
-            yield {"ph": "B", "name": code.function, "cat": code.module, "ts": time, **where, "args": details}
-        elif (event in EXITS or event == "drop") and record["frame"] in unended:
-            result = {event: show(View(state).value(record["value"]), _VALUE_LIMIT)} if "value" in record else {}
-            yield {"ph": "E", "ts": time, **unended.pop(record["frame"]), "args": result}
-        elif event == "raise":
-            error = record["exception"]
-            yield {"ph": "i", "s": "t", "name": error["type"], "ts": time, **where, "args": error}
-    yield from ({"ph": "E", "ts": time, **where} for where in reversed(unended.values()))
+            yield _Event("B", *where, time, code.function, code.module, args=details)
+        elif isinstance(record, Raise):
+            yield _Event("i", *where, time, record.exception.type, s="t", args=record.exception)
+        elif record.frame in unended:
+            result = {}
+            if isinstance(record, Return | Yield):
+                result[event_of(type(record))] = show(View(state).value(record.value), _VALUE_LIMIT)
+            yield _Event("E", *unended.pop(record.frame), time, args=result)
+    yield from (_Event("E", *where, time) for where in reversed(unended.values()))

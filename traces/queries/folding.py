@@ -1,18 +1,16 @@
-"""Folds a loop's rows in bounded memory."""
+"""Folds the rows of a loop, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Generic, TypeVar
-
-from langdebug.protocol.wire import Json
 
 Item = TypeVar("Item")
 
 _FIRST_ROUNDS = 2
 
 
-class Folder(Generic[Item]):
-    """Keeps every item while they are at most `room`. Past that, the first two and the last of each key."""
+class LoopFolder(Generic[Item]):
+    """Keeps every item while there are at most `room`. Past that, it keeps the first two and the last of each key."""
 
     def __init__(self, room: int) -> None:
         self.total = 0
@@ -31,12 +29,10 @@ class Folder(Generic[Item]):
         self._lasts[key] = self.total, item
         self.total += 1
 
-    def rows(self, row_of: Callable[[Item], Json]) -> list[Json]:
-        """A row that follows some that were left out has their number as `skipped`."""
+    def kept(self) -> list[tuple[int, Item]]:
+        """The items in order, each with the number that were left out just before it."""
         if self.total <= self._room:
-            return list(map(row_of, self._all))
-        rows, expected = [], 0
-        for index, item in sorted((self._firsts | dict(self._lasts.values())).items(), key=lambda pair: pair[0]):
-            rows.append(row_of(item) | ({"skipped": index - expected} if index > expected else {}))
-            expected = index + 1
-        return rows
+            return [(0, item) for item in self._all]
+        items = self._firsts | dict(self._lasts.values())
+        indexes = sorted(items)
+        return [(index - before - 1, items[index]) for before, index in zip([-1, *indexes], indexes, strict=False)]

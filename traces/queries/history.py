@@ -3,21 +3,27 @@
 import ast
 from itertools import islice
 
+from msgspec.structs import replace
+
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import parse_place
+from langdebug.protocol.replies.recordings import HistoryReply, WhyReply
 from langdebug.protocol.requests.base import Reading
 from langdebug.protocol.requests.recordings import History, Why
-from langdebug.protocol.wire import Json
 from langdebug.traces.queries.changes import Change, Follower, Target
-from langdebug.traces.queries.folding import Folder
+from langdebug.traces.queries.folding import LoopFolder
 from langdebug.traces.replay.cursor import Cursor
-from langdebug.traces.store.state import Frame, global_key
+from langdebug.traces.store.keys import global_key
+from langdebug.traces.store.state import Frame
 from langdebug.traces.values.access import known
+from langdebug.traces.values.comparison import is_only_summarised
 from langdebug.traces.values.evaluation import names_in, parse
 from langdebug.traces.values.formatting import value_limit
+from langdebug.traces.values.model import Object
 
 _ROW_BYTES = 130
 _PARTIAL = "Part of the value lay beyond the recorder's limits, so a change there would be missed."
+_SUMMARISED = "The recording has only a summary of it, so a later change may have been missed."
 
 
 def target_of(cursor: Cursor, request: Reading, expr: str, function: str | None = None) -> Target:
@@ -55,29 +61,32 @@ def target_of(cursor: Cursor, request: Reading, expr: str, function: str | None 
         if trace.has(global_key(other, names[0])):
             return Target(tree, other)
     known_names = {name for code in trace.catalogue.codes for name in code.variables}
-    hint = suggest(names[0], known_names | set(moment.state.globals.get(module, ())), "`summary` shows what ran.")
+    hint = suggest(names[0], known_names | set(moment.state.globals_of(module)), "`summary` shows what ran.")
     raise ProtocolError("no_such_name", f"The recording has no variable `{names[0]}`.", hint)
 
 
-def history(cursor: Cursor, request: History) -> Json:
+def history(cursor: Cursor, request: History) -> HistoryReply:
+    """Every change of a value, with the rounds of a loop folded unless a page was asked for."""
     target = target_of(cursor, request, request.expr, request.function)
     changes, limit = Follower(cursor.trace, target).changes_after(0), value_limit(request.budget)
     room, is_whole = request.budget // _ROW_BYTES, True
     if request.start or request.count:
         total = sum(1 for _ in islice(changes, request.start))
-        chosen = list(islice(changes, min(request.count or room, room * 2)))
+        rows = [each.row(limit) for each in islice(changes, min(request.count or room, room * 2))]
         missing = sum(1 for _ in changes)
-        reply: Json = {"changes": [each.row(limit) for each in chosen], "total": total + len(chosen) + missing}
-        return reply | ({"cut": {"changes": missing}} if missing else {})
-    folder: Folder[Change] = Folder(room)
+        return HistoryReply(
+            changes=rows, total=total + len(rows) + missing, cut={"changes": missing} if missing else {}
+        )
+    folder: LoopFolder[Change] = LoopFolder(room)
     for change in changes:
         is_whole &= change.is_whole
-        folder.add(change.author and change.place and (change.author.code, change.author.line_of(change.place)), change)
-    reply = {"changes": folder.rows(lambda change: change.row(limit)), "total": folder.total}
-    return reply | ({} if is_whole else {"partial": _PARTIAL})
+        folder.add((change.author.frame and change.author.frame.code, change.author.line), change)
+    rows = [replace(change.row(limit), skipped=skipped) for skipped, change in folder.kept()]
+    return HistoryReply(changes=rows, total=folder.total, partial=None if is_whole else _PARTIAL)
 
 
-def why(cursor: Cursor, request: Why) -> Json:
+def why(cursor: Cursor, request: Why) -> WhyReply:
+    """The last change of a value before the current position."""
     target = target_of(cursor, request, request.expr, request.function)
     _require_recorded(cursor, target)
     changes = Follower(cursor.trace, target).changes_before(cursor.horizon)
@@ -87,10 +96,12 @@ def why(cursor: Cursor, request: Why) -> Json:
     )
     if not found:
         advice = "" if request.function else " If it is another function's local, name that with `function`."
-        return {"change": None, "message": f"No change of `{request.expr}` is recorded before this position.{advice}"}
-    reply: Json = {"change": found[0].explained(limit)}
-    reply |= {"earlier": [each.row(limit) for each in found[1:]]} if found[1:] else {}
-    return reply | ({} if found[0].is_whole else {"partial": _PARTIAL})
+        return WhyReply(change=None, message=f"No change of `{request.expr}` is recorded before this position.{advice}")
+    last, value = found[0].explained(limit), found[0].new
+    if isinstance(value, Object) and is_only_summarised(value) and not value.view.state.process.is_write_log:
+        last.uncertain = last.uncertain or _SUMMARISED
+    earlier = [each.row(limit) for each in found[1:]]
+    return WhyReply(change=last, earlier=earlier, partial=None if found[0].is_whole else _PARTIAL)
 
 
 def _require_recorded(cursor: Cursor, target: Target) -> None:

@@ -2,31 +2,32 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
 from langdebug.debugger.engine import Events
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.places import Place, parse_place
+from langdebug.protocol.replies.base import Reply
+from langdebug.protocol.replies.frames import Location
+from langdebug.protocol.replies.recordings import DiffReply, ExportReply, RunAnswer
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.recordings import Diff, Export, Goto, ReverseContinue, StepBack
 from langdebug.protocol.requests.running import Continue, StepOp, Until
 from langdebug.protocol.requests.stopping import Break, Watch
-from langdebug.protocol.wire import Json
-from langdebug.traces.queries.calls import calls, summary
+from langdebug.traces.queries.call_tree import summary
+from langdebug.traces.queries.calls import calls
 from langdebug.traces.queries.changes import Target, text_of
 from langdebug.traces.queries.history import history, why
 from langdebug.traces.replay.cursor import Cursor
-from langdebug.traces.replay.inspection import Reader
-from langdebug.traces.replay.places import Location
-from langdebug.traces.replay.stops import UNTIL
+from langdebug.traces.replay.inspection import Inspector
+from langdebug.traces.replay.places import Site
+from langdebug.traces.replay.stops import UNTIL, WATCH_LIMIT, Stop
 from langdebug.traces.store.opening import open_trace
 from langdebug.traces.store.trace import Interrupted, Trace
 from langdebug.traces.values.evaluation import names_in, parse
-from langdebug.traces.values.model import MISSING
-
-_WATCH_LIMIT = 240
 
 
 class Replay:
@@ -36,30 +37,32 @@ class Replay:
         self.trace = trace
         self.cursor = cursor = Cursor(trace, events)
         self._folder = folder
-        reader = Reader(cursor)
-        self._answers: dict[str, Callable[[Any], Json]] = {
-            **{name: getattr(reader, name) for name in vars(Reader) if not name.startswith("_")},
+        inspector = Inspector(cursor)
+        # By command: what answers it.
+        self.answers: dict[str, Callable[[Any], Reply]] = {
+            **{name: getattr(inspector, name) for name in vars(Inspector) if not name.startswith("_")},
             **{each.__name__: partial(each, cursor) for each in (history, why, calls, summary)},
             "diff": self._diff,
             "export": self._export,
         }
 
-    def answer(self, request: Request) -> Json:
-        reply = self._answers[request.cmd](request)
-        is_about_the_run = request.cmd in ("history", "why", "calls", "summary") and self.cursor.present is None
-        problem = self.trace.catalogue.incompleteness() if is_about_the_run else None
-        return reply | ({"incomplete": problem} if problem else {})
+    def answer(self, request: Request) -> Reply:
+        reply, catalogue = self.answers[request.cmd](request), self.trace.catalogue
+        if isinstance(reply, RunAnswer):
+            # A program that is still running has no end to miss.
+            reply.incomplete = catalogue.incompleteness() if self.cursor.present is None else catalogue.missing_start()
+        return reply
 
     def catch_up(self, position: int | None, recorded: int | None) -> None:
-        """For a live session, whose client has had the output already. With no position, the program has ended."""
+        """Takes in what a live program has recorded since, and goes to its position, or else to its end."""
         cursor = self.cursor
         self.trace.interruption.clear()
         self.trace.grow(recorded)
         cursor.present, cursor.tells_news = position, False
         cursor.to_end()
 
-    def move(self, request: Resume) -> Json:
-        """Gives the stop's own fields."""
+    def move(self, request: Resume) -> Stop:
+        """Carries out a command that moves the replay, and says why it stopped."""
         cursor = self.cursor
         try:
             if isinstance(request, Goto):
@@ -69,8 +72,8 @@ class Replay:
             if isinstance(request, ReverseContinue):
                 return cursor.reverse_continue()
         except Interrupted:
-            return {"reason": "pause"}
-        if isinstance(request, StepOp) and cursor.moment.process.header.get("level") != "op":
+            return Stop("pause")
+        if isinstance(request, StepOp) and cursor.moment.process.header.level != "op":
             raise ProtocolError("unsupported", "The recording has no instructions.", "Record with `--level op`.")
         with self._until(request):
             return cursor.forward(None if isinstance(request, Continue | Until) else request)
@@ -84,7 +87,7 @@ class Replay:
         finally:
             self.cursor.stops.remove(UNTIL)
 
-    def locate(self, at: str | int) -> list[Location]:
+    def locate(self, at: str | int) -> list[Site]:
         place, frame = parse_place(at), self.cursor.moment.frame
         if place.file is None and place.line is not None:
             if frame is None:
@@ -92,41 +95,36 @@ class Replay:
             place = Place(frame.code.file, line=place.line)
         return self.cursor.places.locate(place)
 
-    def add_breakpoint(self, number: int, request: Break | Watch) -> Json:
+    def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
         if isinstance(request, Watch):
             return self._add_watch(number, request)
-        locations = self.locate(request.at)
-        self.cursor.stops.add_breakpoint(number, request, locations)
-        shown = [{"file": each.file, "line": each.line} for each in locations]
-        return {**shown[0], "verified": True, **({"locations": shown} if len(shown) > 1 else {})}
+        sites = self.locate(request.at)
+        self.cursor.stops.add_breakpoint(number, request, sites)
+        shown = [Location(each.source.file, each.line) for each in sites]
+        return Binding(file=shown[0].file, line=shown[0].line, verified=True, locations=shown if shown[1:] else [])
 
-    def _add_watch(self, number: int, request: Watch) -> Json:
+    def _add_watch(self, number: int, request: Watch) -> Binding:
         moment, tree = self.cursor.moment, parse(request.expr, "bad_condition")
         frame = moment.recorded_frame(request)
         target = Target(tree, frame.code.module, process=moment.process.start)
         if frame.code.kind == "class" or not set(names_in(tree)).isdisjoint(frame.code.variables):
             target.codes, target.frame = [frame.code], frame.number
         try:
-            value, reply = moment.scope(frame).evaluate(tree), {}
+            binding = Binding(verified=True, value=text_of(moment.scope(frame).evaluate(tree), WATCH_LIMIT))
         except ProtocolError as error:
             if error.code == "unsupported":
                 raise
-            value, reply = MISSING, {"message": f"{error.message} It stops when it gets a value."}
+            binding = Binding(verified=True, value=None, message=f"{error.message} It stops when it gets a value.")
         self.cursor.stops.add_watch(number, request, target)
-        return {"verified": True, "value": text_of(value, _WATCH_LIMIT), **reply}
+        return binding
 
-    def _diff(self, request: Diff) -> Json:
-        from langdebug.traces.queries.difference import difference
+    def _diff(self, request: Diff) -> DiffReply:
+        from langdebug.traces.queries.difference import first_difference
 
-        other = open_trace(self._folder, request.other)
-        try:
-            reply = difference(self.trace, other)
-            cut_short = [each.file.shown for each in (self.trace, other) if each.catalogue.incompleteness()]
-            return reply | ({"incomplete": cut_short} if cut_short else {})
-        finally:
-            other.close()
+        with closing(open_trace(self._folder, request.other)) as other:
+            return first_difference(self.trace, other, request.only_control)
 
-    def _export(self, request: Export) -> Json:
+    def _export(self, request: Export) -> ExportReply:
         from langdebug.traces.queries.export import export
 
         return export(self.trace, os.path.join(self._folder, request.path), request.path, request.overwrite)

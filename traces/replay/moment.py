@@ -1,61 +1,33 @@
-"""The program as it was at one position: its stacks, and which of its values are known there."""
+"""The program as it was at one position: its stacks, and which of its values are known there.
+
+A value is shown only if the trace can vouch for it. The recorder may learn of a change late, when code that it does not
+follow has made it. Between the last look and that discovery the value is unknown, and so is anything out of the running
+frame's reach if the run was cut off before the recorder looked at everything again.
+"""
 
 from functools import cached_property
-from typing import NamedTuple
 
 from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.replies.base import Cut
+from langdebug.protocol.replies.state import ProgramState, paused_in
 from langdebug.protocol.requests.base import Reading
-from langdebug.protocol.stacks import fold_stack
-from langdebug.protocol.wire import Json
-from langdebug.traces.format.reader import Record
-from langdebug.traces.store.state import ENTRIES, EXITS, Frame, State, global_key
+from langdebug.traces.format.records import Exit, FrameEvent, Op, Record, Return, Uncaught
+from langdebug.traces.store.keys import Key, global_key
+from langdebug.traces.store.stacks import Level, level_of, levels_around, stack_of, unrecorded_levels
+from langdebug.traces.store.state import Frame, State
 from langdebug.traces.store.trace import Trace
+from langdebug.traces.values.comparison import Reach, references_in
 from langdebug.traces.values.evaluation import Scope
 from langdebug.traces.values.formatting import show, value_limit
-from langdebug.traces.values.model import View, freeze, not_recorded
+from langdebug.traces.values.model import View, not_recorded
 
-# The events at which a replay can stand.
-PLACES = frozenset(("line", "op", "raise", "uncaught", *ENTRIES, *EXITS))
 _JUMPING_CALLS = ("FOR_ITER", "SEND", "YIELD_FROM")
-_SMALLEST_ROW = 12
-_LONGEST_SOURCE = 200
+_SMALLEST_LOCAL = 12
 
 
-class Level(NamedTuple):
-    """One frame of a stack. A frame that was not recorded has only its row."""
-
-    row: Json
-    frame: Frame | None = None
-    ip: int | None = None
-
-
-def level_of(frame: Frame, ip: int | None, line: int | None = None) -> Level:
-    code = frame.code
-    row = {
-        "function": code.function,
-        "file": code.file,
-        "line": line or (code.line if ip is None else code.line_at(ip)),
-    }
-    return Level(row | ({"library": True} if code.is_library else {}), frame, ip)
-
-
-def unrecorded_levels(frame: Frame, record: Record) -> list[Level]:
-    return [Level(row) for row in frame.code.process.stacks.get(record.get("via", 0), [])]
-
-
-def levels_around(frame: Frame) -> list[Level]:
-    """Its callers, innermost first."""
-    levels = unrecorded_levels(frame, frame.entry)
-    while frame.parent is not None:
-        levels.append(level_of(frame.parent, frame.entry.get("from")))
-        frame = frame.parent
-        levels += unrecorded_levels(frame, frame.entry)
-    return levels
-
-
-def stack_of(frame: Frame, place: tuple[int, Record] | None = None) -> list[Level]:
-    place = place or frame.place
-    return [level_of(frame, place[1].get("ip"), frame.line_of(place)), *levels_around(frame)]
+def is_place(record: Record) -> bool:
+    """Whether a replay can stand at this record."""
+    return isinstance(record, FrameEvent | Uncaught)
 
 
 class Moment:
@@ -66,9 +38,9 @@ class Moment:
         self.state = state
         self.record = record
         self.position = state.position
-        self.process = trace.catalogue.processes[state.process_start]
+        self.process = state.process
         self.frame = state.frame
-        self._is_in_caller = record["event"] in EXITS and self.frame is not None and self.frame.parent is not None
+        self._is_in_caller = isinstance(record, Exit) and self.frame is not None and self.frame.parent is not None
         if self._is_in_caller and self.frame is not None:
             self.frame = self.frame.parent
         self.view = View(state, self._is_outdated)
@@ -79,47 +51,48 @@ class Moment:
 
     @cached_property
     def levels(self) -> list[Level]:
+        """The stack of the thread that is running."""
         frame, left = self.frame, self.state.frame
         if frame is None or left is None:
             return []
         if self._is_in_caller:
-            code, calling = frame.code, left.entry["from"]
+            code, calling = frame.code, left.entry.called_at or 0
             # Only a plain return leads straight to the next instruction.
-            if self.record["event"] != "return" or code.instruction(calling)[1] in _JUMPING_CALLS:
+            if not isinstance(self.record, Return) or code.instruction(calling).op in _JUMPING_CALLS:
                 return [level_of(frame, None, code.line_at(calling)), *levels_around(frame)]
             ip, _, line = code.instruction(calling, after=1)
             return [level_of(frame, ip, line or code.line_at(calling)), *levels_around(frame)]
-        inner = unrecorded_levels(frame, self.record) if self.record["event"] == "uncaught" else []
+        inner = unrecorded_levels(frame, self.record.via) if isinstance(self.record, Uncaught) else []
         return inner + stack_of(frame)
 
     @cached_property
-    def _in_view(self) -> set[int | str]:
-        """What the recorder compared at this very event."""
-        view = View(self.state)
-        for frame in {self.frame, self.state.frame}:
-            if frame is not None:
-                code = frame.code
-                names = list(self.state.globals.get(code.module, ())) if code.kind == "module" else code.globals
-                view.used.update(global_key(code.module, name) for name in names)
-                freeze([view.global_value(code.module, name) for name in names])
-                freeze([view.value(raw) for raw in (*frame.variables.values(), self.record.get("value"))])
-        return view.used
+    def _in_view(self) -> set[Key]:
+        """The globals that the running frame names, and the objects that it can reach."""
+        keys: set[Key] = set()
+        values = [self.record.value] if isinstance(self.record, Exit) else []
+        for frame in filter(None, {self.frame, self.state.frame}):
+            code, module = frame.code, self.state.globals_of(frame.code.module)
+            names = list(module) if code.kind == "module" else code.globals
+            keys.update(global_key(code.module, name) for name in names)
+            values += [*frame.variables.values(), *map(module.get, names)]
+        return keys.union(Reach().extend(View(self.state, position=self.position), references_in(values)))
 
-    def _is_outdated(self, key: int | str) -> bool:
-        """What is out of view is trusted only if it was compared again later, and found as it had been left."""
-        trace = self._trace
-        is_trusted = trace.catalogue.is_swept_after(self.position) and not trace.may_have_changed(key, self.position)
-        return not is_trusted and key not in self._in_view
+    def _is_outdated(self, key: Key) -> bool:
+        if self._trace.may_have_changed(key, self.position):
+            # A recorder that compares has just done so for all that is in view.
+            return self.process.is_write_log or key not in self._in_view
+        return not self._trace.catalogue.is_swept_after(self.position) and key not in self._in_view
 
     def threads(self) -> dict[str, Frame]:
         """The innermost frame of each thread that is in recorded code."""
         return {frame.thread: frame for frame in self.state.frames.values()}
 
     def stack(self, request: Reading) -> list[Level]:
+        """The stack of the thread that a request names."""
         if request.pid not in (None, self.process.pid):
             hint = "A recording has one process after another. `calls` or a breakpoint leads into a child."
             raise ProtocolError("no_such_process", f"This position is in process {self.process.pid}.", hint)
-        if request.task is not None and request.task != self.task:
+        if request.task is not None and request.task != (self.frame and self.frame.task):
             raise not_recorded("A task's frames are recorded only while it runs.", "Break in its code to see it.")
         if request.thread is None or (self.frame is not None and request.thread == self.frame.thread):
             return self.levels
@@ -140,61 +113,48 @@ class Moment:
         row, frame, _ = self.level(request)
         if frame is None:
             hint = "Choose one of the project's frames with `frame`, or record the library with `--include`."
-            raise not_recorded(f"Frame {request.frame}, `{row['function']}`, is outside the recording.", hint)
+            raise not_recorded(f"Frame {request.frame}, `{row.function}`, is outside the recording.", hint)
         return frame
 
     def scope(self, frame: Frame) -> Scope:
-        is_elsewhere = self.frame is not None and frame.thread != self.frame.thread
+        """Where expressions are evaluated for a frame."""
+        is_elsewhere = self.frame is not None and frame.thread != self.frame.thread and not self.process.is_write_log
         # Another thread is in the middle of a line, which may drop a value before anything has compared it.
         view = View(self.state, self._is_unsure_elsewhere) if is_elsewhere else self.view
         return Scope(view, frame, frame.code.module)
 
-    def _is_unsure_elsewhere(self, key: int | str) -> bool:
+    def _is_unsure_elsewhere(self, key: Key) -> bool:
         return self._is_outdated(key) if isinstance(key, str) else key not in self._in_view
 
-    @property
-    def task(self) -> str | None:
-        frame = self.frame
-        while frame is not None and "task" not in frame.entry:
-            frame = frame.parent
-        return None if frame is None else str(frame.entry["task"])
+    def locals_of(self, frame: Frame, budget: int) -> tuple[dict[str, str], Cut]:
+        """The text of as many variables as the budget could hold, and the `cut` for the rest."""
+        variables, most = list(self.scope(frame).view.variables(frame).items()), budget // _SMALLEST_LOCAL
+        texts = {name: show(value, value_limit(budget)) for name, value in variables[:most]}
+        return texts, {"locals": len(variables) - most} if len(variables) > most else {}
 
-    def locals_fields(self, frame: Frame | None, budget: int) -> Json:
-        if frame is None:
-            return {"locals": None}
-        variables, most = list(self.scope(frame).view.variables(frame).items()), budget // _SMALLEST_ROW
-        fields: Json = {"locals": {name: show(value, value_limit(budget)) for name, value in variables[:most]}}
-        return fields | ({"cut": {"locals": len(variables) - most}} if len(variables) > most else {})
-
-    def fields(self, request: Reading) -> Json:
-        """A state line's fields."""
+    def program_state(self, request: Reading) -> ProgramState:
+        """The state of the frame that a request names, without any reason for stopping."""
         levels = self.stack(request)
-        fields: Json = {"pid": self.process.pid}
-        if not levels and not request.frame:
-            unknown = dict.fromkeys(("line", "ip", "op", "stack", "locals"))
-            registers = {"ip": None, "sp": None, "depth": 0}
-            return fields | unknown | {"registers": registers, "call_stack": [], "position": self.position}
-        row, frame, ip = self.level(request)
-        fields["thread"] = next(each.frame.thread for each in levels if each.frame)
-        fields |= {"task": self.task} if self.task and levels is self.levels else {}
-        fields |= {"frame": request.frame} if request.frame else {}
-        fields |= {name: row[name] for name in ("file", "line", "function")}
-        op = None
-        if frame is not None:
-            source = frame.code.source(row["line"])
-            if source:
-                fields["source"] = source[:_LONGEST_SOURCE] + "…" * (len(source) > _LONGEST_SOURCE)
-            if ip is not None:
-                ip, op, _ = frame.code.instruction(ip)
-        height = self.record.get("stack_height") if frame is self.frame else None
-        fields |= {"ip": ip, "op": op, "stack": None, "registers": {"ip": ip, "sp": height, "depth": len(levels)}}
-        fields["call_stack"] = fold_stack([each.row for each in levels])
-        return fields | self.locals_fields(frame, request.budget) | {"position": self.position}
-
-    def event_fields(self) -> Json:
-        """What the event itself adds to a stop here."""
-        record = self.record
-        if record["event"] == "return":
-            return {"returned": show(self.view.value(record["value"]))}
-        fields = {"exception": record["exception"]} if "exception" in record else {}
-        return fields | ({"post_mortem": True} if record["event"] == "uncaught" else {})
+        calls = [each.row for each in levels]
+        row, frame, ip = self.level(request) if levels or request.frame else (None, None, None)
+        if frame is None or row is None:
+            state = paused_in(calls, request.frame)
+        else:
+            instruction = None if ip is None else frame.code.instruction(ip)
+            variables, cut = self.locals_of(frame, request.budget)
+            state = paused_in(
+                calls,
+                request.frame,
+                source=frame.code.source(row.line),
+                ip=None if instruction is None else instruction.offset,
+                op=None if instruction is None else instruction.op,
+                height=self.record.stack_height if isinstance(self.record, Op) and frame is self.frame else None,
+                variables=variables,
+            )
+            state.cut = cut
+        state.pid, state.position = self.process.pid, self.position
+        if levels:
+            state.thread = next(each.frame.thread for each in levels if each.frame)
+        if levels is self.levels and self.frame is not None:
+            state.task = self.frame.task
+        return state

@@ -1,212 +1,245 @@
-"""What the records up to a position add up to: the frames, the globals and the objects."""
+"""What the records up to a position add up to: the frames of each thread, their variables, and the globals.
 
-from collections.abc import Iterator
-from typing import Any
+Variables hold values as the trace has them, so an object is only its number. What that object held at a position is
+looked up in `objects.py` when somebody asks. That keeps a walk cheap, and a checkpoint as small as the stacks.
+"""
 
-from langdebug.traces.format.reader import Record
-from langdebug.traces.store.catalogue import EVENTS, Catalogue, Code
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
-ENTRIES = frozenset(("call", "resume", "running"))
-EXITS = frozenset(("return", "yield", "unwind"))
+import msgspec
+from msgspec import UNSET
+
+from langdebug.traces.format.records import (
+    Call,
+    Changes,
+    DebuggerActs,
+    Drop,
+    ExceptionSummary,
+    Exit,
+    GlobalChange,
+    Header,
+    Line,
+    Lost,
+    Op,
+    Raise,
+    Record,
+    Resumed,
+    Return,
+    Running,
+    Standing,
+    Sweep,
+    Uncaught,
+    Update,
+    Value,
+)
+from langdebug.traces.store.catalogue import Catalogue, Code, Process
+from langdebug.traces.store.objects import ObjectStore
+
+Kind = TypeVar("Kind", bound=Changes)
+Names = dict[str, Value]
+# A position, and the record there that says where a frame stands.
+Spot = tuple[int, Standing]
 
 
 class Frame:
-    """`entry` is the record that began it, at `start`. `place` and `earlier` are its last two places."""
+    """One call while it is on a stack. A generator that resumes gets a new `Frame` with its old `number`.
+
+    `entry` is the record that put it there, at position `start`. `place` is where it stands, and `earlier` where it
+    stood before that.
+    """
 
     __slots__ = ("code", "earlier", "entry", "error", "number", "parent", "place", "start", "thread", "variables")
 
     def __init__(
-        self, entry: Record, start: int, code: Code, parent: "Frame | None", variables: dict[str, Any]
+        self, entry: Call | Resumed | Running, start: int, code: Code, parent: "Frame | None", variables: Names
     ) -> None:
-        self.number: int = entry["frame"]
+        self.number = entry.frame
         self.entry = entry
         self.start = start
         self.code = code
         self.parent = parent
-        self.thread: str = entry["thread"] if parent is None else parent.thread
+        self.thread: str = (entry.thread or "") if parent is None else parent.thread
         self.variables = variables
-        self.place = self.earlier = (start, entry)
+        self.place: Spot = (start, entry)
+        self.earlier: Spot = self.place
         # The last exception raised in it.
-        self.error: Record | None = None
+        self.error: ExceptionSummary | None = None
 
-    def line_of(self, place: tuple[int, Record]) -> int:
+    def line_of(self, place: Spot) -> int:
         record = place[1]
-        return record.get("line") or (self.code.line_at(record["ip"]) if "ip" in record else self.code.line)
+        if isinstance(record, Line | Op) and record.line:
+            return record.line
+        return self.code.line if record.ip is None else self.code.line_at(record.ip)
 
     def is_inside(self, number: int) -> bool:
+        """Whether the frame with this number is among its callers."""
         frame = self.parent
         while frame is not None and frame.number != number:
             frame = frame.parent
         return frame is not None
 
+    @property
+    def task(self) -> str | None:
+        """The asyncio or trio task that it runs in."""
+        frame: Frame | None = self
+        while frame is not None and frame.entry.task is None:
+            frame = frame.parent
+        return None if frame is None else frame.entry.task
+
+
+class _SavedFrame(msgspec.Struct, array_like=True):
+    start: int
+    entry: Call | Resumed | Running
+    variables: Names
+    place: Spot
+    earlier: Spot
+    error: ExceptionSummary | None
+
+
+class Checkpoint(msgspec.Struct):
+    """A state without its globals, which are saved module by module."""
+
+    position: int = -1
+    process_start: int = 0
+    fresh_start: int = 0
+    frames: list[_SavedFrame] = []
+    frame: int | None = None
+    is_debugger_at_work: bool = False
+
 
 class State:
-    """An object's entry is never changed, only replaced, so whoever holds one keeps that moment's value."""
+    """It begins at a checkpoint. `saved_globals` gives a module's globals as they were there."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(
+        self, catalogue: Catalogue, objects: ObjectStore, checkpoint: Checkpoint, saved_globals: Callable[[str], Names]
+    ) -> None:
         self._catalogue = catalogue
-        self.position = -1
-        self.process_start = 0
-        self.frames: dict[int, Frame] = {}
-        self.globals: dict[str, dict[str, Any]] = {}
-        self.objects: dict[int, Record] = {}
-        # The frame of the latest event. It may have left since.
-        self.frame: Frame | None = None
+        self.objects = objects
+        self.position = checkpoint.position
+        self.process_start = checkpoint.process_start
+        # Where the process began, or where events were last lost. Nothing before it holds any more.
+        self.fresh_start = checkpoint.fresh_start
         # From a `debugger` record to the next sweep, changes are the debugger's.
-        self.is_debugger_at_work = False
-        # For the indexer: the objects and globals that changed, the changes found late, and the rare records.
-        self.touched: set[int | str] = set()
-        self.late: list[tuple[int | str, int, int]] = []
-        self.rare: list[tuple[int, Record]] = []
+        self.is_debugger_at_work = checkpoint.is_debugger_at_work
+        self._saved_globals = saved_globals
+        self._globals: dict[str, Names] = {}
+        self.frames: dict[int, Frame] = {}
+        for saved in checkpoint.frames:
+            entry = saved.entry
+            parent = None if entry.parent is None else self.frames.get(entry.parent)
+            frame = Frame(entry, saved.start, self.process.codes[entry.code], parent, saved.variables)
+            frame.place, frame.earlier, frame.error = saved.place, saved.earlier, saved.error
+            self.frames[frame.number] = frame
+        # The frame of the latest event. It may have left since.
+        self.frame = None if checkpoint.frame is None else self.frames.get(checkpoint.frame)
 
-    def walk(self, records: list[Record], is_indexing: bool = False) -> Iterator[Record]:
-        """Applies each record and then yields it. This is the indexer's inner loop, so the common cases are inline."""
-        frames, position = self.frames, self.position
-        process = self._catalogue.processes.get(self.process_start)
-        codes = process.codes if process else {}
-        for record in records:
-            self.position = position = position + 1
-            event = record["event"]
-            if event == "line":
-                self.frame = frame = frames[record["frame"]]
-                frame.earlier = frame.place
-                frame.place = (position, record)
-                frame.code.lines_run.add(record["line"])
-                if len(record) == 4:
-                    yield record
-                    continue
-            elif event == "call":
-                code = codes[record["code"]]
-                code.calls += 1
-                parent = frames[record["parent"]] if "parent" in record else None
-                frame = Frame(record, position, code, parent, record["args"].copy() if "args" in record else {})
-                self.frame = frames[record["frame"]] = frame
-            elif event in EXITS:
-                self.frame = frame = frames.pop(record["frame"])
-                frame.code.crossings += 1
-            else:
-                if is_indexing and event not in ("update", "op"):
-                    self.rare.append((position, record))
-                other = self._apply_other(event, record, is_indexing)
-                if other is None:
-                    codes = self._catalogue.processes[self.process_start].codes
-                    self._apply_shared(record, is_indexing)
-                    yield record
-                    continue
-                frame = other
-            if "set" in record:
-                frame.variables.update(record["set"])
-                frame.code.names_set.update(record["set"])
-            if "unset" in record:
-                frame.code.names_set.update(record["unset"])
-                for name in record["unset"]:
-                    frame.variables.pop(name, None)
-            if "objects" in record or "globals" in record:
-                self._apply_shared(record, is_indexing)
-            yield record
+    @property
+    def process(self) -> Process:
+        return self._catalogue.processes[self.process_start]
 
-    def _apply_other(self, event: str, record: Record, is_indexing: bool) -> Frame | None:
-        """Gives the frame whose variables the record may change. An unknown event is passed over."""
-        frames = self.frames
-        if event == "update":
-            return frames[record["frame"]] if "frame" in record else None
-        if event in ("op", "raise"):
-            self.frame = frame = frames[record["frame"]]
-            frame.earlier, frame.place = frame.place, (self.position, record)
-            frame.error = record.get("exception", frame.error)
-            return frame
-        if event in ENTRIES:
-            code = self._catalogue.processes[self.process_start].codes[record["code"]]
-            code.crossings += 1
-            parent = frames[record["parent"]] if "parent" in record else None
-            self.frame = frames[record["frame"]] = Frame(record, self.position, code, parent, {})
-            return self.frame
-        if event == "drop":
-            del frames[record["frame"]]
-        elif event == "uncaught":
-            self.frame = self.top(record["thread"])
-        elif event in ("debugger", "sweep"):
-            self.is_debugger_at_work = event == "debugger"
-            for number in record.get("dropped", ()):
-                self.objects.pop(number, None)
-        elif event in ("header", "process", "lost"):
-            frames.clear()
-            self.globals, self.objects, self.frame = {}, {}, None
-            self.process_start = self.process_start if event == "lost" else self.position
-        if is_indexing and event in EVENTS:
-            self._catalogue.add(self.position, record)
-        return None
-
-    def _apply_shared(self, record: Record, is_indexing: bool) -> None:
-        for change in record.get("globals", ()):
-            names = self.globals.setdefault(change["module"], {})
-            if "value" in change:
-                names[change["name"]] = change["value"]
-            else:
-                names.pop(change["name"], None)
-            if is_indexing:
-                self._note(global_key(change["module"], change["name"]), change)
-        objects = self.objects
-        for change in record.get("objects", ()):
-            number = change["id"]
-            if "at" in change:
-                entry, at = objects[number].copy(), change["at"]
-                items = entry["items"]
-                entry["items"] = items[:at] + change["items"] + items[at + change["drop"] :]
-                entry["length"] = change["length"]
-                objects[number] = entry
-            else:
-                objects[number] = change
-            if is_indexing:
-                self._note(number, change)
-
-    def _note(self, key: int | str, change: Record) -> None:
-        self.touched.add(key)
-        if "age" in change:
-            self.late.append((key, self.position, self.position - change["age"]))
+    def globals_of(self, module: str) -> Names:
+        names = self._globals.get(module)
+        if names is None:
+            names = self._globals[module] = self._saved_globals(module)
+        return names
 
     def top(self, thread: str) -> Frame | None:
+        """The innermost recorded frame of a thread."""
         return next((frame for frame in reversed(self.frames.values()) if frame.thread == thread), None)
 
-    def checkpoint(self) -> Record:
+    def walk(self, records: list[Record]) -> Iterator[Record]:
+        """Applies each record and then yields it. Every question runs this loop, so the common kinds are inline."""
+        frames, frame = self.frames, None
+        for position, record in enumerate(records, self.position + 1):
+            self.position = position
+            if type(record) is Line:
+                self.frame = frame = frames[record.frame]
+                frame.earlier = frame.place
+                frame.place = (position, record)
+            elif type(record) is Call:
+                code = self._catalogue.processes[self.process_start].codes[record.code]
+                parent = None if record.parent is None else frames[record.parent]
+                frame = Frame(record, position, code, parent, record.args.copy() if record.args else {})
+                self.frame = frames[record.frame] = frame
+            elif type(record) is Return:
+                self.frame = frame = frames.pop(record.frame)
+            elif isinstance(record, Changes):
+                frame = self._move(record)
+            else:
+                self._apply_rare(record)
+                yield record
+                continue
+            if record.set and frame is not None:
+                frame.variables.update(record.set)
+            if record.unset and frame is not None:
+                for name in record.unset:
+                    frame.variables.pop(name, None)
+            if record.globals:
+                self._set_globals(record.globals)
+            yield record
+
+    def _move(self, record: Changes) -> Frame | None:
+        """Applies the less common moves of a frame, and gives the frame whose variables the record is about."""
+        frames = self.frames
+        match record:
+            case Update():
+                return None if record.frame is None else frames[record.frame]
+            case Exit():
+                self.frame = frames.pop(record.frame)
+            case Op() | Raise():
+                self.frame = frame = frames[record.frame]
+                frame.earlier, frame.place = frame.place, (self.position, record)
+                if isinstance(record, Raise):
+                    frame.error = record.exception
+            case Resumed() | Running():
+                parent = None if record.parent is None else frames[record.parent]
+                self.frame = Frame(record, self.position, self.process.codes[record.code], parent, {})
+                frames[record.frame] = self.frame
+        return self.frame
+
+    def _apply_rare(self, record: Record) -> None:
+        match record:
+            case Drop():
+                del self.frames[record.frame]
+            case Uncaught():
+                self.frame = self.top(record.thread)
+            case DebuggerActs() | Sweep():
+                self.is_debugger_at_work = isinstance(record, DebuggerActs)
+            case Header() | Lost():
+                self.frames.clear()
+                self.frame, self.fresh_start = None, self.position
+                self._globals, self._saved_globals = {}, lambda module: {}
+                if isinstance(record, Header):
+                    self.process_start = self.position
+
+    def _set_globals(self, changes: list[GlobalChange]) -> None:
+        for change in changes:
+            if change.value is UNSET:
+                self.globals_of(change.module).pop(change.name, None)
+            else:
+                self.globals_of(change.module)[change.name] = change.value
+
+    def checkpoint(self) -> Checkpoint:
         frames = [
-            [each.entry, each.start, each.variables, each.place, each.earlier, each.error]
+            _SavedFrame(
+                each.start,
+                _bare(each.entry),
+                each.variables,
+                _bare_spot(each.place),
+                _bare_spot(each.earlier),
+                each.error,
+            )
             for each in self.frames.values()
         ]
-        return {
-            "position": self.position,
-            "process": self.process_start,
-            "frames": frames,
-            "frame": self.frame and self.frame.number,
-            "debugger": self.is_debugger_at_work,
-            "globals": self.globals,
-            "objects": list(self.objects.values()),
-        }
-
-    def restore(self, checkpoint: Record) -> None:
-        self.position, self.process_start = checkpoint["position"], checkpoint["process"]
-        self.globals, self.is_debugger_at_work = checkpoint["globals"], checkpoint["debugger"]
-        self.objects = {entry["id"]: entry for entry in checkpoint["objects"]}
-        for entry, start, variables, place, earlier, error in checkpoint["frames"]:
-            code = self._catalogue.processes[self.process_start].codes[entry["code"]]
-            frame = Frame(entry, start, code, self.frames.get(entry.get("parent")), variables)
-            frame.place, frame.earlier, frame.error = tuple(place), tuple(earlier), error
-            self.frames[frame.number] = frame
-        self.frame = self.frames.get(checkpoint["frame"])
+        number = None if self.frame is None else self.frame.number
+        return Checkpoint(self.position, self.process_start, self.fresh_start, frames, number, self.is_debugger_at_work)
 
 
-def global_key(module: str, name: str) -> str:
-    return f"global {module} {name}"
+def _bare(record: Kind) -> Kind:
+    """The changes on a record can be large, and a checkpoint has their effects already."""
+    return msgspec.structs.replace(record, set=None, globals=None, objects=None, stores=None, results=None)
 
 
-def line_key(code: Code, line: int) -> str:
-    return f"line {code.key} {line}"
-
-
-def variable_key(code: Code, name: str) -> str:
-    return f"variable {code.key} {name}"
-
-
-def entry_key(code: Code) -> str:
-    """A frame of this code begins, resumes or leaves."""
-    return f"entry {code.key}"
+def _bare_spot(spot: Spot) -> Spot:
+    return spot[0], _bare(spot[1])

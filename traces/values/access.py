@@ -12,9 +12,11 @@ _BUILT_FROM: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozen
 _WITH_ATTRIBUTES = ("object", "exception", "namespace")
 _SEQUENCES = ("list", "tuple", "deque")
 _LONGEST_KEY = 80
+_MOST_SUGGESTED = 256
 
 
 def known(value: Any) -> Any:
+    """The value itself, or `not_recorded` if the trace cannot vouch for it at its position."""
     if isinstance(value, Outdated):
         hint = "Code outside the recorder's view changed it around here. `history` lists the values that were seen."
         raise not_recorded(f"The value is {show(value)}.", hint)
@@ -22,8 +24,9 @@ def known(value: Any) -> Any:
 
 
 def attribute(value: Any, name: str) -> Any:
+    """A stored attribute. `no_such_name` means that it is known to be absent."""
     if isinstance(known(value), Object):
-        names = value.raw.get("fields", [])
+        names = value.raw.fields or []
         if name in names:
             return item(value, names.index(name))
         if value.shape in _WITH_ATTRIBUTES:
@@ -40,6 +43,7 @@ def attribute(value: Any, name: str) -> Any:
 
 
 def item(value: Any, key: Any) -> Any:
+    """What `value[key]` is. `no_such_name` means that it is known to be absent."""
     if not isinstance(known(value), Object | Opaque):
         try:
             return value[plain(key)]
@@ -47,29 +51,44 @@ def item(value: Any, key: Any) -> Any:
             raise ProtocolError("no_such_name", f"{type(error).__name__}: {error}", "`inspect` the value.") from None
     shape = value.shape if isinstance(value, Object) else None
     if shape == "dict":
-        wanted = _as_key(key)
-        found = next((each for own, each in value.items if _as_key(own) == wanted), MISSING)
+        found = _under_key(value, key)
         if found is not MISSING:
             return found
-        if value.is_whole and not any(isinstance(_as_key(own), Object | Opaque) for own, _ in value.items):
-            keys = [own for own, _ in value.items if type(own) is str]
+        if value.is_whole and (value.has_plain_keys or _are_keys_comparable(value)):
+            keys = [own for own, _ in value.some_items(0, _MOST_SUGGESTED) if type(own) is str]
             hint = suggest(key if type(key) is str else "", keys, "`inspect` it to see its keys.")
             raise ProtocolError("no_such_name", f"The {value.type} has no key {show(key)}.", hint)
     elif shape in _SEQUENCES and isinstance(key, int):
         if not -value.length <= key < value.length:
             message = f"Index {key} is out of range."
             raise ProtocolError("no_such_name", message, f"The {value.type} has {value.length} items.")
-        if key % value.length < len(value.items):
-            return value.items[key % value.length]
+        index = key % value.length
+        if found := value.some_items(index, index + 1):
+            return found[0]
     elif shape in _SEQUENCES and isinstance(key, slice):
         chosen = range(value.length)[key]
-        if not chosen or max(chosen[0], chosen[-1]) < len(value.items):
-            return (tuple if shape == "tuple" else list)(value.items[index] for index in chosen)
+        low, high = sorted((chosen[0], chosen[-1])) if chosen else (0, -1)
+        found = value.some_items(low, high + 1)
+        if len(found) == high + 1 - low:
+            return (tuple if shape == "tuple" else list)(found[:: chosen.step])
     elif shape is None and isinstance(key, int | slice) and (head := head_of(value.raw)) is not None:
-        indexes = range(value.raw["length"])[key if isinstance(key, slice) else slice(key, key + 1 or None)]
+        indexes = range(value.raw.length)[key if isinstance(key, slice) else slice(key, key + 1 or None)]
         if indexes and indexes.step > 0 and indexes[-1] < len(head):
             return head[indexes.start : indexes.stop : indexes.step] if isinstance(key, slice) else head[indexes[0]]
     raise not_recorded(f"The recording holds no item {show(key)} of this {type_name(value)}.")
+
+
+def _under_key(mapping: Object, key: Any) -> Any:
+    found = mapping.lookup(key) if key is None or isinstance(key, str | int | float) else MISSING
+    if found is not MISSING or mapping.has_plain_keys:
+        return found
+    wanted = _as_key(key)
+    return next((each for own, each in mapping.items if _as_key(own) == wanted), MISSING)
+
+
+def _are_keys_comparable(mapping: Object) -> bool:
+    """Whether a key that we did not find is sure to be absent. An object's own `__eq__` might have matched it."""
+    return not any(isinstance(_as_key(own), Object | Opaque) for own, _ in mapping.items)
 
 
 def _as_key(value: Any) -> Any:
@@ -86,8 +105,8 @@ def length(value: Any) -> int:
             return count
     elif not isinstance(value, Opaque):
         return len(value)
-    elif "length" in value.raw:
-        return int(value.raw["length"])
+    elif value.raw.length is not None:
+        return value.raw.length
     raise not_recorded(f"The length of this {value.type} was not recorded.")
 
 
@@ -122,16 +141,16 @@ def plain(value: Any) -> Any:
 
 
 def child_count(value: Any) -> int:
-    is_readable = isinstance(value, Object) and not value.is_outdated and value.shape not in ("long", "cell")
+    is_readable = isinstance(value, Object) and not value.is_outdated and value.shape != "cell"
     return value.length if is_readable else 0
 
 
-def children(value: Any, path: str) -> list[tuple[str, str, Any]]:
-    """Rows of name, path and value, for the children that were recorded."""
+def children(value: Any, path: str, start: int, stop: int) -> list[tuple[str, str, Any]]:
+    """Rows of name, path and value, for those children in this range that were recorded."""
     if not child_count(value):
         return []
     rows = []
-    for index, each in enumerate(value.items):
+    for index, each in enumerate(value.some_items(start, stop), start):
         if value.shape in _WITH_ATTRIBUTES:
             name = str(each[0])
             is_word = name.isidentifier() and not keyword.iskeyword(name)
@@ -142,7 +161,7 @@ def children(value: Any, path: str) -> list[tuple[str, str, Any]]:
             is_literal &= not name[0].isalpha() or name in ("None", "True", "False") or name[0] == "b"
             rows.append((name, f"{path}[{name}]" if is_literal else f"list({path}.values())[{index}]", each[1]))
         else:
-            fields = value.raw.get("fields", [])
+            fields = value.raw.fields or []
             reach = f"{path}[{index}]" if value.shape in _SEQUENCES else f"list({path})[{index}]"
             rows.append((fields[index] if index < len(fields) else str(index), reach, each))
     return rows

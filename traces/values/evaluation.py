@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.traces.format.records import Encoded
 from langdebug.traces.store.state import Frame
 from langdebug.traces.values import access
 from langdebug.traces.values.access import known, members, plain, truth
 from langdebug.traces.values.formatting import show, type_name
-from langdebug.traces.values.model import MISSING, Object, Opaque, View, not_recorded
+from langdebug.traces.values.model import MISSING, Object, Opaque, View, description_of, not_recorded
 
 _LIMITS = "A recording evaluates names, attributes, indexes, operators, comprehensions and simple built-ins."
 _LARGEST_RESULT = 1 << 20
@@ -113,7 +114,7 @@ class Scope:
     def _name(self, name: str) -> Any:
         value = _TYPES.get(name, MISSING) if (found := self._lookup(name)) is MISSING else found
         if value is MISSING:
-            names = [*(self._frame.variables if self._frame else ()), *self.view.state.globals.get(self._module, ())]
+            names = [*(self._frame.variables if self._frame else ()), *self.view.state.globals_of(self._module)]
             hint = suggest(name, names, "`inspect` with no `expr` lists the frame's variables.")
             raise ProtocolError("no_such_name", f"No `{name}` is recorded in this frame at this position.", hint)
         return value
@@ -179,8 +180,8 @@ class Scope:
         if not isinstance(node, ast.Name):
             return None
         value = self._lookup(node.id)
-        if isinstance(value, Opaque) and value.raw.get("defines") == "module":
-            return str(value.raw.get("name"))
+        if description_of(value).defines == "module":
+            return description_of(value).name
         return node.id if value is MISSING else None
 
     def _comprehend(self, part: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
@@ -206,7 +207,7 @@ class Scope:
                 return (any if name == "any" else all)(map(truth, members(value)))
             case "type", [value]:
                 own = type_name(known(value))
-                return _TYPES.get(own) or Opaque({"type": "type", "text": f"<class {own!r}>"})
+                return _TYPES.get(own) or Opaque(Encoded(type="type", text=f"<class {own!r}>"))
             case "isinstance", [value, kinds]:
                 shape = value.shape if isinstance(known(value), Object) else None
                 if isinstance(value, Opaque | Object) and (shape or value.type) not in (*_TYPES, "object"):

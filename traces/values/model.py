@@ -1,26 +1,34 @@
-"""Recorded values. Numbers, strings, bytes, booleans and None are themselves; these classes stand for the rest."""
+"""Recorded values. Numbers, strings, bytes, booleans and None are themselves, and these classes stand for the rest."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from itertools import takewhile
+from typing import Any, cast
+
+from msgspec.structs import replace
 
 from langdebug.protocol.errors import ProtocolError
-from langdebug.traces.format.reader import Record
-from langdebug.traces.store.state import Frame, State, global_key
+from langdebug.traces.format.records import Description, Encoded, Item, ObjectChange, Value
+from langdebug.traces.store.keys import Key, global_key
+from langdebug.traces.store.objects import ObjectVersion
+from langdebug.traces.store.state import Frame, State
 
+# The value of a variable that is not bound.
 MISSING: Any = object()
+# The shapes whose items are pairs.
 PAIRED = frozenset(("dict", "object", "exception", "namespace"))
+# The variable that holds the names of a class body.
 NAMESPACE = "<namespace>"
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+_UNDESCRIBED = ObjectVersion(-1, ObjectChange(id=0))
+_NO_DESCRIPTION = Description()
 
 
 class Opaque:
-    """A value of which the trace has only a description, a beginning, or nothing. `raw` is its JSON."""
+    """A value that never changes, and of which the trace has only a description, a beginning, or nothing."""
 
-    def __init__(self, raw: Record) -> None:
+    def __init__(self, raw: Encoded) -> None:
         self.raw = raw
-        self.type: str = raw["type"]
+        self.type = raw.type
 
 
 class Outdated:
@@ -31,29 +39,83 @@ class Outdated:
 
 
 class Object:
-    """A container or an instance, as at one position. Its parts are looked up when they are first asked for."""
+    """A container or an instance as it was at one position. Its items are read when they are first asked for.
+
+    `length` is its true length, of which the first `recorded` items are in the trace. Some later ones may be too: see
+    `far_item`. It last changed at position `changed_at`.
+    """
 
     def __init__(self, view: "View", number: int) -> None:
-        self._view = view
+        self.view = view
         self.number = number
-        self.raw: Record = view.state.objects.get(number) or {"type": "object", "shape": "unknown"}
-        self.type: str = self.raw["type"]
-        self.shape: str = self.raw["shape"]
-        self.length: int = self.raw.get("length", 0)
+        version = self._version()
+        self.raw = version.whole
+        self.type = self.raw.type
+        self.shape = self.raw.shape
+        self.length = version.length
+        self.recorded = len(version.items)
+        self.changed_at = version.position
+
+    def _version(self) -> ObjectVersion:
+        return self.view.state.objects.at(self.number, self.view.position) or _UNDESCRIBED
 
     @cached_property
     def is_outdated(self) -> bool:
-        return self._view.is_outdated(self.number)
+        return self.view.is_outdated(self.number)
 
     @cached_property
     def items(self) -> list[Any]:
-        """The first of them. In a dict or an instance, pairs."""
-        value, items = self._view.value, self.raw.get("items", [])
-        return [(value(key), value(item)) for key, item in items] if self.shape in PAIRED else list(map(value, items))
+        """All of them if the trace has them, or else the first. In a dict or an instance they are pairs."""
+        return self.some_items(0, self.length if self.is_whole else self.recorded)
+
+    def raw_items(self, start: int = 0, stop: int | None = None) -> list[Item]:
+        """As the trace has them, which is much quicker than reading each."""
+        return self._version().items[start:stop]
+
+    def some_items(self, start: int, stop: int) -> list[Any]:
+        """Those in a range, as far as they are known without a gap."""
+        value, items = self.view.value, self.raw_items(start, stop)
+        if stop > self.recorded < self.length and self.shape not in PAIRED:
+            far = self._version().far
+            items += takewhile(
+                lambda each: each is not MISSING,
+                (far.get(index, MISSING) for index in range(max(start, self.recorded), min(stop, self.length))),
+            )
+        elif stop > self.recorded < self.length and self.is_whole:
+            items += list(self.raw_far_items().items())[max(start - self.recorded, 0) : stop - self.recorded]
+        if self.shape in PAIRED:
+            return [(value(key), value(item)) for key, item in cast("list[tuple[Value, Value]]", items)]
+        return list(map(value, cast("list[Value]", items)))
+
+    def lookup(self, key: Value) -> Any:
+        """The item of a dict or an instance under a key that JSON holds as it is, or MISSING."""
+        index = self._version().index_of(key)
+        return self.far_item(key) if index is None else self.some_items(index, index + 1)[0][1]
+
+    def far_item(self, key: Value) -> Any:
+        """The item at an index or key past those that are `recorded`, or MISSING if the trace does not have it."""
+        return self.view.value(self._version().far.get(key, MISSING))
+
+    def raw_far_items(self) -> dict[Value, Value]:
+        """By index or key, those that are known of the items past the `recorded` ones."""
+        version = self._version()
+        if not version.far:
+            return {}
+        if self.shape == "dict":
+            return {key: item for key, item in version.far.items() if version.index_of(key) is None}
+        return {index: version.far[index] for index in range(self.recorded, self.length) if index in version.far}
 
     @property
+    def has_plain_keys(self) -> bool:
+        """Whether `lookup` can find every one of its pairs."""
+        return self._version().has_plain_keys()
+
+    @cached_property
     def is_whole(self) -> bool:
-        return self.shape not in ("unknown", "long") and len(self.raw["items"]) == self.length
+        """Whether every item is known."""
+        if self.shape in ("unknown", "long") or self.recorded + len(self._version().far) < self.length:
+            return False
+        return self.recorded == self.length or self.recorded + len(self.raw_far_items()) == self.length
 
     def require_known(self) -> "Object":
         if self.is_outdated:
@@ -62,41 +124,53 @@ class Object:
             )
             raise not_recorded(f"The {self.type} was out of the recorder's view at this position.", hint)
         if self.shape == "unknown":
-            raise not_recorded(f"The {self.type} lay beyond what the recorder reads at each line.")
+            raise not_recorded(f"The recorder did not read this {self.type}: it lay too far from the running code.")
         return self
 
     def parts(self) -> Iterator[Any]:
+        """Its items and keys."""
         return (part for pair in self.items for part in pair) if self.shape in PAIRED else iter(self.items)
 
 
 class View:
-    """Reads values from a state, and notes in `used` which objects and globals it has read."""
+    """Reads values from a state, and notes in `used` which objects and globals it has read.
 
-    def __init__(self, state: State, is_outdated: Callable[[int | str], bool] | None = None) -> None:
+    Objects are read as at `position`, by default where the state is now, so a value stays as it was when the state
+    moves on. Variables and globals are the state's own, and must be read before it moves.
+    """
+
+    def __init__(
+        self, state: State, is_outdated: Callable[[Key], bool] | None = None, position: int | None = None
+    ) -> None:
         self.state = state
-        self.used: set[int | str] = set()
-        self.is_outdated: Callable[[int | str], bool] = is_outdated or (lambda key: False)
+        self.position = state.position if position is None else position
+        self.used: set[Key] = set()
+        self.is_outdated: Callable[[Key], bool] = is_outdated or (lambda key: False)
         self._objects: dict[int, Object] = {}
 
-    def value(self, raw: Any) -> Any:
-        if type(raw) is not dict:
+    def value(self, raw: Value) -> Any:
+        if type(raw) is not Encoded:
             return raw
-        if "ref" not in raw:
-            return _atom(raw)
-        number = raw["ref"]
+        if raw.ref is None:
+            return _decoded(raw)
+        found = self.object(raw.ref)
+        return _long_text(found) if found.shape == "long" else found
+
+    def object(self, number: int) -> Object:
         if number not in self._objects:
             self.used.add(number)
             self._objects[number] = Object(self, number)
         return self._objects[number]
 
     def variable(self, frame: Frame, name: str) -> Any:
+        """The value of one of the frame's own variables, or MISSING."""
         if frame.code.kind == "class" and NAMESPACE in frame.variables:
-            return next((item for key, item in self.value(frame.variables[NAMESPACE]).items if key == name), MISSING)
+            return self.value(frame.variables[NAMESPACE]).lookup(name)
         for slot in (name, f"{name}#2"):
             value = self.value(frame.variables.get(slot, MISSING))
-            if name in frame.code.cells and isinstance(value, Object) and value.type == "cell":
+            if isinstance(value, Object) and value.type == "cell" and name in frame.code.cells:
                 if value.shape == "unknown":
-                    return Opaque({"type": "value"})
+                    return Opaque(Encoded(type="value"))
                 held = value.items[0] if value.items else MISSING
                 value = Outdated(held) if value.is_outdated else held
             if value is not MISSING:
@@ -104,13 +178,14 @@ class View:
         return MISSING
 
     def global_value(self, module: str, name: str) -> Any:
+        """The value of a global, or MISSING."""
         key = global_key(module, name)
         self.used.add(key)
-        value = self.value(self.state.globals.get(module, {}).get(name, MISSING))
+        value = self.value(self.state.globals_of(module).get(name, MISSING))
         return Outdated(value) if value is not MISSING and self.is_outdated(key) else value
 
     def variables(self, frame: Frame) -> dict[str, Any]:
-        """As the live debugger shows them: outside functions, without imports and definitions."""
+        """The frame's variables as the live debugger shows them. Outside functions that leaves out definitions."""
         code = frame.code
         names = [name.removesuffix("#2") for name in code.variables]
         if code.kind == "class" and NAMESPACE in frame.variables:
@@ -121,89 +196,49 @@ class View:
         return found if code.kind == "function" else without_noise(found)
 
     def globals_of(self, module: str) -> dict[str, Any]:
-        return {name: self.global_value(module, name) for name in self.state.globals.get(module, {})}
+        return {name: self.global_value(module, name) for name in self.state.globals_of(module)}
 
 
-def _atom(raw: Record) -> Any:
-    if "digits" in raw:
-        return int(raw["digits"])
-    if raw["type"] == "float" and raw.get("text") in ("nan", "inf", "-inf"):
-        return float(raw["text"])
+def _decoded(raw: Encoded) -> Any:
+    if raw.digits is not None:
+        return int(raw.digits)
+    if raw.type == "float" and raw.text in ("nan", "inf", "-inf"):
+        return float(raw.text)
     head = head_of(raw)
-    return head if head is not None and len(head) == raw["length"] else Opaque(raw)
+    return head if head is not None and len(head) == raw.length else Opaque(raw)
 
 
-def head_of(raw: Record) -> str | bytes | None:
+def _long_text(found: Object) -> Opaque:
+    """A long string never changes, so it reads like those that are written out in place."""
+    (head,) = found.raw.items
+    start = head if isinstance(head, Encoded) else Encoded(head=str(head))
+    return Opaque(replace(start, type=found.type, length=found.length, digest=found.raw.digest))
+
+
+def head_of(raw: Encoded) -> str | bytes | None:
     """The recorded beginning of a string or bytes."""
-    if "points" in raw:
-        return "".join(map(chr, raw["points"]))
-    head: str | None = raw.get("head")
-    return head.encode("latin-1") if head is not None and raw["type"] == "bytes" else head
+    if raw.points is not None:
+        return "".join(map(chr, raw.points))
+    return raw.head.encode("latin-1") if raw.head is not None and raw.type == "bytes" else raw.head
 
 
-def definition_of(value: Any) -> Record:
-    """Has `defines` and `name` for a module, class or function."""
+def description_of(value: Any) -> Description:
+    """What the trace says of a value. For a module, class or function it has `defines` and `name`."""
     value = value.earlier if isinstance(value, Outdated) else value
-    return value.raw if isinstance(value, Opaque | Object) else {}
+    return value.raw if isinstance(value, Opaque | Object) else _NO_DESCRIPTION
 
 
 def without_noise(variables: dict[str, Any]) -> dict[str, Any]:
-    def is_noise(name: str, raw: Record) -> bool:
-        is_definition = raw.get("defines") in ("module", "typing") or raw.get("name") == name
+    """Leaves out imports, definitions and the interpreter's own names."""
+
+    def is_noise(name: str, raw: Description) -> bool:
+        is_definition = raw.defines in ("module", "typing") or raw.name == name
         return is_definition or not name.isidentifier() or (name.startswith("__") and name.endswith("__"))
 
-    return {name: value for name, value in variables.items() if not is_noise(name, definition_of(value))}
+    return {name: value for name, value in variables.items() if not is_noise(name, description_of(value))}
 
 
 def not_recorded(
     message: str, hint: str = "Run the program live to see it: `launch` with a breakpoint here."
 ) -> ProtocolError:
     return ProtocolError("not_recorded", message, hint)
-
-
-def freeze(value: Any) -> bool:
-    """Looks up every part now, so that the value outlasts its state. False if some of it was not recorded."""
-    pending, seen, is_whole = [value], set(), True
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Object) and value.number not in seen:
-            seen.add(value.number)
-            is_whole &= value.is_whole
-            pending += [part for part in value.parts() if isinstance(part, Object)]
-        elif type(value) in (tuple, list, dict):
-            pending += value.values() if type(value) is dict else value
-    return is_whole
-
-
-def differs(one: Any, other: Any, ignores_addresses: bool = False) -> bool:
-    """Compares by content. A part that was not recorded differs from nothing."""
-    pending, seen = [(one, other)], set()
-    while pending:
-        one, other = pending.pop()
-        if isinstance(one, Object) and isinstance(other, Object):
-            if (one.number, other.number) in seen or "unknown" in (one.shape, other.shape):
-                continue
-            seen.add((one.number, other.number))
-            pending += [(one.raw.get(name), other.raw.get(name)) for name in ("type", "shape", "length", "text")]
-            parts = list(one.parts()), list(other.parts())
-            if ignores_addresses and one.shape in ("set", "frozenset"):  # Their order follows hashes, which vary.
-                parts = _in_any_order(one, parts[0]), _in_any_order(other, parts[1])
-            pending += zip(*parts, strict=False)
-        elif isinstance(one, Opaque) and isinstance(other, Opaque):
-            pending += [(one.raw.get(name), other.raw.get(name)) for name in one.raw | other.raw]
-        elif type(one) is not type(other):
-            return True
-        elif type(one) in (tuple, list, dict) and len(one) == len(other):
-            pending += zip(*((each.items() if type(each) is dict else each) for each in (one, other)), strict=True)
-        elif type(one) is float:
-            pending.append((repr(one), repr(other)))
-        elif one != other and not (
-            ignores_addresses and type(one) is str and _ADDRESS.sub("", one) == _ADDRESS.sub("", other)
-        ):
-            return True
-    return False
-
-
-def _in_any_order(members: Object, parts: list[Any]) -> list[Any]:
-    plain = [part for part in parts if not isinstance(part, Object | Opaque)]
-    return sorted(plain, key=repr) if members.is_whole else []

@@ -12,6 +12,10 @@ def start():
     name = loader["_PACKAGE"]
     package = loader["_modules"][name] = type(sys)(name)
     package.__path__ = [os.path.dirname(os.path.dirname(path))]
+    rules = os.path.join(package.__path__[0], "..", "..", "protocol", "rules")
+    for mounted in ("langdebug", "langdebug.protocol", "langdebug.protocol.rules"):
+        loader["_modules"][mounted] = type(sys)(mounted)
+        loader["_modules"][mounted].__path__ = [os.path.normpath(rules)]
     startup, plugin = loader["_load"](f"{name}.boot.startup"), loader["_load"](f"{name}.plugins.recording.plugin")
     startup._start_plugins = lambda probe, plugins: [plugin.start(probe, options) for options in plugins.values()]
     startup.launch(os.environ.pop("LANG_VM_PROBE"))

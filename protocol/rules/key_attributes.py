@@ -1,14 +1,16 @@
-"""For well-known classes whose first attributes are machinery: the ones that tell what an object is."""
+"""For well-known classes whose first attributes are machinery: the attributes that tell what an object is.
+
+The live debugger finds such a class among an object's bases. A trace names it as the object's `known_as`.
+"""
 
 from __future__ import annotations
 
-from .attributes import MISSING, class_mro, full_class_name, instance_dict, is_a, stored_attribute
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
     from typing import Any
 
-_TELLING = {
+_KEY_ATTRIBUTES = {
     "queue.Queue": "queue maxsize unfinished_tasks",
     "threading.Event": "_flag",
     "threading.Semaphore": "_value",
@@ -49,22 +51,32 @@ _TELLING = {
     "click.core.Command": "name",
     "click.core.Parameter": "name opts type",
 }
+_TEST_CASE = "unittest.case.TestCase"
 # What SQLAlchemy keeps in the program's own objects.
-_BOOKKEEPING = "_sa_instance_state"
+ROW_STATE = "_sa_instance_state"
 
 
-def telling_attributes(value: object, attributes: dict[str, Any]) -> dict[str, Any]:
-    """What a short text shows of the object's `attributes`. `inspect` lists them all."""
-    for base in class_mro(type(value)):
-        base_name = full_class_name(base)
-        if base_name == "unittest.case.TestCase":
-            return {name: item for name, item in attributes.items() if not name.startswith("_")}
-        names = _TELLING.get(base_name)
-        if names is not None:
-            found = {name: stored_attribute(value, name) for name in names.split()}
-            return {name: item for name, item in found.items() if item is not MISSING}
-    if _BOOKKEEPING not in attributes:
+def well_known_base(bases: Iterable[str]) -> str | None:
+    """The first of these full class names that has a rule here."""
+    return next((name for name in bases if name in _KEY_ATTRIBUTES or name == _TEST_CASE), None)
+
+
+def key_names(base: str | None) -> list[str]:
+    """The attributes that are listed for a well-known class."""
+    return _KEY_ATTRIBUTES.get(base or "", "").split()
+
+
+def key_attributes(base: str | None, attributes: dict[str, Any], is_related: Callable[[Any], bool]) -> dict[str, Any]:
+    """The attributes that an object's short text shows. `inspect` lists them all.
+
+    `is_related` says whether a value is a list, or an object with a `ROW_STATE`.
+    """
+    if base == _TEST_CASE:
+        return {name: item for name, item in attributes.items() if not name.startswith("_")}
+    if base in _KEY_ATTRIBUTES:
+        return {name: attributes[name] for name in key_names(base) if name in attributes}
+    if ROW_STATE not in attributes:
         return attributes
     # A row's columns come before its relationships, which lead back to it.
-    mapped = [pair for pair in attributes.items() if pair[0] != _BOOKKEEPING]
-    return dict(sorted(mapped, key=lambda pair: is_a(pair[1], list) or _BOOKKEEPING in (instance_dict(pair[1]) or ())))
+    mapped = [pair for pair in attributes.items() if pair[0] != ROW_STATE]
+    return dict(sorted(mapped, key=lambda pair: is_related(pair[1])))

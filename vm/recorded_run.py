@@ -1,6 +1,5 @@
 """Runs a program under the recorder with this process's own streams, and ends as the program did."""
 
-import ctypes
 import os
 import resource
 import signal
@@ -10,30 +9,29 @@ from contextlib import suppress
 from typing import NoReturn
 
 from langdebug.debugger.engine import Surroundings
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.vm.launching import prepare
-from langdebug.vm.recording import Recording
+from langdebug.vm.recording import Recording, Sealer
 
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
-_SET_PARENT_DEATH_SIGNAL = 1
 
 
-def run_recorded(request: Launch) -> NoReturn:
+def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
     """This process stays, so that the trace gets its footer however the program ends."""
     assert isinstance(request.record, RecordOptions)
     invocation = prepare(request, Surroundings())
     recording = Recording(request.record, invocation)
     # Until the handlers below are in place, a signal would end this process and leave the trace unfinished.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
-    libc = ctypes.CDLL(None)
+    die_with_parent = PLATFORM.parent_death_hook()
 
     def in_child() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        if sys.platform == "linux":
-            libc.prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        die_with_parent()
 
     try:
         command = [invocation.python, *invocation.arguments]
@@ -51,7 +49,7 @@ def run_recorded(request: Launch) -> NoReturn:
         signal.signal(number, pass_on)
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     code = process.wait()
-    if problem := recording.finish(code):
+    if problem := recording.finish(code, seal):
         with suppress(OSError):
             print(f"lang: recording_stopped: {problem}", file=sys.stderr, flush=True)
     if code < 0:
