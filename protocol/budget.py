@@ -1,16 +1,25 @@
-"""Fits a reply into its byte budget, saying what is missing.
+"""Fits a reply or a document into its byte budget, and says what is missing.
 
 `cut` maps each shortened field to how much of it is missing: rows of a list or object, characters of a string, or
 bytes of output. A shortened string inside a row ends in `…`. A dotted key names a field inside another.
 `fields` counts those that are left out altogether.
+
+There are two ways in. `fit` is for a protocol line, about which nothing is known: the fields share the budget evenly,
+small ones stay whole, and a long list loses first the ends of its texts and then its last rows. `within` is for a
+document that may be measured as text, and whose maker knows what matters in it: it searches for the most generous
+setting of the maker's own way to shorten. `whole_rows` is one such way, and the reports' trimming another.
 """
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Mapping
+from itertools import accumulate
 from typing import Any
 
-from langdebug.protocol.wire import Json, encode
+from langdebug.protocol.wire import STREAMS, Json, encode
+
+Shortener = Callable[[Json, int], Json]
 
 ELLIPSIS = "…"
-OUTPUT_FIELDS = ("stdout", "stderr")
 
 # Shortening these would change their meaning.
 _WHOLE = frozenset({"type", "id", "cmd", "session", "status", "reason", "code", "op", "registers", "ranges", "cut"})
@@ -21,6 +30,41 @@ _ALWAYS_PRESENT = frozenset({"line", "ip", "stack", "call_stack", "locals", "std
 _WHOLE_IN_ROWS = frozenset({"expr", "file", "kind", "op"})
 _ROW_TEXT_LIMITS = (400, 160, 60)
 _PAGE_TEXT_LIMIT = 160
+
+
+def within(document: Json, budget: int, size: Callable[[Json], int], shorten: Shortener, most: int) -> Json:
+    """The document itself if its `size` is under the budget, and otherwise `shorten(document, amount)`.
+
+    `shorten` keeps more for a greater amount. The amount is the greatest below `most` that fits, or 0 if none does.
+    """
+    if size(document) < budget:
+        return document
+    too_much = bisect_left(range(most), True, key=lambda amount: size(shorten(document, amount)) >= budget)
+    return shorten(document, max(too_much - 1, 0))
+
+
+def whole_rows(document: Json, budget: int, size: Callable[[Json], int], weights: Mapping[str, int]) -> Json:
+    """Drops the ends of the longest lists and texts until the document fits. It never shortens a row.
+
+    Only the fields in `weights` may be cut. They get equal shares, of which a field with weight 2 may use half.
+    """
+    ends = {
+        name: list(accumulate(weight * (_size(row) if isinstance(value, list) else 1) for row in value))
+        for name, weight in weights.items()
+        if (value := document.get(name))
+    }
+
+    def shorten(whole: Json, share: int) -> Json:
+        kept = {name: whole[name][: bisect_right(ends[name], share)] for name in ends}
+        return with_cut(whole | kept, {name: len(whole[name]) - len(part) for name, part in kept.items()})
+
+    return within(document, budget, size, shorten, most=max((each[-1] for each in ends.values()), default=0))
+
+
+def with_cut(fields: Json, cut: Mapping[str, int]) -> Json:
+    """The fields, with those of the counts in `cut` that are not 0."""
+    merged = {**fields.get("cut", {}), **{name: missing for name, missing in cut.items() if missing}}
+    return {**fields, "cut": merged} if merged else fields
 
 
 def fit(reply: Json, budget: int) -> Json:
@@ -113,7 +157,7 @@ def _shrink_parts(value: Json, room: int, name: str, cut: dict[str, int]) -> Jso
 
 
 def _shrink_text(text: str, room: int, name: str, cut: dict[str, int]) -> str:
-    is_output = name in OUTPUT_FIELDS
+    is_output = name in STREAMS
     low, high = 0, min(len(text), room)
     while low < high:
         length = (low + high + 1) // 2

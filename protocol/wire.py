@@ -1,11 +1,12 @@
 """The shape of a line: one UTF-8 JSON object."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 Json = dict[str, Any]
 
+STREAMS: tuple[Literal["stdout", "stderr"], ...] = ("stdout", "stderr")
 PROTOCOL_VERSION = 1
 MAX_REQUEST_BYTES = 1 << 20
 MAX_REQUEST_DEPTH = 64

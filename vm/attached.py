@@ -11,7 +11,7 @@ from langdebug.debugger.engine import Events, Surroundings
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import RunWarning
-from langdebug.protocol.replies.sessions import Capabilities, Ended
+from langdebug.protocol.replies.sessions import Capabilities, Detached
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.sessions import Attach, Detach
@@ -136,9 +136,9 @@ class AttachedEngine(LiveEngine):
         view.state.pid = self._pid
         return view
 
-    async def on_detach(self, request: Detach) -> Ended:
+    async def on_detach(self, request: Detach) -> Detached:
         await self._let_go()
-        return Ended(self._pid)
+        return Detached(self._pid)
 
     async def close(self) -> None:
         await self._let_go()

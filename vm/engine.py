@@ -54,26 +54,9 @@ def view_of(threads: Untyped, folder: str) -> OutsideView:
     return OutsideView(typed(place_fields(threads, folder), ProgramState), calls)
 
 
-class _AsDicts:
-    """The time travel engine still takes dicts. This goes when it has moved."""
-
-    def __init__(self, events: Events, engine: "LiveEngine") -> None:
-        self.output, self.warn, self.log = events.output, events.warn, events.log
-        self.stopped = lambda state: events.stopped(to_fields(state) | {"recorded": engine.recorded})
-        self.exited = lambda state: events.exited(to_fields(state))
-
-
 class LiveEngine(ProbeReading):
     name = "python"
     folder: str
-    resumes = frozenset(_COMMANDS[:6])
-
-    def supports(self, cmd: str) -> bool:
-        return cmd in self.capabilities.commands
-
-    def for_time_travel(self, events: Untyped) -> Untyped:
-        self.gives_dicts = type(events).__name__ == "_FromLive"
-        return _AsDicts(events, self) if self.gives_dicts else events
 
     def __init__(self, folder: str, events: Events) -> None:
         self.folder = folder

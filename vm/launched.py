@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from langdebug.debugger.engine import Events, Surroundings, Untyped
+from langdebug.debugger.engine import Events, Surroundings
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.replies.base import Reply, to_fields
+from langdebug.protocol.replies.base import Reply
 from langdebug.protocol.replies.frames import Waiter
 from langdebug.protocol.replies.sessions import Capabilities, Written
 from langdebug.protocol.replies.state import ProgramState
@@ -44,7 +44,6 @@ class LaunchedEngine(LiveEngine):
         self.invocation = prepare(request, surroundings)
         self.probe_files: list[str] = []
         self._warden: Warden | None = None
-        events = self.for_time_travel(events)
         if request.sandbox:
             from langdebug.vm.sandbox import warden
 
@@ -101,12 +100,11 @@ class LaunchedEngine(LiveEngine):
         with self._answering():
             return await super().add_breakpoint(number, request)
 
-    async def answer(self, request: Request) -> Untyped:
+    async def answer(self, request: Request) -> Reply:
         with self._answering():
             reply = await super().answer(request)
         assert isinstance(reply, Reply)
-        reply = self._warden.vetted(reply) if self._warden and isinstance(reply, ProgramState) else reply
-        return to_fields(reply) if self.gives_dicts else reply
+        return self._warden.vetted(reply) if self._warden and isinstance(reply, ProgramState) else reply
 
     def report(self, peer: Peer, stop: Stopped, processes: Sequence[Waiter] = ()) -> None:
         if self._warden is not None and stop.spent in ("steps", "output"):

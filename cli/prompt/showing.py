@@ -7,8 +7,11 @@ from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
+from langdebug.protocol.replies.base import read
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.text import stacks, states
-from langdebug.protocol.text.parts import generic, more, own_copy, take_cut
+from langdebug.protocol.text.generic import other_cuts
+from langdebug.protocol.text.parts import more
 from langdebug.protocol.text.render import render
 from langdebug.protocol.text.safety import one_line, printable
 from langdebug.protocol.wire import Json
@@ -25,7 +28,7 @@ class Painter:
         """`source` is the whole file that the line is about, if it could be had."""
         line = {name: value for name, value in line.items() if name not in _NOTES}
         if line["type"] == "state":
-            rows: Iterable[Text] = _state(line, source)
+            rows: Iterable[Text] = _state(read(line, ProgramState), source, line.get("cmd") == "step_op")
         elif line["type"] == "error":
             first, _, hint = render(line).partition("\n")
             rows = [Text(first, "red"), *([Text(hint)] if hint else [])]
@@ -40,7 +43,7 @@ class Painter:
         """Warnings and logpoints' output, which `paint` leaves out."""
         notes = {name: line[name] for name in _NOTES if name in line}
         notes["cut"] = {name: missing for name, missing in line.get("cut", {}).items() if name in _NOTES}
-        return self._finish(_styled(states.news(notes), "yellow"))
+        return self._finish(_styled(states.news(read(notes, ProgramState)), "yellow"))
 
     def _finish(self, rows: Iterable[Text]) -> str:
         with self._console.capture() as captured:
@@ -59,32 +62,28 @@ def output_of(line: Json) -> str:
     return text
 
 
-def _state(line: Json, source: list[str] | None) -> Iterator[Text]:
-    fields = own_copy(line)
-    # `backtrace` shows the stack when it is wanted.
-    for name in ("type", "id", "cmd", "stdout", "stderr", "call_stack", *_NOTES):
-        fields.pop(name, None)
-        take_cut(fields, name)
-    yield from _styled(states.headline(fields), "bold cyan")
-    number, text = fields.pop("line", None), fields.pop("source", None)
-    if source and number:
-        yield from _listing(line["file"], source, number - _CONTEXT, number + _CONTEXT, number)
-    elif text:
-        yield from _styled([f"→ {number}  {text}"], "")
-    if line.get("cmd") == "step_op":
-        yield from _styled([f"  {line.get('ip')} {line.get('op')}  stack: {line.get('stack')}"], "magenta")
-    yield from _styled(states.causes(fields), "bold red" if "exception" in line else "bold")
-    yield from _variables(fields)
-    yield from _styled([*stacks.waiters(fields), *states.news(fields), *generic(fields)], "")
+def _state(state: ProgramState, source: list[str] | None, with_instruction: bool) -> Iterator[Text]:
+    # The output has been shown already, and `backtrace` shows the stack when it is wanted.
+    state.stdout = state.stderr = ""
+    for name in ("stdout", "stderr", "call_stack", *_NOTES):
+        state.cut.pop(name, None)
+    yield from _styled([states.headline(state)], "bold cyan")
+    if source and state.file and state.line:
+        yield from _listing(state.file, source, state.line - _CONTEXT, state.line + _CONTEXT, state.line)
+    elif state.source:
+        yield from _styled([f"→ {state.line}  {state.source}"], "")
+    if with_instruction and state.op:
+        yield from _styled([f"  {state.ip} {state.op}  stack: {state.stack}"], "magenta")
+    yield from _styled(states.causes(state), "bold red" if state.exception else "bold")
+    yield from _variables(state)
+    yield from _styled([*stacks.waiters(state), *states.news(state), *other_cuts(state.cut)], "")
 
 
-def _variables(fields: Json) -> Iterator[Text]:
-    changed = fields.pop("changed", None) or ()
-    take_cut(fields, "changed")
-    for name, value in (fields.pop("locals", None) or {}).items():
-        mark, style = ("*", "bold yellow") if name in changed else (" ", "")
+def _variables(state: ProgramState) -> Iterator[Text]:
+    for name, value in (state.locals or {}).items():
+        mark, style = ("*", "bold yellow") if name in state.changed else (" ", "")
         yield Text(printable(one_line(f"{mark} {name} = {value}")), style)
-    yield from _styled(more(fields, "locals"), "dim")
+    yield from _styled(more(state.cut, "locals"), "dim")
 
 
 def _styled(lines: Iterable[str], style: str) -> Iterator[Text]:

@@ -17,7 +17,7 @@ from langdebug.protocol.budget import fit
 from langdebug.protocol.commands import help_on
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import Refusal
-from langdebug.protocol.replies.base import Reply, RunWarning, read, to_fields
+from langdebug.protocol.replies.base import Reply, RunWarning, read, to_fields, to_line
 from langdebug.protocol.replies.failures import Failure
 from langdebug.protocol.replies.sessions import Ended, HelpText, SessionList
 from langdebug.protocol.replies.state import ProgramState
@@ -130,8 +130,7 @@ class Client:
             self._notices -= 1
             self._dropped += 1
         self._notices += 1
-        line = {"type": state.line_type, **to_fields(state)}
-        self._put(fit(line, budget - len('"missed_states":1000000,')), is_reply=False)
+        self._put(fit(to_line(state), budget - len('"missed_states":1000000,')), is_reply=False)
 
     def _put(self, line: Json, is_reply: bool) -> None:
         self._outbox.append((line, is_reply))

@@ -11,8 +11,7 @@ import trio
 from langdebug.debugger.daemon.greeting import Greeting
 from langdebug.debugger.daemon.guest import Guest
 from langdebug.protocol.parse import parse_fields, parse_line
-from langdebug.protocol.text.render import render, render_with
-from langdebug.protocol.text.states import news
+from langdebug.protocol.text.render import render
 from langdebug.protocol.wire import Json, encode
 
 
@@ -53,4 +52,4 @@ def _text(line: Json) -> str:
         return render(line)
     # That the daemon was killed explains the error which follows.
     rest = {name: value for name, value in line.items() if name != "warnings"}
-    return render_with(news, {"warnings": line["warnings"]}) + "\n" + render(rest)
+    return render({"warnings": line["warnings"]}) + "\n" + render(rest)

@@ -9,13 +9,15 @@ from contextlib import contextmanager
 
 from langdebug.debugger.reports.following import Run
 from langdebug.debugger.reports.scene import focus_of
+from langdebug.protocol.replies.base import read
+from langdebug.protocol.replies.reports import LastChange
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.wire import Json
 
 # The recording stops at this size or CPU time and the program runs on at full speed, which bounds what a long run pays.
 _MOST_TRACE_BYTES = 4 << 20
 _MOST_TRACE_SECONDS = 2.0
 _MOST_PATHS = 6
-_OF_A_CHANGE = ("value", "file", "line", "function", "argument", "uncertain")
 # A built-in or a property has no changes to miss.
 _NOT_A_VALUE = ("no_such_name", "bad_path")
 _STRING_OR_COMMENT = re.compile(r"""(?<![\w])[rRbBuU]{0,2}(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|#.*""")
@@ -35,27 +37,25 @@ def recording(launch: Json, is_wanted: bool) -> Iterator[Json]:
         yield {**launch, "record": {"path": os.path.join(folder, "run.jsonl"), **caps}}
 
 
-def take_recording_warnings(news: Json) -> str | None:
+def take_recording_warnings(news: ProgramState) -> str | None:
     """Takes out the warnings that only our own recording gave rise to. Gives the reason, if it stopped early."""
     ours = ("recording_stopped", "tracing_lost", "untraced_thread")
-    warnings = news.pop("warnings", [])
-    if others := [row for row in warnings if row["kind"] not in ours]:
-        news["warnings"] = others
-    return next((row["message"] for row in warnings if row["kind"] == "recording_stopped"), None)
+    warnings, news.warnings = news.warnings, [row for row in news.warnings if row.kind not in ours]
+    return next((row.message for row in warnings if row.kind == "recording_stopped"), None)
 
 
-async def last_changes(run: Run, state: Json) -> Json:
-    """`changes`, and `no_changes` with the reason if the recording cannot give some."""
-    focus = focus_of(state)
-    fields: Json = {}
-    for path in paths_in(focus.get("source") or "")[:_MOST_PATHS]:
-        reply = await run.link.request({"cmd": "why", "expr": path, "frame": focus["frame"]})
+async def last_changes(run: Run, state: ProgramState) -> tuple[list[LastChange], str | None]:
+    """The changes, and the reason if the recording cannot give some."""
+    focus, changes, problem = focus_of(state), [], None
+    if focus is None:
+        return [], None
+    for path in paths_in(focus.source or "")[:_MOST_PATHS]:
+        reply = await run.link.request({"cmd": "why", "expr": path, "frame": focus.frame})
         if change := reply.get("change"):
-            row = {"expr": path, **{name: change[name] for name in _OF_A_CHANGE if name in change}}
-            fields.setdefault("changes", []).append(row | ({"partial": True} if "partial" in reply else {}))
+            changes.append(read({**change, "expr": path, "partial": "partial" in reply}, LastChange))
         elif reply["type"] == "error" and reply["code"] not in _NOT_A_VALUE:
-            fields.setdefault("no_changes", reply["message"])
-    return fields
+            problem = problem or reply["message"]
+    return changes, problem
 
 
 def paths_in(source: str) -> list[str]:

@@ -1,16 +1,28 @@
-"""Follows one run of a program through a link, from stop to stop."""
+"""Follows one run of a program through a link, from stop to stop.
 
-from collections import deque
+A report wants the output, warnings and logs of the whole run, but a session hands them out once, with whichever state
+comes next. So `Run` takes them out of every state that passes, keeps the latest, and gives them back as `news`.
+"""
+
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import TypeVar
 
 import trio
+from msgspec import UNSET
+from msgspec.structs import replace
 
-from langdebug.debugger.clients.link import Link, LinkOpener
+from langdebug.debugger.clients.link import Answer, Answered, Link, LinkOpener
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import RunWarning, read
+from langdebug.protocol.replies.causes import Limit
+from langdebug.protocol.replies.reports import Scene
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import MAX_SECONDS
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.inspection import Output
+from langdebug.protocol.requests.running import Continue, Pause, Wait
+from langdebug.protocol.wire import STREAMS, Json
 
 DEFAULT_SECONDS = 30.0
 SANDBOX_SECONDS = 5.0
@@ -26,79 +38,95 @@ _NEWS = ("stdout", "stderr", "warnings", "logs", "earlier_logs", "earlier_warnin
 _SANDBOX_GRACE = 5.0
 
 Chore = Callable[["Run"], Awaitable[None]]
+_State = TypeVar("_State", bound=ProgramState)
 
 
 class Run:
-    """Its states come without output, warnings or logs. `news` gives those of the whole run."""
+    """Its states come without output, warnings or logs."""
 
     def __init__(self, link: Link, chores: list[Chore]) -> None:
         self.link = link
         # Done again and again while the program runs. A session answers in order, so no other task could.
         self._chores = chores
-        self._notes: dict[str, deque[Any]] = {name: deque(maxlen=_KEPT_NOTES) for name in ("warnings", "logs")}
-        self._note_counts = dict.fromkeys(self._notes, 0)
-        self._state: Json = {}
+        self._warnings: deque[RunWarning] = deque(maxlen=_KEPT_NOTES)
+        self._logs: deque[str] = deque(maxlen=_KEPT_NOTES)
+        # How many `warnings` and `logs` there have been, kept or not.
+        self._totals: Counter[str] = Counter()
+        self._state = ProgramState()
 
     async def launch(self, fields: Json) -> None:
-        self._state = self._take(await self.link.call("launch", **fields, stop_on_entry=False, wait=False))
+        """Starts the program, given the fields of `launch`, without waiting for a stop."""
+        line = await self.link.call("launch", **fields, stop_on_entry=False, wait=False)
+        self._state = self._without_news(read(line, ProgramState))
 
     async def resume(self) -> None:
-        self._state = self._take(await self.link.call("continue", wait=False))
+        self._state = self._without_news(await self.link.ask(Continue(wait=False)))
 
-    async def next_stop(self, deadline: float) -> Json:
+    async def next_stop(self, deadline: float) -> ProgramState:
         """A paused or exited state. At the deadline the program is paused, with the reason `timeout`."""
-        while self._state["status"] == "running":
+        while self._state.status == "running":
             for chore in self._chores:
                 await chore(self)
             left = deadline - trio.current_time()
             if left > 0:
                 seconds = min(left, _TICK_SECONDS) if self._chores else left
-                self._state = self._take(await self.link.call("wait", timeout=seconds, budget=_STATE_BUDGET))
+                self._state = self._without_news(await self.link.ask(Wait(timeout=seconds, budget=_STATE_BUDGET)))
                 continue
-            self._state = self._take(await self.link.call("pause", budget=_STATE_BUDGET))
-            if self._state["status"] == "running":
+            self._state = self._without_news(await self.link.ask(Pause(budget=_STATE_BUDGET)))
+            if self._state.status == "running":
                 raise ProtocolError("blocked", "The program ran past its time, and would not pause.", "It was ended.")
         # A program that keeps calling `breakpoint()` is never running when we look, but runs out of time all the same.
-        if self._state.get("reason") in ("pause", "breakpoint") and trio.current_time() >= deadline:
-            self._state["reason"] = "timeout"
+        if self._state.reason in ("pause", "breakpoint") and trio.current_time() >= deadline:
+            self._state.reason = "timeout"
         return self._state
 
-    async def ask(self, cmd: str, /, **fields: Any) -> Json:
-        """The reply's own fields, or none if this engine or this stop cannot give them."""
+    async def ask(self, request: Answered[Answer]) -> Answer | None:
+        """The reply, or None if this engine or this stop cannot give it.
+
+        A report can do without any one answer. But a fault of ours must not look like a fact that is not to be had, so
+        it becomes one of the run's warnings.
+        """
         try:
-            reply = await self.link.call(cmd, **fields)
-        except ProtocolError:
-            return {}
-        reply = self._take(reply) if reply["type"] == "state" else reply
-        return {name: value for name, value in reply.items() if name not in ("type", "cmd", "session")}
+            reply = await self.link.ask(request)
+        except ProtocolError as error:
+            if error.code == "internal_error":
+                fault = RunWarning("internal_error", f"This report is incomplete, because of {error.message}")
+                self._keep_news(ProgramState(warnings=[] if fault in self._warnings else [fault]))
+            return None
+        return self._without_news(reply) if isinstance(reply, ProgramState) else reply
 
-    def take_notes(self) -> Json:
-        """The warnings and logs since this was last called."""
-        fields: Json = {name: list(kept) for name, kept in self._notes.items() if kept}
-        cut = {f"earlier_{name}": self._note_counts[name] - len(kept) for name, kept in self._notes.items()}
-        for name, kept in self._notes.items():
+    def take_notes(self) -> ProgramState:
+        """A state that has only the warnings and logs since this was last called."""
+        notes = ProgramState(warnings=list(self._warnings), logs=list(self._logs))
+        self._totals.subtract({"warnings": len(notes.warnings), "logs": len(notes.logs)})
+        notes.cut = {f"earlier_{name}": missing for name, missing in self._totals.items() if missing}
+        for kept in (self._warnings, self._logs, self._totals):
             kept.clear()
-            self._note_counts[name] = 0
-        return with_cut(fields, cut)
+        return notes
 
-    async def news(self) -> Json:
-        """The notes, and the end of each output stream."""
-        fields = self.take_notes()
-        for stream, span in (await self.ask("output", count=1)).get("ranges", {}).items():
-            start = max(span["total"] - _TAIL_BYTES, 0)
-            reply = await self.ask("output", stream=stream, start=start, count=_TAIL_BYTES, budget=_STATE_BUDGET)
-            fields = with_cut({**fields, stream: reply.get(stream, "")}, {stream: start})
-        return fields
+    async def news(self) -> ProgramState:
+        """A state that has only the notes, and the end of each output stream."""
+        news, sizes = self.take_notes(), await self.ask(Output(count=1))
+        for stream in STREAMS:
+            if sizes and stream in sizes.ranges:
+                start = max(sizes.ranges[stream].total - _TAIL_BYTES, 0)
+                tail = await self.ask(Output(stream=stream, start=start, count=_TAIL_BYTES, budget=_STATE_BUDGET))
+                setattr(news, stream, getattr(tail, stream, ""))
+                news.cut |= {stream: start} if start else {}
+        return news
 
-    def _take(self, state: Json) -> Json:
-        for line in (*waiting_notices(self.link), state):
-            for name, kept in self._notes.items():
-                kept.extend(line.get(name, ()))
-                missing = sum(line.get("cut", {}).get(key, 0) for key in (name, f"earlier_{name}"))
-                self._note_counts[name] += len(line.get(name, ())) + missing
-        cut = {name: missing for name, missing in state.get("cut", {}).items() if name not in _NEWS}
-        dropped = (*_NEWS, "cut", "cmd", "session", "stop")
-        return with_cut({name: value for name, value in state.items() if name not in dropped}, cut)
+    def _without_news(self, state: _State) -> _State:
+        for line in waiting_notices(self.link):
+            self._keep_news(read(line, ProgramState))
+        self._keep_news(state)
+        cut = {name: missing for name, missing in state.cut.items() if name not in _NEWS}
+        return replace(state, stdout=UNSET, stderr=UNSET, warnings=[], logs=[], cut=cut, session=None, stop=0)
+
+    def _keep_news(self, state: ProgramState) -> None:
+        self._warnings += state.warnings
+        self._logs += state.logs
+        for name, given in (("warnings", len(state.warnings)), ("logs", len(state.logs))):
+            self._totals[name] += given + state.cut.get(name, 0) + state.cut.get(f"earlier_{name}", 0)
 
 
 @asynccontextmanager
@@ -119,13 +147,12 @@ def waiting_notices(link: Link) -> list[Json]:
     return lines
 
 
-def with_cut(fields: Json, cut: dict[str, int]) -> Json:
-    merged = {**fields.get("cut", {}), **{name: missing for name, missing in cut.items() if missing}}
-    return {**fields, "cut": merged} if merged else fields
-
-
-def joined(first: Json, second: Json) -> Json:
-    return with_cut({**first, **second}, first.get("cut", {}))
+def add_news(report: ProgramState, news: ProgramState) -> None:
+    """Adds to a report what `Run.news` or `Run.take_notes` gave."""
+    report.stdout = report.stdout if news.stdout is UNSET else news.stdout
+    report.stderr = report.stderr if news.stderr is UNSET else news.stderr
+    report.warnings, report.logs = report.warnings + news.warnings, report.logs + news.logs
+    report.cut = dict(Counter(report.cut) + Counter(news.cut))
 
 
 def time_limit(launch: Json, timeout: float | None) -> tuple[Json, float]:
@@ -137,13 +164,13 @@ def time_limit(launch: Json, timeout: float | None) -> tuple[Json, float]:
     return {**launch, "sandbox": {**options, "seconds": min(seconds + _SANDBOX_GRACE, MAX_SECONDS)}}, seconds
 
 
-def timeout_fields(report: Json, seconds: float) -> Json:
-    """For the report of a run that ran out of time. In the sandbox, time is one of its limits."""
-    if "sandbox" not in report:
-        return {"timeout": seconds}
-    return {"timeout": seconds, "limit": {"name": "time", "message": f"The program ran for more than {seconds:g} s."}}
+def mark_timeout(report: Scene, seconds: float) -> None:
+    """Says in a report that the run ran out of time. In the sandbox, time is one of its limits."""
+    report.timeout = seconds
+    if report.sandbox:
+        report.limit = Limit("time", f"The program ran for more than {seconds:g} s.")
 
 
-def shell_status(exit_code: int | None) -> int:
+def shell_status(exit_code: object) -> int:
     """As a shell gives it. An unknown status is a failure."""
-    return 1 if exit_code is None else 128 - exit_code if exit_code < 0 else exit_code
+    return 1 if not isinstance(exit_code, int) else 128 - exit_code if exit_code < 0 else exit_code

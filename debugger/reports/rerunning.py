@@ -44,9 +44,9 @@ async def run_only(
         timed_out = True
         try:
             async with open_run(open_link, fields) as run:
-                while (state := await run.next_stop(deadline))["status"] == "paused" and state["reason"] != "timeout":
+                while (state := await run.next_stop(deadline)).status == "paused" and state.reason != "timeout":
                     await run.resume()
-                timed_out = state["status"] == "paused"
+                timed_out = state.status == "paused"
         except ProtocolError as error:
             if error.code != "blocked":  # A test that will not even pause has only run out of time.
                 raise

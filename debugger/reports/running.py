@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import trio
+from msgspec.structs import replace
 
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.engine import Stream
@@ -12,13 +13,16 @@ from langdebug.debugger.reports.following import (
     TIMED_OUT,
     Chore,
     Run,
-    joined,
+    add_news,
+    mark_timeout,
     open_run,
     shell_status,
     time_limit,
-    timeout_fields,
 )
 from langdebug.debugger.reports.scene import describe_stop
+from langdebug.protocol.replies.base import to_line
+from langdebug.protocol.replies.reports import Scene
+from langdebug.protocol.requests.inspection import Output
 from langdebug.protocol.wire import Json
 
 DEFAULT_OUTPUT_CAP = 1 << 16
@@ -33,11 +37,8 @@ class Outcome:
 
     exit_status: int
     report: Json
-
-    @property
-    def has_story(self) -> bool:
-        """Whether there is more to say than the exit status."""
-        return any(name in self.report for name in ("reason", "signal", "limit", "warnings", "sandbox"))
+    # Whether there is more to say than the exit status.
+    has_story: bool
 
 
 class OutputCopier:
@@ -54,23 +55,23 @@ class OutputCopier:
 
     async def copy_tails(self, run: Run) -> None:
         await self.copy_heads(run)
-        for stream, span in (await run.ask("output", count=1)).get("ranges", {}).items():
-            await self._copy(run, stream, max(self._copied[stream], span["total"] - self._half), span["total"])
+        sizes = await run.ask(Output(count=1))
+        for stream in self._copied:
+            if sizes and (span := sizes.ranges.get(stream)):
+                await self._copy(run, stream, max(self._copied[stream], span.total - self._half), span.total)
 
     async def _copy(self, run: Run, stream: Stream, start: int, end: int) -> None:
         while start < end:
             count = min(end - start, _CHUNK)
-            reply = await run.ask(
-                "output", stream=stream, start=start, count=count, encoding="base64", budget=2 * _CHUNK
-            )
-            span = reply.get("ranges", {}).get(stream)
+            reply = await run.ask(Output(stream=stream, start=start, count=count, encoding="base64", budget=2 * _CHUNK))
+            span = reply.ranges.get(stream) if reply else None
             # A flood can push the head out of the daemon before it is read.
-            if not span or span["end"] == span["start"] or span["start"] >= end:
+            if not span or span.end == span.start or span.start >= end:
                 return
-            if skipped := span["start"] - self._copied[stream]:
+            if skipped := span.start - self._copied[stream]:
                 self._write(stream, f"\n[lang: … {skipped} bytes of {stream} left out]\n".encode())
-            self._write(stream, base64.b64decode(reply[stream]))
-            start = self._copied[stream] = span["end"]
+            self._write(stream, base64.b64decode(getattr(reply, stream)))
+            start = self._copied[stream] = span.end
 
 
 async def run_program(
@@ -84,20 +85,23 @@ async def run_program(
     launch, seconds = time_limit(launch, timeout)
     async with open_run(open_link, launch, [*(chores or ()), *([copier.copy_heads] if copier else ())]) as run:
         deadline = trio.current_time() + seconds
-        crash: Json | None = None
-        while (state := await run.next_stop(deadline))["status"] == "paused" and state["reason"] != "timeout":
+        crash: Scene | None = None
+        while (state := await run.next_stop(deadline)).status == "paused" and state.reason != "timeout":
             # The last crash is the one that ends the run. A failing test is its runner's to report.
-            if state["reason"] == "exception" and "test" not in state:
+            if state.reason == "exception" and not state.test:
                 crash = await describe_stop(run, state)
             await run.resume()
-        if state["status"] == "paused":
-            status, report = TIMED_OUT, await describe_stop(run, state) | timeout_fields(state, seconds)
+        report = await describe_stop(run, state)
+        if state.status == "paused":
+            status = TIMED_OUT
+            mark_timeout(report, seconds)
         else:
-            status = TIMED_OUT if state.get("limit", {}).get("name") == "time" else shell_status(state.get("exit_code"))
-            report = state
-            # A child's crash is news only if the run failed, and a fatal signal's own stack is later than any.
-            if crash and "call_stack" not in state and (status or crash.get("pid") == state.get("pid")):
-                report = crash | {name: state[name] for name in ("exit_code", "signal") if name in state}
+            status = TIMED_OUT if state.limit and state.limit.name == "time" else shell_status(state.exit_code)
+            # A child's crash matters only if the run failed, and a fatal signal's own stack is later than any crash.
+            if crash and not state.call_stack and (status or crash.pid == state.pid):
+                report = replace(crash, exit_code=state.exit_code, signal=state.signal)
         if copier is not None:
             await copier.copy_tails(run)
-        return Outcome(status, joined(report, run.take_notes() if copier else await run.news()))
+        add_news(report, run.take_notes() if copier else await run.news())
+    has_story = any((report.reason, report.signal, report.limit, report.warnings, report.sandbox))
+    return Outcome(status, to_line(report), has_story)

@@ -7,9 +7,12 @@ import trio
 
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.changes import last_changes, recording, take_recording_warnings
-from langdebug.debugger.reports.following import Chore, Run, joined, open_run, time_limit, timeout_fields
+from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, open_run, time_limit
 from langdebug.debugger.reports.scene import describe_stop, evaluate
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import to_line
+from langdebug.protocol.replies.reports import Hit
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.wire import Json
 
 MOST_HITS = 1000
@@ -43,31 +46,37 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
             if "record" in launch:
                 stopped = take_recording_warnings(news)
                 # The summary of a recursion already says how its values went.
-                if state.get("reason") == "exception" and "recursion" not in state:
-                    report |= {"no_changes": stopped} if stopped else await last_changes(run, report)
-            elif question.history and launch.get("break") and state.get("reason") == "exception":
-                report["no_changes"] = "A run with breakpoints is not recorded."
-            if state.get("reason") == "timeout":
-                report |= timeout_fields(report, seconds)
-            if hits and state.get("reason") == "breakpoint":
-                report |= {name: hits[-1][name] for name in ("evals", "eval_errors") if name in hits[-1]}
-            elif state["status"] == "paused":
-                # The expressions of a table are the breakpoint's, and would mean nothing at another stop.
-                report |= await evaluate(run, report, [] if hits else question.evals)
-            if state["status"] == "paused" and _PYTEST_BANNER.search(news.get("stdout", "")):
-                news["stdout"] = _PYTEST_PROGRESS.sub("", _PYTEST_BANNER.sub("", news["stdout"], count=1))
-    return joined({"evals": {}, "stdout": ""} | report | ({"hits": hits} if hits else {}), news)
+                if state.reason == "exception" and not state.recursion:
+                    report.changes, report.no_changes = ([], stopped) if stopped else await last_changes(run, report)
+            elif question.history and launch.get("break") and state.reason == "exception":
+                report.no_changes = "A run with breakpoints is not recorded."
+            if state.reason == "timeout":
+                mark_timeout(report, seconds)
+            report.hits, report.evals, report.stdout = hits, {}, ""
+            if hits and state.reason == "breakpoint":
+                report.evals, report.eval_errors = hits[-1].evals or {}, hits[-1].eval_errors
+            elif state.status == "paused" and not hits:  # A table's expressions would mean nothing at another stop.
+                report.evals, report.eval_errors = await evaluate(run, report, question.evals)
+            if state.status == "paused" and news.stdout and _PYTEST_BANNER.search(news.stdout):
+                news.stdout = _PYTEST_PROGRESS.sub("", _PYTEST_BANNER.sub("", news.stdout, count=1))
+            add_news(report, news)
+            add_news(report, run.take_notes())
+    return to_line(report)
 
 
-async def _run_to_last_stop(run: Run, question: Question, seconds: float) -> tuple[Json, list[Json]]:
-    hits: list[Json] = []
+async def _run_to_last_stop(run: Run, question: Question, seconds: float) -> tuple[ProgramState, list[Hit]]:
+    hits: list[Hit] = []
     deadline = trio.current_time() + seconds
     while True:
         state = await run.next_stop(deadline)
-        if question.hits is None or state.get("reason") != "breakpoint":
+        if question.hits is None or state.reason != "breakpoint":
             return state, hits
-        values = await evaluate(run, state, question.evals) if question.evals else {"locals": state.get("locals")}
-        hits.append({**{name: state.get(name) for name in ("file", "line", "function")}, **values})
+        hit = Hit(state.file or None, state.line or None, state.function or None)
+        if question.evals:
+            hit.evals, hit.eval_errors = await evaluate(run, state, question.evals)
+        else:
+            hit.locals = state.locals
+        hits.append(hit)
         if len(hits) == question.hits:
             return state, hits
         await run.resume()

@@ -13,7 +13,9 @@ from langdebug.debugger.reports.scene import describe_stop, focus_of
 from langdebug.debugger.reports.suspects.causes import Cause, with_suspects
 from langdebug.debugger.reports.suspects.notes import Focus, Plan, RunNotes, notes_folder, read_notes
 from langdebug.debugger.reports.trimming import Report, fitted
-from langdebug.protocol.replies.base import read, to_fields
+from langdebug.protocol.replies.base import recast, to_fields
+from langdebug.protocol.replies.runners import Progress
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.testing import Failure, TestReport
 from langdebug.protocol.text import test_report
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
@@ -40,28 +42,25 @@ async def run_tests(
             scene = await describe_stop(run, state)
             news = await run.news()
         notes = read_notes(folder)
-    causes = stops.causes([read(row, Failure) for row in scene.pop("test_failures", ())], notes)
+    causes = stops.causes([recast(row, Failure) for row in scene.test_failures], notes)
     rerun_seconds = min(_RERUN_SECONDS + 2 * (time.time() - started), max(seconds, DEFAULT_SECONDS))
 
     async def run_again(focus: dict[str, Focus]) -> NarrowRun:
         return await run_only(open_link, launch, list(focus), rerun_seconds, focus)
 
     causes = await with_suspects(causes, notes, started, run_again if rerun and history else None)
-    progress = scene.pop("tests", {})
-    code = TIMED_OUT if state["status"] == "paused" else state.get("exit_code")
-    report = read({**news, "exit_code": code, "counts": progress.get("counts", {}), "failures": []}, TestReport)
-    report.failures = [each.failure for each in causes]
-    scene.pop("type")
-    if running := progress.get("running"):
-        scene["test"] = ", ".join(running)
-    if state["status"] == "paused":
-        report.hang = {**scene, "timeout": seconds if running else max(seconds, DEFAULT_SECONDS)}
-    elif "signal" in state or running:
+    progress = scene.tests or Progress({}, [], started)
+    code = TIMED_OUT if state.status == "paused" else None if state.exit_code is UNSET else state.exit_code
+    failures = [each.failure for each in causes]
+    report = TestReport(exit_code=code, counts=progress.counts, failures=failures, warnings=news.warnings)
+    scene.test, scene.tests, scene.test_failures = ", ".join(progress.running) or scene.test, None, []
+    if state.status == "paused":
+        report.hang, scene.timeout = scene, seconds if progress.running else max(seconds, DEFAULT_SECONDS)
+    elif state.signal or progress.running:
         report.crash = scene
     # pytest's own output is wanted only when nothing here says what happened.
-    if report.failures or report.hang or "signal" in state or (code == 0 and report.counts):
-        report.stdout = report.stderr = UNSET
-        report.cut = {}
+    if not (report.failures or report.hang or state.signal or (code == 0 and report.counts)):
+        report.stdout, report.stderr, report.cut = news.stdout, news.stderr, news.cut
     return report
 
 
@@ -77,23 +76,23 @@ def fitted_tests(report: TestReport, as_json: bool, budget: int | None = None) -
     return fitted({"type": "result", "cmd": "test", **to_fields(report)}, test_report.tests, as_json, budget)
 
 
-async def _run_to_end(run: Run, seconds: float, stops: "_Stops") -> Json:
+async def _run_to_end(run: Run, seconds: float, stops: "_Stops") -> ProgramState:
     """The state at the exit, or at a hang."""
     started = time.time()
     deadline = trio.current_time() + seconds
     while True:
         state = await run.next_stop(deadline)
-        if state["status"] == "exited":
+        if state.status == "exited":
             return state
-        if state["reason"] == "timeout":
-            progress = state.get("tests", {})
+        if state.reason == "timeout":
+            progress = state.tests or Progress({}, [], started)
             # A short limit for each test is no reason to hurry imports and collection.
-            allowed = seconds if progress.get("running") else max(seconds, DEFAULT_SECONDS)
-            left = progress.get("since", started) + allowed - time.time()
+            allowed = seconds if progress.running else max(seconds, DEFAULT_SECONDS)
+            left = progress.since + allowed - time.time()
             if left <= 0:
                 return state
             deadline = trio.current_time() + min(left, seconds)
-        elif "phase" in state:  # Any other stop is a test's own business, such as a child that is meant to crash.
+        elif state.phase:  # Any other stop is a test's own business, such as a child that is meant to crash.
             await stops.add(run, state)
             deadline = trio.current_time() + seconds
         await run.resume()
@@ -107,13 +106,14 @@ class _Stops:
         # For each of the first causes, the test that it was described for.
         self._described: dict[tuple[object, ...], str] = {}
 
-    async def add(self, run: Run, state: Json) -> None:
+    async def add(self, run: Run, state: ProgramState) -> None:
+        assert state.exception is not None and state.test is not None
         focus = focus_of(state)
-        key = (state["exception"]["type"], focus.get("file"), focus.get("line"))
+        key = (state.exception.type, focus and (focus.file, focus.line))
         # A test that fails again may be on its next try, which is then the one that counts.
-        if len(self._described) < _MOST_DESCRIBED and self._described.setdefault(key, state["test"]) == state["test"]:
+        if len(self._described) < _MOST_DESCRIBED and self._described.setdefault(key, state.test) == state.test:
             state = await describe_stop(run, state)
-        self._failures.append((key, read(state, Failure)))
+        self._failures.append((key, recast(state, Failure)))
 
     def causes(self, told: list[Failure], notes: RunNotes) -> list[Cause]:
         """`told` are the failures in pytest's words. Some, such as a missing fixture, have no frame to stop in."""

@@ -4,15 +4,11 @@ A protocol reply shares its budget evenly among its fields. A report is deeper, 
 message, the first frames and the first failures. So one number, the detail, sets how much of each part is kept.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from langdebug.debugger.reports.following import with_cut
-from langdebug.protocol.budget import ELLIPSIS, OUTPUT_FIELDS, fit
-from langdebug.protocol.text.parts import Renderer
-from langdebug.protocol.text.render import render_with
-from langdebug.protocol.wire import DEFAULT_BUDGET, Json, encode, without_surrogates
+from langdebug.protocol.budget import ELLIPSIS, fit, with_cut, within
+from langdebug.protocol.text.renderer import Renderer
+from langdebug.protocol.wire import DEFAULT_BUDGET, STREAMS, Json, encode, without_surrogates
 
 # For the text of one crash, hang or failure.
 TEXT_BUDGET = 3000
@@ -46,6 +42,18 @@ _WHOLE = frozenset(
     {"file", "test", "function", "expr", "at", "waits_in", "no_changes", "no_calls", "why", "scratch", "callers"}
     | {"evidence", "outcome", "after"}
 )
+# The keys of these are the program's, and mean nothing to us.
+_BY_THE_PROGRAMS_NAMES = (
+    "locals",
+    "evals",
+    "eval_errors",
+    "args",
+    "attributes",
+    "unchanged",
+    "changing",
+    "counts",
+    "values",
+)
 _DETAILED_FAILURES = (1, 0.12)
 _OF_A_BRIEF_FAILURE = ("test", "phase", "message", "exception", "file", "line", "function", "suspects", "also")
 _LAST_CALLS = (1, 0.3)
@@ -58,31 +66,19 @@ class Report(NamedTuple):
     text: str
 
 
-def fitted(document: Json, renderer: Renderer, as_json: bool, budget: int | None = None) -> Report:
+def fitted(document: Json, renderer: Renderer[Any], as_json: bool, budget: int | None = None) -> Report:
     """The chosen form is under `budget` bytes."""
     if budget is None:
         causes = len(document.get("failures", ())) + ("hang" in document)
         budget = DEFAULT_BUDGET if as_json else min(TEXT_BUDGET * max(causes, 1), DEFAULT_BUDGET)
 
-    def text_of(part: Json) -> str:
-        return render_with(renderer, {name: value for name, value in part.items() if name != "type"})
-
     def size(part: Json) -> int:
-        return len(encode(part) if as_json else text_of(part).encode())
+        return len(encode(part) if as_json else renderer.text(part).encode())
 
-    shown = _within(without_surrogates(document), budget, size)
-    return Report(shown, text_of(shown))
-
-
-def _within(document: Json, budget: int, size: Callable[[Json], int]) -> Json:
-    if size(document) < budget:
-        return document
-    too_much = bisect_left(range(budget), True, key=lambda detail: size(_trimmed(document, detail)) >= budget)
-    least = shown = _trimmed(document, max(too_much - 1, 0))
-    share = 2 * budget
-    while size(shown) >= budget and share > _LEAST_SHARE:
-        shown, share = fit(least, share), share * 9 // 10
-    return shown
+    least = shown = within(without_surrogates(document), budget, size, _trimmed, most=budget)
+    if size(shown) >= budget:  # Even the least detail is too much, so the protocol's blunter way has to do.
+        shown = within(least, budget, size, lambda part, share: fit(part, _LEAST_SHARE + share), most=2 * budget)
+    return Report(shown, renderer.text(shown))
 
 
 def _allowed(rule: tuple[int, float], detail: int) -> int:
@@ -95,7 +91,7 @@ def _trimmed(row: Json, detail: int) -> Json:
     dropped_calls = 0
     for name, value in row.items():
         missing = 0
-        if name in OUTPUT_FIELDS and isinstance(value, str):
+        if name in STREAMS and isinstance(value, str):
             kept[name] = value[-_allowed(_TEXTS[name], detail) :]
             missing = len(value.encode()) - len(kept[name].encode())
         elif name in _ROWS and value:
@@ -126,8 +122,7 @@ def _shortened(name: str, value: Any, detail: int) -> Any:
         return value if name in _WHOLE or len(value) <= most + 1 else value[:most] + ELLIPSIS
     if isinstance(value, list):
         return [_shortened(name, each, detail) for each in value]
-    if isinstance(value, dict) and name in ("locals", "evals", "eval_errors", "args", "attributes", "values"):
-        # The keys here are the program's, and mean nothing to us.
+    if isinstance(value, dict) and name in _BY_THE_PROGRAMS_NAMES:
         return {key: _shortened("message" if "eval" in name else "", text, detail) for key, text in value.items()}
     return _trimmed(value, detail) if isinstance(value, dict) else value
 

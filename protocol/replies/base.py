@@ -11,6 +11,8 @@ A byte budget may take any field off a line, and `cut` then says so. `read` puts
 field, so code that reads a reply can rely on its type.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
 import msgspec
@@ -77,12 +79,25 @@ def to_fields(row: msgspec.Struct) -> Json:
     return fields
 
 
+def to_line(reply: Reply) -> Json:
+    """The reply as a line that is addressed to no request."""
+    return {"type": reply.line_type, **to_fields(reply)}
+
+
+def recast(row: msgspec.Struct, shape: type[Shape]) -> Shape:
+    """A new `shape` with the fields that it shares with `row`. Their values are not copied."""
+    return shape(**{name: getattr(row, name) for name in shape.__struct_fields__ if name in row.__struct_fields__})
+
+
 def read(line: Json, shape: type[Shape]) -> Shape:
     """The line as `shape`. Fields that the type does not have are ignored, and those that were cut off are empty."""
     try:
         return msgspec.convert(line, shape)
     except msgspec.ValidationError:
-        return msgspec.convert(_padded(line, types.type_info(shape)), shape)
+        return msgspec.convert(_padded(line, _type_info(shape)), shape)
+
+
+_type_info: Callable[[type], types.Type] = functools.cache(types.type_info)
 
 
 def _padded(value: Any, kind: types.Type) -> Any:

@@ -38,10 +38,19 @@ class LoggedCall(Row):
     cut: Cut = {}
 
 
+class Captured(Row):
+    """The end of what pytest captured while the test ran."""
+
+    stdout: Annotated[str | None, doc("Standard output.")] = None
+    stderr: Annotated[str | None, doc("Standard error.")] = None
+    log: Annotated[str | None, doc("The log.")] = None
+    cut: Cut = {}
+
+
 class RunnerFields(Reply, kw_only=True):
     test: Annotated[str | None, doc("The test that failed here, or is running.")] = None
     phase: Annotated[str | None, doc("Under pytest, the phase in which it failed.")] = None
-    captured: Annotated[dict[str, str], doc("The end of the `stdout`, `stderr` and `log` that pytest captured.")] = {}
+    captured: Annotated[Captured | None, doc("What pytest captured while the test ran.")] = None
     calls: Annotated[list[LoggedCall], doc("With `test_calls`: the test's last calls into the project.")] = []
     earlier_calls: Annotated[int, doc("How many calls came before those.")] = 0
     no_calls: Annotated[str | None, doc("Why the calls are not known.")] = None

@@ -44,7 +44,11 @@ class SessionList(Reply):
 class Ended(Reply):
     """The session has ended."""
 
-    pid: Annotated[int | None, doc("After `detach`: the process that runs on.")] = None
+
+class Detached(Ended):
+    """The session has ended, and the program runs on."""
+
+    pid: Annotated[int | None, doc("Its process.")] = None
 
 
 class Written(Reply):

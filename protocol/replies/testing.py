@@ -7,9 +7,9 @@ from msgspec import UNSET
 from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Reply, Row
 from langdebug.protocol.replies.causes import Raised, Recursion
 from langdebug.protocol.replies.frames import Frame, Locals
-from langdebug.protocol.replies.inspection import SourceLine
-from langdebug.protocol.replies.runners import LoggedCall
-from langdebug.protocol.wire import Json, doc
+from langdebug.protocol.replies.reports import Context, Scene
+from langdebug.protocol.replies.runners import Captured, LoggedCall
+from langdebug.protocol.wire import doc
 
 RerunOutcome = Literal["same", "different", "passed", "timeout", "not_run"]
 
@@ -74,16 +74,6 @@ class AlsoFailed(Row):
     message: Annotated[str | None, doc("The start of its message, if that differs.")] = None
 
 
-class Context(Row):
-    """The frame that a failure is about, and the source around its line."""
-
-    frame: Annotated[int | None, doc("Its number in the stack.")]
-    file: File
-    line: Line
-    function: Function
-    lines: Annotated[list[SourceLine], doc("The lines around it.")]
-
-
 class Failure(Row):
     """One cause of failure, as the first test that met it shows it."""
 
@@ -103,7 +93,7 @@ class Failure(Row):
     earlier_calls: Annotated[int, doc("How many calls came before those.")] = 0
     no_calls: Annotated[str | None, doc("Why the calls are not known.")] = None
     calls_from_rerun: Annotated[bool, doc("The calls are those of the test's second run.")] = False
-    captured: Annotated[dict[str, str], doc("The end of the `stdout`, `stderr` and `log` that pytest captured.")] = {}
+    captured: Annotated[Captured | None, doc("What pytest captured while the test ran.")] = None
     suspects: Annotated[Maybe[list[Suspect]], doc("At most five, best first. Every failure has this field.")] = UNSET
     rerun: Annotated[Rerun | None, doc("Set if the test was run again.")] = None
     also: Annotated[list[AlsoFailed], doc("The other tests with this cause.")] = []
@@ -116,7 +106,7 @@ class TestReport(Reply, kw_only=True):
     exit_code: Annotated[int | None, doc("pytest's, or 124 at a hang.")]
     counts: Annotated[dict[str, int], doc("How many tests had each outcome, as pytest names them.")]
     failures: Annotated[list[Failure], doc("Each cause once, in the order in which they were met.")]
-    hang: Annotated[Json | None, doc("A snapshot of the test that hung.")] = None
-    crash: Annotated[Json | None, doc("A snapshot of the interpreter's end, if a test ended it.")] = None
+    hang: Annotated[Scene | None, doc("A snapshot of the test that hung.")] = None
+    crash: Annotated[Scene | None, doc("A snapshot of the interpreter's end, if a test ended it.")] = None
     stdout: Annotated[Maybe[str], doc("The end of pytest's output, where nothing else explains the result.")] = UNSET
     stderr: Annotated[Maybe[str], doc("The same for standard error.")] = UNSET

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from langdebug.protocol.replies.sessions import Ended, HelpText, SessionList
+from langdebug.protocol.replies.sessions import Detached, Ended, HelpText, SessionList
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import ALIVE, ALWAYS, Positive, Request, Running, Text
 from langdebug.protocol.requests.recordings import RecordOptions
@@ -128,7 +128,7 @@ class Detach(Request, kw_only=True):
     """End the session and leave an attached program running."""
 
     cmd = "detach"
-    reply = Ended
+    reply = Detached
     statuses = ALIVE
 
 

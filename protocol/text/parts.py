@@ -1,42 +1,50 @@
 """The pieces that renderers are made of.
 
-A renderer is given its own copy of a line's fields, and pops those that it shows. `generic` shows the rest, so a field
-that a renderer does not know is never lost. A budget can take any field away, so none is taken for granted.
+A renderer is a function from a typed reply, or from one of its rows, to lines of text. It does not have to make them
+safe for a terminal, which `render` does, but text from the program goes through `one_line` or `indented` so that it
+cannot pass for a line of ours.
+
+A budget may have shortened the reply, and its `cut` then says how much of each field is missing. `more` turns one
+such count into a line, and takes it out of `cut`. Whatever a renderer leaves there is shown at the end, so a cut is
+never hidden.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Protocol, TypeVar
 
+from langdebug.protocol.replies.base import Maybe
 from langdebug.protocol.text.safety import one_line
-from langdebug.protocol.wire import Json, encode
-
-Renderer = Callable[[Json], Iterable[str]]
 
 INDENT = "  "
-_PLACE_FIELDS = ("file", "line", "function")
 _ONE_LINE = 110
 _UNITS = {"stdout": "bytes", "stderr": "bytes", "value": "characters", "message": "characters"}
 
+_Item = TypeVar("_Item")
 
-def own_copy(row: Json) -> Json:
-    return {**row, "cut": dict(row["cut"])} if "cut" in row else dict(row)
+
+class Placed(Protocol):
+    """Any row that says where in the program something is."""
+
+    @property
+    def file(self) -> Maybe[str | None]: ...
+    @property
+    def line(self) -> Maybe[int | None]: ...
+    @property
+    def function(self) -> Maybe[str | None]: ...
 
 
 def count(number: int, noun: str) -> str:
+    """`1 call`, `2 calls`."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def place(row: Json) -> str:
+def place(row: Placed) -> str:
     """`app.py:4 in total`, as far as it is known."""
-    where = ":".join(str(row[name]) for name in ("file", "line") if row.get(name) is not None)
-    return one_line(" in ".join(filter(None, (where, row.get("function")))))
-
-
-def take_place(row: Json) -> str:
-    return place({name: row.pop(name, None) for name in _PLACE_FIELDS})
+    return words(words(row.file, row.line, between=":"), row.function, between=" in ")
 
 
 def words(*parts: object, between: str = " ") -> str:
+    """Joins the parts that are not empty or false into one line."""
     return between.join(one_line(part) for part in parts if part)
 
 
@@ -44,20 +52,20 @@ def indented(lines: Iterable[str]) -> Iterator[str]:
     return (part and INDENT + part for line in lines for part in line.split("\n"))
 
 
-def take_cut(fields: Json, name: str) -> int:
-    missing: int = fields.get("cut", {}).pop(name, 0)
-    return missing
+def more(cut: dict[str, int], name: str, things: str | None = None) -> list[str]:
+    """The line that ends the field `name` if it was shortened, and otherwise none."""
+    missing = cut.pop(name, 0)
+    return [f"… {missing} more {things or _UNITS.get(name, name)}"] if missing else []
 
 
-def more(fields: Json, name: str, things: str | None = None) -> Iterator[str]:
-    """The line that ends a shortened list, if it was shortened."""
-    if missing := take_cut(fields, name):
-        yield f"… {missing} more {things or _UNITS.get(name, name)}"
+def earlier(missing: int, things: str) -> list[str]:
+    """The line that starts a field whose beginning is missing, if it is."""
+    return [f"… {missing} earlier {things}"] if missing else []
 
 
-def section(title: str, lines: Iterable[str]) -> Iterator[str]:
-    """Nothing if there are no lines."""
-    shown = list(indented(lines))
+def section(title: str, *parts: Iterable[str]) -> Iterator[str]:
+    """The lines under a title, or beside it if there is one short line. Nothing if there are no lines."""
+    shown = [line for part in parts for line in indented(part)]
     if len(shown) == 1 and len(title) + len(shown[0]) < _ONE_LINE:
         yield f"{title}: {shown[0].removeprefix(INDENT)}"
     elif shown:
@@ -65,49 +73,16 @@ def section(title: str, lines: Iterable[str]) -> Iterator[str]:
         yield from shown
 
 
-def rows(fields: Json, name: str, show: Renderer, things: str | None = None) -> Iterator[str]:
-    """Takes a list of objects, and shows each."""
-    for row in fields.pop(name, None) or ():
-        yield from show(own_copy(row))
-    yield from more(fields, name, things)
+def rows(items: Maybe[Iterable[_Item] | None], show: Callable[[_Item], Iterable[str]]) -> list[str]:
+    """The lines of each item in turn."""
+    return [line for item in items or () for line in show(item)]
 
 
-def assignments(fields: Json, name: str, marked: Iterable[str] = ()) -> list[str]:
-    """Takes an object of names and texts. Short ones share a line; a `*` marks those that have changed."""
+def assignments(
+    texts: Maybe[Mapping[str, str] | None], ending: Iterable[str] = (), marked: Iterable[str] = ()
+) -> list[str]:
+    """`name = text` for each, and then `ending`. Short ones share a line. A `*` stands before the `marked` names."""
     marked = set(marked)
-    pairs = [one_line(f"{'*' * (key in marked)}{key} = {text}") for key, text in (fields.pop(name, None) or {}).items()]
-    pairs += more(fields, name)
+    pairs = [one_line(f"{'*' * (name in marked)}{name} = {text}") for name, text in (texts or {}).items()]
+    pairs += ending
     return ["; ".join(pairs)] if pairs and sum(map(len, pairs)) + 2 * len(pairs) < _ONE_LINE else pairs
-
-
-def value_text(value: Any) -> str:
-    return one_line(value) if isinstance(value, str) else encode(value).decode()
-
-
-def rest(row: Json) -> str:
-    """What is left of a row, on one line."""
-    shown = {name: value for name, value in row.items() if value not in (None, "", [], {}) and value is not False}
-    return words(*(name if value is True else f"{name}={value_text(value)}" for name, value in shown.items()))
-
-
-def generic(fields: Json) -> Iterator[str]:
-    """Any fields at all, and then what was cut from them."""
-    for name in [name for name in fields if name != "cut"]:
-        value = fields.pop(name)
-        if isinstance(value, dict):
-            yield from section(name, [*generic(own_copy(value)), *more(fields, name)])
-        elif isinstance(value, list):
-            yield from section(name, [*map(_generic_row, value), *more(fields, name)])
-        elif isinstance(value, str):
-            yield from section(name, [*filter(None, [value]), *more(fields, name, "characters")])
-        else:
-            yield f"{name}: {value_text(value)}"
-    for name in list(fields.get("cut", ())):
-        yield from more(fields, name)
-
-
-def _generic_row(row: Any) -> str:
-    if not isinstance(row, dict):
-        return value_text(row)
-    row = dict(row)
-    return words(take_place(row) if row.get("file") else "", rest(row), between="  ")

@@ -1,35 +1,42 @@
 """Any protocol line as compact text that is safe on a terminal.
 
-Each module of `results` has `RENDERERS`, by command. See `parts` for how to write one.
+A result's renderer is a function under `@shows(ItsType)` in any module of `results`. A result that has none is shown
+field by field. See `parts` for how to write one.
 """
 
 import functools
 import importlib
 import pkgutil
+from typing import Any
 
+from langdebug.protocol.commands import COMMANDS
+from langdebug.protocol.replies.base import Reply
 from langdebug.protocol.text import results, states
-from langdebug.protocol.text.parts import Renderer, generic, own_copy
-from langdebug.protocol.text.safety import printable
+from langdebug.protocol.text.renderer import Renderer
 from langdebug.protocol.wire import Json
+
+_FIELD_BY_FIELD = Renderer(Reply, lambda reply: ())
 
 
 def render(line: Json) -> str:
     """With no newline at the end."""
-    fields = {name: value for name, value in line.items() if name not in ("type", "id", "cmd")}
     if line.get("type") == "state":
-        return render_with(functools.partial(states.state, with_instruction=line.get("cmd") == "step_op"), fields)
-    fields.pop("session", None)
-    renderer = states.error if line.get("type") == "error" else _result_renderers().get(line.get("cmd", ""), generic)
-    return render_with(renderer, fields) or "ok"
+        return (states.state_with_instruction if line.get("cmd") == "step_op" else states.state).text(line)
+    if line.get("type") == "error":
+        return states.error.text(line)
+    from langdebug.protocol.text.results import recordings
+    from langdebug.protocol.text.safety import printable
+    from langdebug.protocol.text.untyped import own_copy
 
-
-def render_with(renderer: Renderer, document: Json) -> str:
-    """The renderer's lines, and then whatever it left."""
-    fields = own_copy(document)
-    return printable("\n".join([*renderer(fields), *states.warnings(fields), *generic(fields)]))
+    if untyped := getattr(recordings, "RENDERERS", {}).get(line.get("cmd")):
+        fields = own_copy(line)
+        return printable("\n".join([*untyped(fields), _FIELD_BY_FIELD.text(fields)]).strip("\n"))
+    command = COMMANDS.get(line.get("cmd", ""))
+    return _result_renderers().get(command.reply if command else Reply, _FIELD_BY_FIELD).text(line) or "ok"
 
 
 @functools.cache
-def _result_renderers() -> dict[str, Renderer]:
+def _result_renderers() -> dict[type[Reply], Renderer[Any]]:
     names = [module.name for module in pkgutil.iter_modules(results.__path__, f"{results.__name__}.")]
-    return {cmd: renderer for name in names for cmd, renderer in importlib.import_module(name).RENDERERS.items()}
+    members = [member for name in names for member in vars(importlib.import_module(name)).values()]
+    return {member.shape: member for member in members if isinstance(member, Renderer)}

@@ -2,83 +2,68 @@
 
 from collections.abc import Iterator
 
-from langdebug.protocol.text.parts import (
-    assignments,
-    indented,
-    more,
-    own_copy,
-    rest,
-    rows,
-    section,
-    take_place,
-    words,
-)
+from langdebug.protocol.replies.causes import Raised
+from langdebug.protocol.replies.frames import Frame, Location, Waiter
+from langdebug.protocol.replies.inspection import Waiters
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.text.generic import other_cuts
+from langdebug.protocol.text.parts import assignments, indented, more, place, rows, section, words
 from langdebug.protocol.text.safety import one_line
-from langdebug.protocol.wire import Json
 
 _PACKAGE_FOLDERS = ("/site-packages/", "/dist-packages/")
 
 
-def frame(row: Json) -> Iterator[str]:
-    is_library, repeat, cycle = row.pop("library", False), row.pop("repeat", None), row.pop("cycle", None)
-    if is_library and row.get("file"):
-        row["file"] = _short_library_path(row["file"])
-    if repeat and cycle:
-        folded = f"[{repeat} frames of {', '.join(cycle)}]"
-    elif repeat:
-        folded = f"[{repeat} {'library ' * is_library}frames]"
+def frame(row: Frame) -> Iterator[str]:
+    """`#1 app.py:4 in total: s += x`, and under it any locals."""
+    if row.cycle:
+        folded = f"[{row.repeat} frames of {', '.join(row.cycle)}]"
     else:
-        folded = ""
-    number, where, source = row.pop("frame", None), take_place(row), row.pop("source", None)
-    variables = assignments(row, "locals")
-    head = words(None if number is None else f"#{number}", where, folded, rest(row))
-    yield words(head, source, between=": ")
-    yield from indented(variables)
+        folded = f"[{row.repeat} {'library ' * row.library}frames]" if row.repeat else ""
+    yield words(words(f"#{row.frame}", _short_place(row), folded), row.source, between=": ")
+    yield from indented([*assignments(row.locals, more(row.cut, "locals")), *other_cuts(row.cut)])
 
 
-def _short_library_path(path: str) -> str:
-    """From the package on. The start only says where the interpreter is."""
-    for folder in _PACKAGE_FOLDERS:
-        if folder in path:
-            return "…/" + path.rpartition(folder)[2]
-    _, found, inside = path.rpartition("/lib/python3.")
-    return "…/" + inside.partition("/")[2] if found else path
+def _short_place(row: Frame | Waiter) -> str:
+    """A library's path is shown from the package on. Its start only says where the interpreter is."""
+    path = row.file
+    if row.library and path:
+        folder = next((each for each in _PACKAGE_FOLDERS if each in path), None)
+        if folder:
+            path = "…/" + path.rpartition(folder)[2]
+        elif "/lib/python3." in path:
+            path = "…/" + path.rpartition("/lib/python3.")[2].partition("/")[2]
+    return place(Location(path, row.line, row.function))
 
 
-def waiter(row: Json) -> Iterator[str]:
+def waiter(row: Waiter) -> Iterator[str]:
     """A thread, task or process: where it is, and what it waits in."""
-    name = next((row.pop(kind) for kind in ("task", "thread", "pid") if kind in row), None)
-    if row.pop("library", False) and row.get("file"):
-        row["file"] = _short_library_path(row["file"])
-    row.pop("frame", None)
-    where, source, callers = take_place(row), row.pop("source", None), row.pop("callers", None)
-    variables = assignments(row, "locals")
-    waits_in, waits_for, repeat = (row.pop(name, None) for name in ("waits_in", "waits_for", "repeat"))
-    is_blocked = row.pop("blocked", False)
+    where, others = _short_place(row), ", ".join(row.others)
     facts = words(
-        f"waits in {waits_in}" if waits_in else is_blocked and "in a C call",
-        waits_for and f"waits for {waits_for}",
-        repeat and f"and {repeat - 1} more here",
-        rest(row),
+        f"waits in {row.waits_in}" if row.waits_in else row.blocked and "in a C call",
+        row.waits_for and f"waits for {row.waits_for}",
+        row.repeat and words(f"and {row.repeat - 1} more here", others and f"({others})"),
+        row.position is not None and f"position={row.position}",
         between=", ",
     )
-    yield words(words(words(name, where and f"at {where}"), source, between=": "), facts and f"[{facts}]", between="  ")
-    if callers:
-        yield from indented([one_line(f"called by {' < '.join(callers)}")])
-    yield from indented(variables)
+    head = words(words(row.task or row.thread or row.pid, where and f"at {where}"), row.source, between=": ")
+    yield words(head, facts and f"[{facts}]", between="  ")
+    if row.callers:
+        yield from indented([one_line(f"called by {' < '.join(row.callers)}")])
+    yield from indented([*assignments(row.locals, more(row.cut, "locals")), *other_cuts(row.cut)])
 
 
-def waiters(fields: Json) -> Iterator[str]:
-    for name in ("threads", "tasks", "processes"):
-        yield from section(name, rows(fields, name, waiter))
+def waiters(reply: ProgramState | Waiters) -> Iterator[str]:
+    """A section each for the threads, the tasks and the processes."""
+    for name, listed in (("threads", reply.threads), ("tasks", reply.tasks), ("processes", reply.processes)):
+        yield from section(name, rows(listed, waiter), more(reply.cut, name))
 
 
-def exception(row: Json, before: str = "") -> Iterator[str]:
-    kind, message, where = row.pop("type", None), row.pop("message", None), take_place(row)
-    first, *others = (before + ": ".join(filter(None, (kind, message)))).split("\n")
-    yield words(first, where and f"(at {where})")
-    details = [*others, *more(row, "message"), *row.pop("notes", ()), *assignments(row, "attributes")]
-    for name, label in (("cause", "caused by "), ("context", "while handling ")):
-        details += exception(own_copy(row.pop(name)), label) if row.get(name) else ()
-    details += rows(row, "members", exception)
-    yield from indented([*details, *filter(None, [rest(row)])])
+def exception(raised: Raised, before: str = "") -> Iterator[str]:
+    """Its type and message after the words `before`, and under them its details, causes and members."""
+    first, *others = (before + ": ".join(part for part in (raised.type, raised.message) if part)).split("\n")
+    yield words(first, place(raised) and f"(at {place(raised)})")
+    details = [*others, *more(raised.cut, "message"), *(raised.notes or ())]
+    details += assignments(raised.attributes, more(raised.cut, "attributes"))
+    for related, label in ((raised.cause, "caused by "), (raised.context, "while handling ")):
+        details += exception(related, label) if related else ()
+    yield from indented([*details, *rows(raised.members, exception), *other_cuts(raised.cut)])

@@ -2,54 +2,55 @@
 
 from collections.abc import Iterator
 
-from langdebug.protocol.replies.base import read
+from langdebug.protocol.replies.base import recast
+from langdebug.protocol.replies.reports import Scene
 from langdebug.protocol.replies.runners import LoggedCall
-from langdebug.protocol.replies.testing import Failure
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.replies.testing import Failure, TestReport
 from langdebug.protocol.text import states, testing
-from langdebug.protocol.text.parts import generic, indented, rows, section, take_cut, words
+from langdebug.protocol.text.generic import other_cuts
+from langdebug.protocol.text.parts import indented, more, rows, section, words
+from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.reports import scene, snapshot
 from langdebug.protocol.text.suspects import suspects_text
-from langdebug.protocol.wire import Json
 
 _FEW_CALLS = 5
-_OF_CALLS = ("calls", "earlier_calls", "no_calls")
 
 
-def tests(fields: Json) -> Iterator[str]:
-    for name in ("type", "cmd"):
-        fields.pop(name, None)
-    code, counts = fields.pop("exit_code", None), testing.counts_text(fields.pop("counts", {}))
-    ending = "then it was stopped" if "hang" in fields else code not in (0, 1) and f"pytest exited with {code}"
-    yield words(counts or "no test finished", ending, between="; ")
-    yield from rows(fields, "failures", _failure)
-    for name in ("hang", "crash"):
-        if stop := fields.pop(name, None):
-            stop = {**stop, "cut": dict(stop.get("cut", {}))}
-            yield ""
-            yield from snapshot(stop)
-            yield from generic(stop)
-    yield from states.news(fields)
+@shows(TestReport)
+def tests(report: TestReport) -> Iterator[str]:
+    code = report.exit_code
+    ending = "then it was stopped" if report.hang else code not in (0, 1) and f"pytest exited with {code}"
+    yield words(testing.counts_text(report.counts) or "no test finished", ending, between="; ")
+    yield from rows(report.failures, _failure)
+    yield from more(report.cut, "failures")
+    for stop in filter(None, (report.hang, report.crash)):
+        yield ""
+        yield from snapshot.lines(stop)
+        yield from other_cuts(stop.cut)
+    news, report.warnings = recast(report, ProgramState), []
+    yield from states.news(news)
 
 
-def _failure(row: Json) -> Iterator[str]:
-    failure = read(row, Failure)
-    label = f"FAILED {testing.take_name(row)}"
-    others = list(rows(row, "also", _also, "tests"))
-    for name in ("suspects", "rerun", "calls_from_rerun", *(() if _wants_calls(failure) else _OF_CALLS)):
-        row.pop(name, None)
+def _failure(failure: Failure) -> Iterator[str]:
+    label = f"FAILED {testing.name(failure.test, failure.phase)}"
     yield ""
-    if message := row.pop("message", None):
+    if failure.message:
         yield label
-        yield from indented([message])
+        yield from indented([failure.message])
     else:
-        yield from scene(row, label)
+        stop = recast(failure, Scene)
+        if not _wants_calls(failure):
+            stop.calls, stop.earlier_calls, stop.no_calls = [], 0, None
+        yield from scene(stop, label, names_test=False)
     yield from suspects_text(failure.suspects or [], failure.rerun)
-    if (missing := take_cut(row, "suspects")) and "fields" not in row.get("cut", {}):
-        yield f"… {missing} more suspects"
-    yield from section("same cause", others)
-    if take_cut(row, "fields"):
+    is_brief, more_suspects = failure.cut.pop("fields", 0), more(failure.cut, "suspects")
+    yield from [] if is_brief else more_suspects
+    others = [words(each.test, each.message, between=": ") for each in failure.also]
+    yield from section("same cause", others, more(failure.cut, "also", "tests"))
+    if is_brief:
         yield "… its details were cut; run this test alone for them"
-    yield from generic(row)
+    yield from other_cuts(failure.cut)
 
 
 def _wants_calls(failure: Failure) -> bool:
@@ -65,7 +66,3 @@ def _all_calls(calls: list[LoggedCall]) -> Iterator[LoggedCall]:
     for call in calls:
         yield call
         yield from _all_calls(call.calls)
-
-
-def _also(row: Json) -> Iterator[str]:
-    yield words(row.get("test"), row.get("message"), between=": ")

@@ -1,48 +1,49 @@
-"""The fields that a state has under pytest, as text."""
+"""The fields that a state has under a test runner, as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from langdebug.protocol.replies.base import read
-from langdebug.protocol.replies.runners import LoggedCall
+from langdebug.protocol.replies.runners import Captured, LoggedCall, RunnerFields
 from langdebug.protocol.replies.testing import ShownCall
-from langdebug.protocol.text.parts import indented, more, own_copy, rows, section, words
+from langdebug.protocol.text.parts import earlier, indented, more, rows, section, words
 from langdebug.protocol.text.safety import one_line
-from langdebug.protocol.wire import Json
 
 # As pytest orders them. Plugins add others.
 _OUTCOMES = ("failed", "error", "passed", "skipped", "deselected", "xfailed", "xpassed")
 _SHORT = 30
 
 
-def take_name(fields: Json) -> str:
-    phase = fields.pop("phase", None)
-    return words(fields.pop("test", None), phase in ("setup", "teardown", "collect") and f"(in {phase})")
+def name(test: str | None, phase: str | None) -> str:
+    """The test, and its phase unless that is the call itself."""
+    return words(test, phase in ("setup", "teardown", "collect") and f"(in {phase})")
 
 
-def counts_text(counts: Json) -> str:
-    names = [*(name for name in _OUTCOMES if name in counts), *(name for name in counts if name not in _OUTCOMES)]
-    return ", ".join(f"{counts[name]} {name}{'s' * (name == 'error' and counts[name] != 1)}" for name in names)
+def counts_text(counts: Mapping[str, int]) -> str:
+    """`2 failed, 1 error, 7 passed`."""
+    known = [*(each for each in _OUTCOMES if each in counts), *(each for each in counts if each not in _OUTCOMES)]
+    return ", ".join(f"{counts[each]} {each}{'s' * (each == 'error' and counts[each] != 1)}" for each in known)
 
 
-def progress(fields: Json) -> Iterator[str]:
-    tests = fields.pop("tests", None) or {}
-    running = ", ".join(tests.get("running", ()))
-    if shown := words(counts_text(tests.get("counts", {})), running and f"running {running}", between="; "):
-        yield f"tests: {shown}"
-    yield from rows(fields, "test_failures", lambda row: section(take_name(row), [row.get("message", "")]), "failures")
+def progress(shown: RunnerFields) -> Iterator[str]:
+    """How far the run has got, and its failures so far."""
+    if tests := shown.tests:
+        running = ", ".join(tests.running)
+        if summary := words(counts_text(tests.counts), running and f"running {running}", between="; "):
+            yield f"tests: {summary}"
+    yield from rows(shown.test_failures, lambda row: section(name(row.test, row.phase), [row.message]))
+    yield from more(shown.cut, "test_failures", "failures")
 
 
-def evidence(fields: Json) -> Iterator[str]:
+def evidence(shown: RunnerFields) -> Iterator[str]:
     """The test's last calls, and what pytest captured."""
-    earlier = [f"… {number} earlier calls" for number in [fields.pop("earlier_calls", 0)] if number]
-    yield from section("last calls", [*earlier, *rows(fields, "calls", _call)])
-    if why := fields.pop("no_calls", None):
-        yield f"last calls: unknown, because {why}"
-    captured = own_copy(fields.pop("captured", None) or {})
-    for name in [name for name in captured if name != "cut"]:
-        missing = captured.get("cut", {}).get(name)
-        before = [f"… {missing} earlier bytes"] if missing else []
-        yield from section(f"captured {name}", [*before, captured[name].removesuffix("\n")])
+    calls = rows(shown.calls, _call)
+    yield from section("last calls", earlier(shown.earlier_calls, "calls"), calls, more(shown.cut, "calls"))
+    if shown.no_calls:
+        yield f"last calls: unknown, because {shown.no_calls}"
+    captured = shown.captured or Captured()
+    for stream, text in (("stdout", captured.stdout), ("stderr", captured.stderr), ("log", captured.log)):
+        if text:
+            before = earlier(captured.cut.get(stream, 0), "bytes")
+            yield from section(f"captured {stream}", before, [text.removesuffix("\n")])
 
 
 def outcome_text(call: LoggedCall | ShownCall) -> str:
@@ -52,15 +53,14 @@ def outcome_text(call: LoggedCall | ShownCall) -> str:
     return f" yielded {yielded}{',' * bool(ending)}{ending}" if yielded else ending
 
 
-def _call(row: Json, callers_args: Json | None = None) -> Iterator[str]:
+def _call(call: LoggedCall, caller: LoggedCall | None = None) -> Iterator[str]:
     """A long argument that reads the same in the caller's row is only named."""
-    args, known = row.get("args", {}), callers_args or {}
+    known = caller.args if caller else {}
     shown = [
-        name if known.get(name) == text and len(text) > _SHORT else f"{name}={text}" for name, text in args.items()
+        key if known.get(key) == text and len(text) > _SHORT else f"{key}={text}" for key, text in call.args.items()
     ]
-    arguments = ", ".join([*shown, *more(row, "args")])
-    outcome = outcome_text(read(row, LoggedCall))
-    yield one_line(f"{row.get('function')}({arguments}){outcome}  {row.get('file')}:{row.get('line')}")
-    yield from indented(rows(row, "calls", lambda inner: _call(inner, args)))
-    if row.get("more_calls"):
-        yield from indented([f"… {row['more_calls']} more calls"])
+    arguments = ", ".join([*shown, *more(call.cut, "args")])
+    yield one_line(f"{call.function}({arguments}){outcome_text(call)}  {call.file}:{call.line}")
+    yield from indented(rows(call.calls, lambda inner: _call(inner, call)))
+    if call.more_calls:
+        yield from indented([f"… {call.more_calls} more calls"])

@@ -2,133 +2,94 @@
 
 from collections.abc import Iterator
 
-from langdebug.protocol.text import stacks
-from langdebug.protocol.text.parts import (
-    Renderer,
-    assignments,
-    indented,
-    more,
-    rest,
-    rows,
-    section,
-    take_place,
-    value_text,
-    words,
+from langdebug.protocol.replies.inspection import (
+    Completions,
+    Contents,
+    Frames,
+    Instructions,
+    Listing,
+    OutputText,
+    SourceLine,
+    Value,
+    Variable,
+    Waiters,
 )
+from langdebug.protocol.text import stacks
+from langdebug.protocol.text.generic import block, chosen
+from langdebug.protocol.text.parts import earlier, indented, more, rows, section, words
+from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.safety import one_line
-from langdebug.protocol.wire import Json
 
 
-def _value(fields: Json) -> Iterator[str]:
-    fields.pop("value_type", None)
-    if (value := fields.pop("value", None)) is not None:
-        yield value
-    yield from more(fields, "value")
+@shows(Value)
+def _value(reply: Value) -> list[str]:
+    return [reply.value, *more(reply.cut, "value"), *block(chosen(reply, "repr_error", "expr"), reply.cut)]
 
 
-def _child(row: Json) -> Iterator[str]:
-    yield one_line(f"{row.get('expr') or row.get('name')} = {row.get('value')}")
-    shown = len(row.get("children") or ())
-    yield from indented(rows(row, "children", _child))
-    if shown and (row.get("length") or 0) > shown:
-        yield from indented([f"… {row['length'] - shown} more children"])
+def _child(row: Variable) -> Iterator[str]:
+    yield one_line(f"{row.expr or row.name} = {row.value}")
+    yield from indented(rows(row.children, _child))
+    if row.children and row.length and row.length > len(row.children):
+        yield from indented([f"… {row.length - len(row.children)} more children"])
 
 
-def _inspect(fields: Json) -> Iterator[str]:
-    value, kind, length = (fields.pop(name, None) for name in ("value", "value_type", "length"))
-    children = rows(fields, "children", _child)
-    if value is None:
-        yield from list(children) or ["no locals"]
+@shows(Contents)
+def _contents(reply: Contents) -> Iterator[str]:
+    children = [*rows(reply.children, _child), *more(reply.cut, "children")]
+    if reply.value is None:
+        yield from children or ["no locals"]
     else:
-        facts = words(kind, length and f"length {length}", between=", ")
-        yield words(value, facts and f"({facts})", between="  ")
+        facts = words(reply.value_type, reply.length and f"length {reply.length}", between=", ")
+        yield words(reply.value, facts and f"({facts})", between="  ")
         yield from indented(children)
+    yield from block(chosen(reply, "not_recorded"), reply.cut)
 
 
-def _completions(fields: Json) -> list[str]:
-    shown = rows(fields, "completions", lambda row: [words(row.get("name"), row.get("kind"), between="  ")])
-    return list(shown) or ["no completions"]
+@shows(Completions)
+def _completions(reply: Completions) -> list[str]:
+    names = [words(row.name, row.kind, between="  ") for row in reply.completions]
+    return [*names, *more(reply.cut, "completions")] or ["no completions"]
 
 
-def _backtrace(fields: Json) -> Iterator[str]:
-    fields.pop("total", None)
-    return rows(fields, "frames", stacks.frame)
+@shows(Frames)
+def _frames(reply: Frames) -> list[str]:
+    return rows(reply.frames, stacks.frame)
 
 
-def listing(lines: list[Json], current: int | None) -> Iterator[str]:
+@shows(Waiters)
+def _waiters(reply: Waiters) -> Iterator[str]:
+    yield from section("by place", rows(reply.groups, stacks.waiter), more(reply.cut, "groups"))
+    yield from stacks.waiters(reply)
+
+
+def listing(lines: list[SourceLine], current: int | None) -> Iterator[str]:
     """Numbered source, with `>` on the current line."""
-    width = max((len(str(row.get("line"))) for row in lines), default=0)
+    width = max((len(str(row.line)) for row in lines), default=0)
     for row in lines:
-        mark = ">" if row.get("line") == current else " "
-        yield f"{mark} {row.get('line')!s:>{width}} {one_line(row.get('text'))}".rstrip()
+        yield f"{'>' if row.line == current else ' '} {row.line:>{width}} {one_line(row.text)}".rstrip()
 
 
-def _source(fields: Json) -> Iterator[str]:
-    total = fields.pop("total", None)
-    yield words(fields.pop("file", None), total is not None and f"({total} lines)")
-    yield from listing(fields.pop("lines", []), fields.pop("line", None))
-    yield from more(fields, "lines")
+@shows(Listing)
+def _source(reply: Listing) -> list[str]:
+    return [words(reply.file, f"({reply.total} lines)"), *listing(reply.lines, reply.line)]
 
 
-def _disassemble(fields: Json) -> Iterator[str]:
-    current, start = fields.pop("ip", None), fields.pop("start", 0)
-    fields.pop("total", None)
-    yield take_place(fields)
-    if start:
-        yield f"… {start} earlier instructions"
+@shows(Instructions)
+def _instructions(reply: Instructions) -> Iterator[str]:
+    yield words(reply.file, reply.function, between=" in ")
+    yield from earlier(reply.start, "instructions")
     line = None
-    for row in fields.pop("instructions", ()):
-        begins, line = row.get("line") not in (None, line), row.get("line", line)
-        instruction = words(row.get("op"), row.get("arg"), begins and f" (line {line})")
-        yield f"{'>' if row.get('ip') == current else ' '} {row.get('ip')!s:>4} {instruction}"
-    yield from more(fields, "instructions")
+    for row in reply.instructions:
+        begins, line = row.line not in (None, line), row.line
+        instruction = words(row.op, row.arg, begins and f" (line {line})")
+        yield f"{'>' if row.ip == reply.ip else ' '} {row.ip!s:>4} {instruction}"
 
 
-def _output(fields: Json) -> Iterator[str]:
-    ranges = fields.pop("ranges", {})
-    for stream in ("stdout", "stderr"):
-        text = fields.pop(stream, "")
-        if span := ranges.get(stream):
-            title = f"{stream}, bytes {span['start']} to {span['end']} of {span['total']}"
-            yield from section(title, [text.removesuffix("\n"), *more(fields, stream)])
-    if not ranges:
+@shows(OutputText)
+def _output(reply: OutputText) -> Iterator[str]:
+    for stream, text in (("stdout", reply.stdout), ("stderr", reply.stderr)):
+        if span := reply.ranges.get(stream):
+            title = f"{stream}, bytes {span.start} to {span.end} of {span.total}"
+            yield from section(title, [(text or "").removesuffix("\n")], more(reply.cut, stream))
+    if not reply.ranges:
         yield "no output"
-
-
-def _held(row: Json, head: str) -> Iterator[str]:
-    holder = row.pop("held_by", None)
-    yield words(head, rest(row), holder and f"held by {value_text(holder)}", between="  ")
-
-
-def _type_row(row: Json) -> Iterator[str]:
-    return _held(row, f"{row.pop('name', None)}: {row.pop('count', None)} objects, {row.pop('bytes', None)} bytes")
-
-
-def _named_row(row: Json) -> Iterator[str]:
-    name, kind, message = (row.pop(key, None) for key in ("name", "kind", "message"))
-    yield words(name, kind, take_place(row), message, rest(row), between="  ")
-
-
-def _dump(fields: Json) -> Iterator[str]:
-    for name in ("globals", "added", "changed", "removed"):
-        if isinstance(fields.get(name), dict):
-            yield from section(name, assignments(fields, name))
-    yield from rows(fields, "types", _type_row)
-    yield from rows(fields, "objects", lambda row: _held(row, row.pop("value", "")))
-    for name in ("conflicts", "symbols", "modules"):
-        if isinstance(fields.get(name), list):
-            yield from section(name, rows(fields, name, _named_row))
-
-
-RENDERERS: dict[str, Renderer] = {
-    "eval": _value,
-    "set": _value,
-    "inspect": _inspect,
-    "complete": _completions,
-    "backtrace": _backtrace,
-    "source": _source,
-    "disassemble": _disassemble,
-    "threads": stacks.waiters,
-    "output": _output,
-    "dump": _dump,
-}

@@ -2,21 +2,10 @@
 
 from collections.abc import Iterator
 
-from langdebug.protocol.text import stacks
-from langdebug.protocol.text.parts import (
-    INDENT,
-    Renderer,
-    assignments,
-    count,
-    indented,
-    own_copy,
-    rest,
-    rows,
-    section,
-    take_place,
-    words,
-)
+from langdebug.protocol.text import untyped as stacks
+from langdebug.protocol.text.parts import INDENT, count, indented, section, words
 from langdebug.protocol.text.safety import one_line
+from langdebug.protocol.text.untyped import Renderer, assignments, own_copy, rest, rows, take_place
 from langdebug.protocol.wire import Json
 
 

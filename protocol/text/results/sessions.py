@@ -2,74 +2,84 @@
 
 from collections.abc import Iterator
 
-from langdebug.protocol.text.parts import Renderer, indented, more, place, rest, rows, take_place, words
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies.frames import Location
+from langdebug.protocol.replies.sessions import Detached, Ended, HelpText, SessionList, SessionRow, Written
+from langdebug.protocol.replies.stopping import Breakpoint, BreakpointList, BreakpointSet, Catching, Deleted
+from langdebug.protocol.text.generic import block, chosen, inline
+from langdebug.protocol.text.parts import indented, more, place, rows, words
+from langdebug.protocol.text.renderer import shows
 
 
-def _breakpoint(row: Json) -> Iterator[str]:
-    number, at, expr = (row.pop(name, None) for name in ("id", "at", "expr"))
-    where, message, is_verified = take_place(row), row.pop("message", None), row.pop("verified", True)
-    others = ", ".join(map(place, (row.pop("locations", None) or ())[1:]))
-    condition = row.pop("if", None)
+def _breakpoint(row: Breakpoint) -> Iterator[str]:
+    where, others = place(Location(row.file, row.line)), ", ".join(map(place, row.locations[1:]))
     yield words(
-        f"watch {number} on {expr}" if expr else f"breakpoint {number}",
-        (where or at) and f"at {where or at}",
-        where and at not in (None, where) and f"({at})",
+        f"watch {row.id} on {row.expr}" if row.expr else f"breakpoint {row.id}",
+        (where or row.at) and f"at {where or row.at}",
+        where and row.at not in (None, where) and f"({row.at})",
         others and f"and {others}",
-        condition and f"if {condition}",
-        not is_verified and "(unverified)",
-        rest(row),
+        row.condition and f"if {row.condition}",
+        not row.verified and "(unverified)",
+        inline(chosen(row, "value", "hits", "hit", "log", "once")),
     )
-    yield from indented(filter(None, [message]))
+    if row.message:
+        yield from indented([row.message])
 
 
-def _set(fields: Json) -> Iterator[str]:
-    return _breakpoint(dict(fields.pop("breakpoint", {})))
+@shows(BreakpointSet)
+def _set(reply: BreakpointSet) -> Iterator[str]:
+    return _breakpoint(reply.breakpoint)
 
 
-def _breakpoints(fields: Json) -> list[str]:
-    return list(rows(fields, "breakpoints", _breakpoint)) or ["no breakpoints"]
+@shows(BreakpointList)
+def _breakpoints(reply: BreakpointList) -> list[str]:
+    return [*rows(reply.breakpoints, _breakpoint), *more(reply.cut, "breakpoints")] or ["no breakpoints"]
 
 
-def _deleted(fields: Json) -> Iterator[str]:
-    yield f"deleted {', '.join(map(str, fields.pop('deleted', ()))) or 'nothing'}"
+@shows(Deleted)
+def _deleted(reply: Deleted) -> list[str]:
+    return [f"deleted {', '.join(map(str, reply.deleted)) or 'nothing'}"]
 
 
-def _catch(fields: Json) -> Iterator[str]:
-    yield words("catch", fields.pop("when", None), *fields.pop("types", ()))
+@shows(Catching)
+def _catching(reply: Catching) -> list[str]:
+    return [words("catch", reply.when, *reply.types)]
 
 
-def _session(row: Json) -> Iterator[str]:
-    name, status, reason, target = (row.pop(key, None) for key in ("session", "status", "reason", "target"))
-    where = take_place(row)
-    yield words(name, target, words(status, reason and f"({reason})", where and f"at {where}"), rest(row), between="  ")
+def _session(row: SessionRow) -> Iterator[str]:
+    status = words(row.status, row.reason and f"({row.reason})", place(row) and f"at {place(row)}")
+    yield words(row.session, row.target, status, inline(chosen(row, "engine", "cwd", "pid", "exit_code")), between="  ")
+    if row.capabilities:
+        yield from indented([inline(chosen(row.capabilities, *row.capabilities.__struct_fields__))])
 
 
-def _sessions(fields: Json) -> list[str]:
-    return list(rows(fields, "sessions", _session)) or ["no sessions"]
+@shows(SessionList)
+def _sessions(reply: SessionList) -> list[str]:
+    return [*rows(reply.sessions, _session), *more(reply.cut, "sessions")] or ["no sessions"]
 
 
-def _help(fields: Json) -> Iterator[str]:
-    for name in ("protocol", "command"):
-        fields.pop(name, None)
-    yield from filter(None, (fields.pop("usage", None), fields.pop("summary", None)))
-    for name in ("commands", "fields"):
-        yield from indented(f"{key}: {text}" for key, text in fields.pop(name, {}).items())
-        yield from more(fields, name)
-    if aliases := fields.pop("aliases", None):
-        yield f"aliases: {', '.join(aliases)}"
-    yield from filter(None, [fields.pop("hint", None)])
+@shows(HelpText)
+def _help(reply: HelpText) -> Iterator[str]:
+    yield from filter(None, (reply.usage, reply.summary))
+    for name, texts in (("commands", reply.commands), ("fields", reply.fields)):
+        yield from indented(f"{key}: {text}" for key, text in texts.items())
+        yield from more(reply.cut, name)
+    if reply.aliases:
+        yield f"aliases: {', '.join(reply.aliases)}"
+    if reply.hint:
+        yield reply.hint
+    yield from block(chosen(reply, "example"), reply.cut)
 
 
-RENDERERS: dict[str, Renderer] = {
-    "break": _set,
-    "watch": _set,
-    "breakpoints": _breakpoints,
-    "delete": _deleted,
-    "catch": _catch,
-    "sessions": _sessions,
-    "help": _help,
-    "quit": lambda fields: ["ended"],
-    "detach": lambda fields: ["detached"],
-    "input": lambda fields: [f"wrote {fields.pop('bytes', 0)} bytes"],
-}
+@shows(Ended)
+def _ended(reply: Ended) -> list[str]:
+    return ["ended"]
+
+
+@shows(Detached)
+def _detached(reply: Detached) -> list[str]:
+    return ["detached", *block(chosen(reply, "pid"), reply.cut)]
+
+
+@shows(Written)
+def _written(reply: Written) -> list[str]:
+    return [f"wrote {reply.bytes} bytes"]
