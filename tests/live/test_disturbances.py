@@ -133,14 +133,17 @@ def test_a_signal_during_a_stop_does_not_skip_the_exit_of_a_with_block(launch, a
     try:
         with lock:
             n = 1
-            n = 2
+            n += 1
         while True:
             pass
     except KeyboardInterrupt:
         print(n, lock.locked())
     """
-    os.kill(launch(source, ["app.py:6"], python=python)["pid"], signal.SIGINT)
-    assert agent.value("n") == "1"
+    state = launch(source, ["app.py:6"], python=python)
+    while state["line"] == 6:
+        state = agent("step_op")
+    os.kill(state["pid"], signal.SIGINT)
+    assert agent.value("lock.locked()") == "True"
     assert agent("continue")["stdout"] == "2 False\n"
 
 

@@ -95,7 +95,7 @@ class Probe:
         return self.run.budget
 
     def connect(self) -> None:
-        """Takes the daemon's requests on this thread until it says to start, and from then on on another."""
+        """Takes the daemon's requests on this thread until it says to start. After that the listener must be started."""
         self._is_started = False
         try:
             self.outbox.channel = Channel(
@@ -110,7 +110,6 @@ class Probe:
         finally:
             self.run.own_threads.discard(get_ident())
         self._is_started = True
-        self.listener.start()
 
     def hit_counts(self) -> list[list[int]]:
         """The number and the hits of each breakpoint and watch."""
@@ -149,6 +148,7 @@ class Probe:
             listener()
         if channel is not None and self.settings.get("children"):
             self.connect()
+            self.listener.start()
         elif channel is not None:
             self.detach()
 
@@ -200,5 +200,8 @@ class Probe:
                 self.control.set_budget(request.get("budget"))
                 return
             if name != "leave":
-                command = self.host.commands.get(name) or partial(self.commands[name], self)
-                self.outbox.answer(request, partial(command, request))
+                self.outbox.answer(request, partial(self._carry_out, request))
+
+    def _carry_out(self, request: Json) -> Json | None:
+        name = request["op"]
+        return self.host.commands[name](request) if name in self.host.commands else self.commands[name](self, request)

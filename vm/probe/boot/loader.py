@@ -29,6 +29,7 @@ _modules: "dict[str, Any]" = {}
 _lock = sys.modules["_thread"].allocate_lock()
 _get_ident = sys.modules["_thread"].get_ident
 _loading: "list[int]" = []
+os.register_at_fork(after_in_child=_lock._at_fork_reinit)
 
 
 def _import(name: str, scope: "Any" = None, _locals: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":

@@ -40,6 +40,8 @@ def launch(settings_text: str) -> None:
             message = "This build of Python lays its frames out in an unknown way, so `stack` is null."
             probe.outbox.warn({"kind": "no_operand_stack", "message": message})
     _start_plugins(probe, settings.get("plugins", {}))
+    # Only now, because the daemon's next request may be for a plugin.
+    probe.listener.start()
 
 
 def attach(settings_text: str) -> None:
@@ -50,6 +52,7 @@ def attach(settings_text: str) -> None:
     probe.hooks.catch_uncaught()
     probe.hooks.catch_breakpoint_calls()
     probe.connect()
+    probe.listener.start()
     if probe.pauses_at_start and probe.outbox.is_connected:
         # Below the loader's frame is that of the script that ran it, and then the program's.
         probe.control.stop_at_next_instruction(sys._getframe(3), "pause")

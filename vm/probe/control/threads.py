@@ -19,7 +19,6 @@ from time import monotonic, sleep
 from ..cpython.headroom import has_c_stack
 from ..cpython.variables import refresh_copy
 from ..events.event_source import EVERYWHERE, NOWHERE, PROJECT
-from ..events.shelter import ProbeLock
 from .stepping import Step
 from .stops import AT_LINE, UNTIL, Parked, Stop
 
@@ -87,7 +86,7 @@ class Control:
         self.release_collector()
         run.own_threads.clear()
         run.parked.clear()
-        run.lock, run.main_thread, run.current, run.step, run.holding = ProbeLock(), get_ident(), None, None, NOWHERE
+        run.main_thread, run.current, run.step, run.holding = get_ident(), None, None, NOWHERE
         self._waiting = []
         self._planner.observers = [each for each in self._planner.observers if each.outlives_fork]
         self._planner.change_breakpoints([], list(self._planner.breakpoints.by_number))

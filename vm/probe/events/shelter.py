@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from _thread import allocate_lock, get_ident
 from gc import get_threshold, set_threshold
+from os import getpid
 from sys import _getframe
 
 from ..cpython.headroom import add_headroom, remove_headroom
@@ -74,7 +75,7 @@ def _is_own_fault(error: BaseException) -> bool:
 
 
 class ProbeLock:
-    """A reentrant lock for `with`, under which no collection starts. After a fork, make a new one.
+    """A reentrant lock for `with`, under which no collection starts. A fork frees it if its holder is left behind.
 
     It is not an `RLock`, because eventlet looks through the heap for those and complains of any that it cannot replace.
     """
@@ -89,8 +90,10 @@ class ProbeLock:
     def __enter__(self) -> None:
         thread = get_ident()
         if self._owner != thread:
-            _hold_collector(thread)
-            self._lock.acquire()
+            _hold_collector((thread, self))
+            if not self._lock.acquire(False):
+                forget_other_threads()  # In a fork's child, events come before our own hook has run.
+                self._lock.acquire()
             self._owner = thread
         self._count += 1
 
@@ -99,34 +102,41 @@ class ProbeLock:
         if not self._count:
             thread, self._owner = self._owner, 0
             self._lock.release()
-            _release_collector(thread)
+            _release_collector((thread, self))
+
+    def free_unless_held_by(self, thread: int) -> None:
+        if self._owner != thread:
+            self._lock, self._owner, self._count = allocate_lock(), 0, 0
 
 
-# A thread stands here once for each lock that it holds or waits for.
-_holders: list[int] = []
+# Each thread with each lock that it holds or waits for, and the process that this is true of.
+_claims: list[tuple[int, ProbeLock]] = []
+_process = [getpid()]
 # The program's own first threshold, while it is set to zero.
 _thresholds: dict[str, int] = {}
 
 
-def _hold_collector(thread: int) -> None:
+def _hold_collector(claim: tuple[int, ProbeLock]) -> None:
     """A threshold of zero is used because programs switch `gc.disable` themselves, and could lose a race with us."""
-    _holders.append(thread)
+    _claims.append(claim)
     threshold = get_threshold()[0]
     if threshold:
         _thresholds["first"] = threshold
         set_threshold(0)
 
 
-def _release_collector(thread: int) -> None:
-    _holders.remove(thread)
-    threshold = 0 if _holders else _thresholds.pop("first", 0)
+def _release_collector(claim: tuple[int, ProbeLock]) -> None:
+    _claims.remove(claim)
+    threshold = 0 if _claims else _thresholds.pop("first", 0)
     if threshold and not get_threshold()[0]:
         set_threshold(threshold)
 
 
 def forget_other_threads() -> None:
-    """In the child of a fork, where the locks that they held will never be released."""
-    thread = get_ident()
-    _holders[:] = [thread, *(each for each in _holders if each == thread)]
-    _release_collector(thread)
-    DELAY.restart_in_child()
+    """In the child of a fork, frees what the threads that are gone were holding. Elsewhere it does nothing."""
+    if _process[0] != getpid():
+        _process[0], thread = getpid(), get_ident()
+        for claim in [claim for claim in _claims if claim[0] != thread]:
+            claim[1].free_unless_held_by(thread)
+            _release_collector(claim)
+        DELAY.restart_in_child()
