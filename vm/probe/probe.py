@@ -95,7 +95,7 @@ class Probe:
         return self.run.budget
 
     def connect(self) -> None:
-        """Takes the daemon's requests on this thread until it says to start. After that the listener must be started."""
+        """Takes the daemon's requests on this thread until it says to start. The listener is not started yet."""
         self._is_started = False
         try:
             self.outbox.channel = Channel(
