@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import trio
 from msgspec.structs import replace
 
-from langdebug.debugger.engine import BreakpointStatus, Events, Untyped, typed
+from langdebug.debugger.engine import BreakpointStatus, Events, Untyped
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import Place, parse_place
@@ -20,7 +20,7 @@ from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Resume
 from langdebug.protocol.requests.running import Continue, Until
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
-from langdebug.vm.fault_stacks import place_fields
+from langdebug.vm.fault_stacks import Stacks, state_of
 from langdebug.vm.inspection import ProbeReading
 from langdebug.vm.messages import Counted, Stopped
 from langdebug.vm.peer import Peer, blocked_error, stuck_error
@@ -49,9 +49,8 @@ class OutsideView(NamedTuple):
     calls: list[Call]
 
 
-def view_of(threads: Untyped, folder: str) -> OutsideView:
-    calls = [typed(row, Call) for row in threads[0]["frames"]] if threads else []
-    return OutsideView(typed(place_fields(threads, folder), ProgramState), calls)
+def view_of(stacks: Stacks, folder: str) -> OutsideView:
+    return OutsideView(state_of(stacks, folder), stacks.threads[0].calls if stacks.threads else [])
 
 
 class LiveEngine(ProbeReading):

@@ -4,11 +4,16 @@ import linecache
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 
+import msgspec
 import trio
 
-from langdebug.protocol.stacks import fold_stack
-from langdebug.protocol.wire import Json
+from langdebug.debugger.system.platform import PLATFORM
+from langdebug.protocol.replies.base import to_fields
+from langdebug.protocol.replies.frames import Call, Waiter, fold_stack, number_stack, waiter_at
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.rules.waiters import fold_alike
 from langdebug.vm.launching import OWN_FOLDERS, STACK_SIGNAL
 from langdebug.vm.peer import Peer
 
@@ -23,6 +28,7 @@ _MOST_BYTES = 1 << 20
 
 
 def stacks_path(scratch: str, pid: int) -> str:
+    """The file to which a process's probe has faulthandler write."""
     return os.path.join(scratch, f"{pid}.stacks")
 
 
@@ -33,27 +39,16 @@ async def is_in_one_c_call(peer: Peer) -> bool:
     """
     with trio.move_on_after(_PATIENCE_SECONDS):
         while peer.stop is None and not peer.gone.is_set():
-            before = _activity(peer.pid)
+            before = PLATFORM.thread_activity(peer.pid)
             await peer.wait_for_stop(_SAMPLE_SECONDS)
             busy = [
                 thread
-                for thread, (is_ready, ticks) in _activity(peer.pid).items()
+                for thread, (is_ready, ticks) in PLATFORM.thread_activity(peer.pid).items()
                 if thread not in before or ticks > before[thread][1] or (is_ready and before[thread][0])
             ]
             if len(busy) <= 1 and peer.listener not in busy:
                 return peer.stop is None and not peer.gone.is_set()
     return False
-
-
-def _activity(pid: int) -> dict[int, tuple[bool, int]]:
-    """By thread: whether it is ready to run, and the clock ticks that it has used. Empty where there is no /proc."""
-    activity = {}
-    with suppress(OSError):
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/stat", "rb") as stat:
-                fields = stat.read().rpartition(b") ")[2].split()
-                activity[int(thread)] = fields[0] == b"R", int(fields[11]) + int(fields[12])
-    return activity
 
 
 async def ask_for_stacks(scratch: str, pid: int) -> str:
@@ -76,6 +71,7 @@ async def ask_for_stacks(scratch: str, pid: int) -> str:
 
 
 def read_stacks(scratch: str, pid: int) -> str:
+    """What has been written so far."""
     try:
         with open(stacks_path(scratch, pid), errors="replace") as file:
             return file.read(_MOST_BYTES)
@@ -83,50 +79,63 @@ def read_stacks(scratch: str, pid: int) -> str:
         return ""
 
 
-def parse_stacks(text: str, folder: str, main_thread: int | None) -> list[Json]:
-    """Rows of `thread`, `frames` and `is_cut`. The thread that took the signal comes first."""
-    threads: list[Json] = []
-    thread: Json = {"frames": []}
+@dataclass
+class ThreadStack:
+    thread: str
+    calls: list[Call] = field(default_factory=list)
+    # faulthandler gives only the innermost hundred frames, and does not say how many there are.
+    is_cut: bool = False
+
+
+@dataclass
+class Stacks:
+    """The thread that took the signal comes first."""
+
+    threads: list[ThreadStack] = field(default_factory=list)
+    # faulthandler gives only the hundred newest threads.
+    is_cut: bool = False
+
+
+def parse_stacks(text: str, folder: str, main_thread: int | None) -> Stacks:
+    """Threads that run only the probe's code are left out."""
+    stacks, thread = Stacks(), ThreadStack("")
     for line in text.splitlines():
         if match := _THREAD.match(line):
             ident = int(match[2], 16) if match[2] else main_thread
-            thread = {
-                "thread": "MainThread" if ident == main_thread else f"thread-{ident}",
-                "frames": [],
-                "is_cut": False,
-            }
-            threads.insert(len(threads) if match[1] == "Thread" else 0, thread)
+            thread = ThreadStack("MainThread" if ident == main_thread else f"thread-{ident}")
+            stacks.threads.insert(len(stacks.threads) if match[1] == "Thread" else 0, thread)
         elif match := _FRAME.match(line):
             path, name = (each.encode().decode("unicode_escape", "replace") for each in (match[1], match[3]))
             if not path.startswith(OWN_FOLDERS) and path not in ("<langdebug>", "<frozen runpy>"):
-                row: Json = {"frame": len(thread["frames"]), "function": name, "file": _shown(path, folder)}
-                row["line"] = int(match[2]) if match[2].isdigit() else None
-                thread["frames"].append(row | ({"library": True} if _LIBRARY.search(path) else {}))
+                number = int(match[2]) if match[2].isdigit() else None
+                thread.calls.append(Call(name, _shown(path, folder), number, library=bool(_LIBRARY.search(path))))
+        elif line == "...":
+            stacks.is_cut = True
         elif line.strip() == "...":
-            thread["is_cut"] = True
-    return [each for each in threads if each["frames"]]
+            thread.is_cut = True
+    stacks.threads = [each for each in stacks.threads if each.calls]
+    return stacks
 
 
-def place_fields(threads: list[Json], folder: str) -> Json:
-    """The state's fields for the first thread, and `threads` if there are several."""
-    if not threads:
-        return {}
-    rows = []
-    for thread in threads:
-        own = next((row for row in thread["frames"] if "library" not in row), thread["frames"][0])
-        rows.append({"thread": thread["thread"], **own})
-    first = threads[0]
-    top = first["frames"][0]
-    fields = {"thread": first["thread"], "file": top["file"], "line": top["line"], "function": top["function"]}
-    path = os.path.join(folder, top["file"])
+def state_of(stacks: Stacks, folder: str) -> ProgramState:
+    """The place and the call stack of the first thread, and a row for each, with those in one place folded."""
+    if not stacks.threads:
+        return ProgramState()
+    rows = [{"thread": each.thread, **to_fields(waiter_at(number_stack(each.calls)))} for each in stacks.threads]
+    first = stacks.threads[0]
+    top = first.calls[0]
+    path = os.path.join(folder, top.file or "")
     linecache.checkcache(path)
-    if source := linecache.getline(path, top["line"] or 0).strip():
-        fields["source"] = source
-    # faulthandler gives only the innermost hundred frames, and does not say how many there are.
-    return (
-        fields
-        | {"call_stack": fold_stack(first["frames"]), "threads": rows}
-        | ({"stack_cut": True} if first["is_cut"] else {})
+    return ProgramState(
+        thread=first.thread,
+        file=top.file,
+        line=top.line,
+        function=top.function,
+        source=linecache.getline(path, top.line or 0).strip() or None,
+        call_stack=fold_stack(first.calls),
+        stack_cut=first.is_cut,
+        threads=msgspec.convert(fold_alike(rows), list[Waiter]),
+        threads_cut=stacks.is_cut,
     )
 
 

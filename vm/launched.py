@@ -20,9 +20,8 @@ from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.running import Input
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.requests.stopping import Break, Watch
-from langdebug.protocol.wire import Json
 from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
-from langdebug.vm.fault_stacks import ask_for_stacks, is_in_one_c_call, parse_stacks, read_stacks
+from langdebug.vm.fault_stacks import Stacks, ask_for_stacks, is_in_one_c_call, parse_stacks, read_stacks
 from langdebug.vm.launching import STACK_SIGNAL, prepare
 from langdebug.vm.messages import Stopped
 from langdebug.vm.peer import Peer
@@ -144,11 +143,11 @@ class LaunchedEngine(LiveEngine):
     def _answering(self) -> AbstractContextManager[None]:
         return nullcontext() if self._warden is None else self._warden.answering()
 
-    def _parse_stacks(self, text: str, main_thread: int) -> list[Json]:
-        threads = parse_stacks(text, self.folder, main_thread)
+    def _parse_stacks(self, text: str, main_thread: int) -> Stacks:
+        stacks = parse_stacks(text, self.folder, main_thread)
         if self._warden is not None:
-            self._warden.hide_unreadable(threads, self.folder)
-        return threads
+            self._warden.hide_unreadable(stacks, self.folder)
+        return stacks
 
     def _last_errors(self) -> bytes:
         return self._streams.last_errors if self._streams else b""

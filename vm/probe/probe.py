@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-    from .control.watches import Watches
+    from .plugins.watches.plugin import Watches
 
     Json = dict[str, Any]
 
@@ -70,7 +70,7 @@ class Probe:
         else:
             hub = TraceHub(outbox, run.is_own_thread)
         self.listener = Listener(partial(self._serve, "leave"), outbox, run.own_threads)
-        self.breakpoints = Breakpoints(self)
+        self.breakpoints = Breakpoints(files, outbox)
         self.planner = planner = Planner(run, self.breakpoints)
         self.control = control = Control(run, planner, hub, outbox, self.listener, self._announce)
         self.tracer = run.tracer = Tracer(run, planner, control, outbox)
@@ -171,13 +171,13 @@ class Probe:
         stop = self.run.current
         assert stop is not None
         try:
-            state = stop_state(self.run)  # type: ignore[arg-type, unused-ignore]
+            sight = stop_state(self.run)
             for listener in self.host.on_stop:
-                listener(state)
+                listener(sight["state"])
         except Exception as fault:
             self.outbox.warn({"kind": "internal_error", "message": fault_text(fault)})
-            state = dict(stop.fields)
-        self.outbox.send({"event": "stopped", "serial": stop.serial, "state": state, **stop.for_daemon})
+            sight = {"state": dict(stop.fields), "calls": {"rows": [], "order": []}}
+        self.outbox.send({"event": "stopped", "serial": stop.serial, **sight, **stop.for_daemon})
 
     def _lose_daemon(self) -> None:
         if self.outbox.is_connected and not self.settings.get("attached"):

@@ -16,7 +16,7 @@ from langdebug.protocol.replies.causes import Limit, Sandboxing
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.sandboxing import SandboxOptions
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.protocol.wire import Json
+from langdebug.vm.fault_stacks import Stacks
 from langdebug.vm.launching import Invocation
 from langdebug.vm.sandbox.confinement import MEMORY_RESERVE, MIB, Confinement
 from langdebug.vm.sandbox.enter import FAILED
@@ -96,13 +96,14 @@ class Warden:
     def _described(self) -> Sandboxing:
         return read(self._confinement.described, Sandboxing)
 
-    def hide_unreadable(self, threads: list[Json], folder: str) -> None:
+    def hide_unreadable(self, stacks: Stacks, folder: str) -> None:
         """The daemon quotes the files in these stacks, and the program chooses their names."""
-        for row in (row for thread in threads for row in thread["frames"]):
-            path = os.path.join(folder, row["file"].replace("\0", "?"))
+        for call in (call for thread in stacks.threads for call in thread.calls):
+            name = call.file or ""
+            path = os.path.join(folder, name.replace("\0", "?"))
             is_plain = os.path.isfile(path) and self._confinement.may_read(path)
-            if not is_plain and ("/" in row["file"] or os.path.lexists(path)):
-                row["file"] = "<unreadable>"
+            if not is_plain and ("/" in name or os.path.lexists(path)):
+                call.file = "<unreadable>"
 
     # The engine's events.
 

@@ -178,4 +178,5 @@ def run_jump(run: RunState, selection: Selection, request: Json) -> Json:
     except (ValueError, OverflowError) as error:
         raise Refused("bad_jump", f"{error}.".capitalize(), "Choose a line of the same block.") from None
     selection.stop.stacks.clear()
-    return {"reason": "step", **frame_state(run, Selection(run, {}), request["budget"])}
+    sight = frame_state(run, Selection(run, {}), request["budget"])
+    return {**sight, "state": {"reason": "step", **sight["state"]}}

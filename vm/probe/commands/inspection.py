@@ -7,6 +7,7 @@ from types import FunctionType, ModuleType
 
 from langdebug.protocol.rules.paging import SMALLEST_ROW, page_of, page_of_source
 from langdebug.protocol.rules.places import PlaceRules
+from langdebug.protocol.rules.waiters import fold_alike
 
 from ..control.stacks import Selection, line_of
 from ..cpython import layout
@@ -51,14 +52,14 @@ def scope_of(selection: Selection) -> Scope:
 
 
 def state(run: RunState, request: Json) -> Json:
-    return frame_state(run, Selection(run, request), request["budget"])
+    return {**frame_state(run, Selection(run, request), request["budget"])}
 
 
 def backtrace(run: RunState, request: Json) -> Json:
     selection = Selection(run, request)
     total = len(selection.entries)
     if request["fold"]:
-        return {**stack_table(selection.entries, run.files), "total": total}
+        return {"calls": stack_table(selection.entries, run.files)}
     rows, cut = page(request, total, "frames")
     frames = [{"frame": number, **frame_row(selection.entries[number], run.files)} for number in range(total)[rows]]
     return {"frames": frames, "total": total, **cut}
@@ -197,10 +198,14 @@ def disassemble(run: RunState, request: Json) -> Json:
 def threads(run: RunState, request: Json) -> Json:
     Selection(run, request)
     reply: Json = {}
+    groups = []
     for name, found in (("threads", thread_rows(run)), ("tasks", task_rows(run))):
         rows, cut = page(request, len(found), name)
         if found:
             reply[name] = found[rows]
         if cut:
             reply.setdefault("cut", {}).update(cut["cut"])
+        groups += fold_alike(found)
+    if any("repeat" in row for row in groups):
+        reply["groups"] = groups
     return reply

@@ -98,11 +98,11 @@ def pause(probe: Probe, request: Json) -> Json:
 
 
 def watch(probe: Probe, request: Json) -> Json:
-    from ..control.watches import Watches
+    from ..plugins.watches.plugin import Watches
 
     if probe.watches is None:
-        probe.watches = Watches(probe)
-    return probe.watches.add(request)
+        probe.watches = Watches(probe.host)
+    return {**probe.watches.add(request)}
 
 
 def dump(probe: Probe, request: Json) -> Json:

@@ -2,60 +2,66 @@
 
 from __future__ import annotations
 
-from ..control.stacks import Selection, line_of, tasks_of, thread_names
+from ..control.stacks import current_stop, line_of, task_stack, tasks_of, thread_names, thread_stack
 from ..program.tasks import awaited_task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import TypedDict
 
+    from ..control.run_state import RunState
     from ..control.stops import Entry
-    from ..probe import Probe
     from ..program.files import Files
 
+    class Waiter(TypedDict, total=False):
+        """`protocol/replies/frames.py` describes the fields."""
+
+        thread: str
+        task: str
+        frame: int
+        function: str
+        file: str
+        line: int | None
+        library: bool
+        source: str | None
+        waits_in: str
+        callers: list[str]
+        waits_for: str
+        blocked: bool
+        repeat: int
+        others: list[str]
+
+
 _LONGEST_CHAIN = 6
-_SHOWN_ALIKE = 3
 
 
-def thread_rows(probe: Probe) -> list[dict[str, Any]]:
+def thread_rows(run: RunState) -> list[Waiter]:
+    """A row for each thread, the main one first."""
     rows = []
-    for name in thread_names(probe).values():
-        selection = Selection(probe, {"thread": name})
-        row = {"thread": name, **_place(selection.entries, probe.files)}
-        if selection.is_blocked:
+    innermost = run.program_threads()
+    for thread, name in thread_names(run).items():
+        row: Waiter = {"thread": name, **_place(thread_stack(run, thread, innermost.get(thread)), run.files)}
+        if run.settled(thread) is None:
             row["blocked"] = True
         rows.append(row)
     return rows
 
 
-def task_rows(probe: Probe) -> list[dict[str, Any]]:
-    """Tasks in the project's code come first."""
-    assert probe.control.current is not None
-    tasks = tasks_of(probe.control.current)
+def task_rows(run: RunState) -> list[Waiter]:
+    """A row for each task. Those in the project's code come first."""
+    stop = current_stop(run)
+    tasks = tasks_of(stop)
     names = {id(task): name for name, task in tasks.items()}
     rows = []
     for name, task in tasks.items():
-        row = {"task": name, **_place(Selection(probe, {"task": name}).entries, probe.files)}
+        row: Waiter = {"task": name, **_place(task_stack(stop, name), run.files)}
         if id(awaited_task(task)) in names:
             row["waits_for"] = names[id(awaited_task(task))]
         rows.append(row)
     return sorted(rows, key=lambda row: "library" in row)
 
 
-def fold_alike(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Of many at one place, the last that is shown stands for the rest, with `repeat`."""
-    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-    for row in rows:
-        groups.setdefault((row.get("file"), row.get("line"), row.get("waits_in"), *row.get("callers", ())), []).append(
-            row
-        )
-    for group in groups.values():
-        if len(group) > _SHOWN_ALIKE:
-            group[_SHOWN_ALIKE - 1]["repeat"] = len(group) - _SHOWN_ALIKE + 1
-    return [row for group in groups.values() for row in group[:_SHOWN_ALIKE]]
-
-
-def _place(entries: list[Entry], files: Files) -> dict[str, Any]:
+def _place(entries: list[Entry], files: Files) -> Waiter:
     """The innermost frame of the project, its callers there, and the library function that it has called."""
     own = [number for number, entry in enumerate(entries) if files.of_frame(entry[0]).is_project]
     if not entries:
@@ -63,7 +69,7 @@ def _place(entries: list[Entry], files: Files) -> dict[str, Any]:
     number = own[0] if own else 0
     frame, line = entries[number][0], line_of(entries[number])
     file = files.of_frame(frame)
-    row: dict[str, Any] = {"frame": number, "function": frame.f_code.co_name, "file": file.shown, "line": line}
+    row: Waiter = {"frame": number, "function": frame.f_code.co_name, "file": file.shown, "line": line}
     if not own:
         return {**row, "library": True}
     row["source"] = file.line(line)

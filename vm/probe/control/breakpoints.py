@@ -1,8 +1,15 @@
-"""Breakpoints: which instructions have them, and whether a hit stops. All is decided here, with no round trip."""
+"""Breakpoints: which instructions have them, and whether a hit stops. All is decided here, with no round trip.
+
+A breakpoint comes as a file and a line, often before that file is imported. It is bound to a code object when the event
+source first sees that code run, or at once if the code has run before. Binding gives each instruction at which the line
+begins a `Site`. Breakpoints are indexed by line, and so is the code that has run, so the cost of adding, removing or
+binding one does not depend on how many others there are.
+"""
 
 from __future__ import annotations
 
 import sys
+from _weakref import ref
 
 from langdebug.protocol.rules.hits import Hits, LogText
 
@@ -12,7 +19,6 @@ from ..program.evaluation import compile_reader, parse
 from ..program.exceptions import exception_line
 from ..program.places import entry_of
 from ..values.attributes import stored_attribute
-from .signals import is_from_handler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +26,9 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-    from ..probe import Probe
-    from ..program.files import File
+    from ..outbox import Outbox
+    from ..program.files import File, Files
+    from ..program.places import Location
 
 # How far the program has come towards a breakpoint, which explains one that never fires.
 _STAGES = ("set", "loaded", "entered", "reached")
@@ -34,6 +41,7 @@ def _log_source(log: LogText) -> str:
 
 
 def check_expressions(condition: str | None, log: str | None) -> None:
+    """Refuses a condition or a logpoint's text that does not compile."""
     for what, text in (("condition", condition), ("log text", log)):
         try:
             if text is not None:
@@ -46,7 +54,7 @@ def check_expressions(condition: str | None, log: str | None) -> None:
 class Breakpoint:
     def __init__(self, spec: dict[str, Any]) -> None:
         self.number: int = spec["id"]
-        self.locations: list[dict[str, Any]] = spec["locations"]
+        self.locations: list[Location] = spec["locations"]
         # A function's name that no known file defines.
         self.name: str | None = spec.get("name")
         self.condition: str | None = spec.get("if")
@@ -54,109 +62,172 @@ class Breakpoint:
         self.log = LogText(spec["log"]) if spec.get("log") else None
         self.stage = 0
         self.is_deleted = False
+        # The code objects and offsets that it is bound to.
+        self.bindings: list[tuple[CodeType, int]] = []
 
 
 class Site:
     """The breakpoints on one instruction. `filter`, if there is one, is false for a hit that needs nothing more."""
 
-    def __init__(self) -> None:
-        self.breakpoints: list[Breakpoint] = []
+    def __init__(self, breakpoints: list[Breakpoint]) -> None:
+        self.breakpoints = breakpoints
         self.filter: Callable[[FrameType], Any] | None = None
         self.readers: dict[str, Callable[[FrameType], Any]] = {}
 
     def read(self, frame: FrameType, source: str) -> Any:
+        """Evaluates an expression in a frame that stands at this site."""
         if source not in self.readers:
             self.readers[source] = compile_reader(frame, source)
         return self.readers[source](frame)
 
 
+class _SeenCode:
+    """The code objects of one file that have run, held weakly. They are indexed only once a breakpoint needs that."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[int, ref[CodeType]] = {}
+        self._unindexed: dict[int, ref[CodeType]] = {}
+        self._by_line: dict[int | None, list[ref[CodeType]]] = {}
+
+    def add(self, code: CodeType) -> None:
+        known = self.by_id.get(id(code))
+        if known is None or known() is not code:
+            self.by_id[id(code)] = self._unindexed[id(code)] = ref(code)
+
+    def with_line(self, line: int) -> list[CodeType]:
+        while self._unindexed:
+            _, reference = self._unindexed.popitem()
+            for code in _alive([reference]):
+                for each in _lines_of(code):
+                    self._by_line.setdefault(each, []).append(reference)
+        return _alive(self._by_line.get(line, []))
+
+
+def _alive(references: list[ref[CodeType]]) -> list[CodeType]:
+    return [code for code in (each() for each in references) if code is not None]
+
+
+def _lines_of(code: CodeType) -> set[int | None]:
+    return {line for _, _, line in line_ranges(code)}
+
+
 class Breakpoints:
-    def __init__(self, probe: Probe) -> None:
-        self._probe = probe
+    """`add` and `remove` are called under the run's lock. `bind` and `hit` are not, so lists are only replaced."""
+
+    def __init__(self, files: Files, outbox: Outbox) -> None:
+        self._files = files
+        self._outbox = outbox
         self.by_number: dict[int, Breakpoint] = {}
-        # By the id of a code object, then by offset.
+        # By the id of a code object, then by offset. The breakpoints hold that code, so that its id stays its own.
         self.sites: dict[int, dict[int, Site]] = {}
-        # The code objects in `sites`, held so that their ids stay theirs.
-        self.codes: dict[int, CodeType] = {}
-        self.paths: set[str] = set()
-        self.names: set[str] = set()
+        # The breakpoints that have locations, by path and line.
+        self.paths: dict[str, dict[int | None, list[tuple[Breakpoint, Location]]]] = {}
+        # The breakpoints that have only a function's name, by the last part of that.
+        self.names: dict[str, list[Breakpoint]] = {}
+        # A line that is not among these has no site in any file.
         self.lines: set[int] = set()
+        self._seen: dict[File, _SeenCode] = {}
+        # By path, the breakpoints whose file has not been loaded yet.
+        self._unloaded: dict[str, list[Breakpoint]] = {}
 
-    def add(self, spec: dict[str, Any]) -> None:
-        added = Breakpoint(spec)
-        self.by_number = {**self.by_number, added.number: added}
-        self._reindex()
-        files = self._probe.files
+    def add(self, spec: dict[str, Any]) -> list[CodeType]:
+        """Gives the code objects that it has been bound to."""
+        added = self.by_number[spec["id"]] = Breakpoint(spec)
+        if added.name is not None:
+            name = added.name.rpartition(".")[2]
+            self.names[name] = [*self.names.get(name, ()), added]
+            for file, seen in list(self._seen.items()):
+                for code in _alive(list(seen.by_id.values())):
+                    self._bind_by_name(added, code, file, is_starting=False)
         for location in added.locations:
-            file = files.at(location["path"])
-            modules = () if file.is_project and file.loaded_at else list(sys.modules.values())
-            if file.loaded_at or any(self._is_from(module, file) for module in modules):
+            file, by_line = self._files.at(location["path"]), self.paths.setdefault(location["path"], {})
+            by_line[location["line"]] = [*by_line.get(location["line"], ()), (added, location)]
+            if file.loaded_at or (file.path not in self._unloaded and self._is_imported(file)):
                 self._advance(added, "loaded")
+            else:
+                self._unloaded.setdefault(file.path, []).append(added)
+            for code in self._seen[file].with_line(location["line"]) if file in self._seen else ():
+                self._bind_location(added, location, code, is_starting=False)
+        return [code for code, _ in added.bindings]
 
-    def _is_from(self, module: object, file: File) -> bool:
-        path = stored_attribute(module, "__file__", None)
-        is_alike = type(path) is str and path.rpartition("/")[2] == file.path.rpartition("/")[2]
-        return is_alike and self._probe.files.named(path) is file
+    def _is_imported(self, file: File) -> bool:
+        """For a file none of whose code has been seen to run."""
+        name = file.path.rpartition("/")[2]
+        paths = (stored_attribute(module, "__file__", None) for module in list(sys.modules.values()))
+        return any(type(path) is str and path.endswith(name) and self._files.named(path) is file for path in paths)
 
-    def remove(self, number: int) -> None:
-        if number in self.by_number:
-            self.by_number[number].is_deleted = True
-            self.by_number = {key: each for key, each in self.by_number.items() if key != number}
-            self._reindex()
-
-    def _reindex(self) -> None:
-        """Forgets all sites. The event source binds the code again."""
-        locations = [location for each in self.by_number.values() for location in each.locations]
-        self.paths = {location["path"] for location in locations}
-        self.lines = {location["line"] for location in locations}
-        self.names = {each.name.rpartition(".")[2] for each in self.by_number.values() if each.name}
-        self.sites, self.codes = {}, {}
+    def remove(self, number: int) -> list[CodeType]:
+        """Gives the code objects that it was bound to."""
+        removed = self.by_number.pop(number, None)
+        if removed is None:
+            return []
+        removed.is_deleted = True
+        if removed.name is not None:
+            name = removed.name.rpartition(".")[2]
+            _set_or_drop(self.names, name, [each for each in self.names[name] if each is not removed])
+        for location in removed.locations:
+            by_line = self.paths.get(location["path"], {})
+            others = [each for each in by_line.get(location["line"], ()) if each[0] is not removed]
+            _set_or_drop(by_line, location["line"], others)
+            _set_or_drop(self.paths, location["path"], by_line)
+        for code, offset in removed.bindings:
+            sites = self.sites.get(id(code), {})
+            staying = [each for each in sites[offset].breakpoints if each is not removed] if offset in sites else []
+            _set_or_drop(sites, offset, staying and Site(staying))
+            _set_or_drop(self.sites, id(code), sites)
+        if not self.by_number:
+            self.lines.clear()
+        return [code for code, _ in removed.bindings]
 
     def bind(self, code: CodeType, file: File, is_starting: bool) -> bool:
-        """Finds the sites in a code object, and says whether it has any."""
-        if file.path not in self.paths and code.co_name not in self.names:
-            return False
-        sites: dict[int, Site] = {}
-        own_lines = {line for _, _, line in line_ranges(code)}
-        for each in self.by_number.values():
-            for location in self._locations_in(each, code, file):
-                self._advance(each, "loaded")
-                function = location.get("function")
-                if location["line"] in own_lines and function in (None, [code.co_name, code.co_firstlineno]):
-                    for offset in listing_of(code).beginnings(location["line"], first_only=function is not None):
-                        sites.setdefault(offset, Site()).breakpoints.append(each)
-                        self.lines.add(location["line"])
-                        if is_starting:
-                            self._advance(each, "entered", function=code.co_name)
-        if sites:
-            self.codes[id(code)] = code
-            self.sites[id(code)] = sites
-        return bool(sites)
+        """Takes note of a code object that runs, finds the sites in it, and says whether it has any."""
+        if not file.path.startswith("<"):
+            (self._seen.get(file) or self._seen.setdefault(file, _SeenCode())).add(code)
+        for each in self._unloaded.pop(file.path, ()):
+            self._advance(each, "loaded")
+        by_line = self.paths.get(file.path)
+        if by_line:
+            for line in _lines_of(code):
+                for each, location in by_line.get(line, ()):
+                    self._bind_location(each, location, code, is_starting)
+        for each in self.names.get(code.co_name, ()):
+            self._bind_by_name(each, code, file, is_starting)
+        return id(code) in self.sites
 
-    def _locations_in(self, each: Breakpoint, code: CodeType, file: File) -> list[dict[str, Any]]:
-        if each.name is None:
-            return [location for location in each.locations if location["path"] == file.path]
-        dotted = "." + getattr(code, "co_qualname", each.name).replace(".<locals>", "")
+    def _bind_by_name(self, each: Breakpoint, code: CodeType, file: File, is_starting: bool) -> None:
+        dotted = "." + getattr(code, "co_qualname", each.name or "").replace(".<locals>", "")
         if code.co_flags & CO_OPTIMIZED and dotted.endswith(f".{each.name}") and dotted.endswith(f".{code.co_name}"):
-            return [entry_of(file, code)]
-        return []
+            self._advance(each, "loaded")
+            self._bind_location(each, entry_of(file, code), code, is_starting)
+
+    def _bind_location(self, each: Breakpoint, location: Location, code: CodeType, is_starting: bool) -> None:
+        function = location.get("function")
+        if each.is_deleted or function not in (None, [code.co_name, code.co_firstlineno]):
+            return
+        for offset in listing_of(code).beginnings(location["line"], first_only=function is not None):
+            sites = self.sites.setdefault(id(code), {})
+            there = sites[offset].breakpoints if offset in sites else []
+            if each not in there:
+                each.bindings.append((code, offset))
+                self.lines.add(location["line"])
+                # The site is a new one, because the old one's filter would pass over this breakpoint.
+                sites[offset] = Site(sorted([*there, each], key=lambda breakpoint: breakpoint.number))
+            if is_starting:
+                self._advance(each, "entered", function=code.co_name)
 
     def hit(self, frame: FrameType, site: Site, filtered: bool | BaseException | None) -> list[int]:
         """The breakpoints that stop here. `filtered` is what the site's filter gave or raised, if it ran."""
         stopping = []
         for each in site.breakpoints:
-            self._advance(each, "reached", file=self._probe.files.of_frame(frame).shown, line=frame.f_lineno)
+            self._advance(each, "reached", file=self._files.of_frame(frame).shown, line=frame.f_lineno)
             try:
                 if isinstance(filtered, BaseException):
                     raise filtered
                 if each.is_deleted or (each.condition and not (filtered or site.read(frame, each.condition))):
                     continue
             except (Exception, SystemExit) as error:
-                if is_from_handler(error):
-                    self._probe.tracer.source.survive_exception(frame)
-                    raise
                 message = f"The condition of breakpoint {each.number} raised {exception_line(error)}"
-                self._probe.warn({"kind": "condition_error", "message": message, "breakpoint": each.number})
+                self._outbox.warn({"kind": "condition_error", "message": message, "breakpoint": each.number})
                 stopping.append(each.number)
                 continue
             finally:
@@ -167,7 +238,7 @@ class Breakpoints:
             if each.log is None:
                 stopping.append(each.number)
             else:
-                self._probe.send({"event": "log", "text": self._log_text(frame, site, each.log), "id": each.number})
+                self._outbox.send({"event": "log", "text": self._log_text(frame, site, each.log), "id": each.number})
             each.is_deleted = each.hits.is_spent
         return stopping
 
@@ -175,14 +246,21 @@ class Breakpoints:
         try:
             return log.filled([str(value) for value in site.read(frame, _log_source(log))])
         except (Exception, SystemExit) as error:
-            if is_from_handler(error):
-                raise
             return log.failed(exception_line(error))
 
-    def _advance(self, each: Breakpoint, stage: str, **details: Any) -> None:
+    def _advance(self, each: Breakpoint, stage: str, **details: object) -> None:
         if _STAGES.index(stage) > each.stage:
             each.stage = _STAGES.index(stage)
-            self._probe.send({"event": "progress", "id": each.number, "stage": stage, **details})
+            self._outbox.send({"event": "progress", "id": each.number, "stage": stage, **details})
 
     def hit_counts(self) -> list[list[int]]:
-        return [[number, each.hits.count] for number, each in self.by_number.items() if each.hits.count]
+        """The number and the hits of each breakpoint that has had any."""
+        return [[number, each.hits.count] for number, each in list(self.by_number.items()) if each.hits.count]
+
+
+def _set_or_drop(table: dict[Any, Any], key: object, value: object) -> None:
+    """Keeps a table free of empty entries, so that a key in it means something."""
+    if value:
+        table[key] = value
+    else:
+        table.pop(key, None)

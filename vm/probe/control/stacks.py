@@ -12,11 +12,12 @@ from .stops import ELSEWHERE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from types import FrameType
     from typing import Any
 
-    from ..probe import Probe
     from ..program.files import Files
+    from .run_state import RunState
     from .stops import Entry, Stop
 
 _LIST_HINT = "`threads` lists the threads and tasks."
@@ -36,78 +37,101 @@ def stack_from(frame: FrameType | None, files: Files) -> list[Entry]:
 
 
 def without_runpy(entries: list[Entry]) -> list[Entry]:
+    """Drops the outermost frames with which `python -m` starts a module."""
     if len(entries) > 2 and entries[-1][0].f_code.co_name == "_run_module_as_main":
         del entries[-2 if entries[-2][0].f_code.co_name == "_run_code" else -1 :]
     return entries
 
 
 def line_of(entry: Entry) -> int | None:
+    """The line that a stack's entry is on, if its instruction has one."""
     if entry[2] is None and sys.version_info < (3, 10):  # There `f_lineno` goes stale while tracing is off.
         return listing_of(entry[0].f_code).lines.get(max(entry[1], 0))
     return entry[2] or entry[0].f_lineno or None
 
 
-def thread_names(probe: Probe) -> dict[int, str]:
+def thread_names(run: RunState) -> dict[int, str]:
     """By id, the main thread first. Each name is unique."""
     known = stored_attribute(sys.modules.get("threading"), "_active", {})
-    main = probe.control.main_thread
-    names: dict[int, str] = {}
-    alive = {*probe.control.program_threads(), main}
-    for ident in dict.fromkeys([main, *(each for each in list(known) if each in alive), *sorted(alive)]):
+    main = run.main_thread
+    alive = {*run.program_threads(), main}
+    idents = list(dict.fromkeys([main, *(each for each in list(known) if each in alive), *sorted(alive)]))
+    names = []
+    for ident in idents:
         name = stored_attribute(known.get(ident), "_name", None)
-        if type(name) is not str:
-            name = "MainThread" if ident == main else f"thread-{ident}"
-        names[ident] = unique(name, names.values())
-    return names
+        names.append(name if type(name) is str else "MainThread" if ident == main else f"thread-{ident}")
+    return dict(zip(idents, _made_unique(names)))
 
 
-def unique(name: str, taken: Any) -> str:
-    number, candidate = 1, name
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}#{number}"
-    return candidate
+def _made_unique(names: list[str]) -> list[str]:
+    """The second of a name gets `#2` after it, and so on."""
+    taken: dict[str, None] = {}
+    counts: dict[str, int] = {}
+    for name in names:
+        candidate = name
+        while candidate in taken:
+            counts[name] = counts.get(name, 1) + 1
+            candidate = f"{name}#{counts[name]}"
+        taken[candidate] = None
+    return list(taken)
 
 
 def tasks_of(stop: Stop) -> dict[str, Any]:
+    """The program's asynchronous tasks, by unique name."""
     if stop.tasks is None:
-        tasks: dict[str, Any] = {}
-        counts: dict[str, int] = {}
-        for name, task in find_tasks():
-            counts[name] = counts.get(name, 0) + 1
-            tasks[unique(name if counts[name] == 1 else f"{name}#{counts[name]}", tasks)] = task
-        stop.tasks = tasks
+        found = list(find_tasks())
+        stop.tasks = dict(zip(_made_unique([name for name, _ in found]), [task for _, task in found]))
     return stop.tasks
 
 
-class Selection:
-    """The stack that a request names, and one frame of it."""
+def current_stop(run: RunState) -> Stop:
+    """Refuses the request if the program is running."""
+    stop = run.current
+    if stop is None:
+        raise Refused("wrong_state", "The process is running.", "Use `pause` to stop it.")
+    return stop
 
-    def __init__(self, probe: Probe, request: dict[str, Any]) -> None:
-        control, stop = probe.control, probe.control.current
-        if stop is None:
-            raise Refused("wrong_state", "The process is running.", "Use `pause` to stop it.")
-        self.stop = stop
+
+def thread_stack(run: RunState, thread: int, innermost: FrameType | None) -> list[Entry]:
+    """A thread's stack at the current stop. `innermost` is needed only if it is not waiting in the probe."""
+    stop, parked = current_stop(run), run.settled(thread)
+    # A thread that was in a C call may have come out of it since it was last looked at.
+    has_moved = parked is None or (parked.stop is None and parked.frame is not None)
+    if thread not in stop.stacks or has_moved:
+        if parked is not None and parked.stop is not None and thread in parked.stop.stacks:
+            stop.stacks[thread] = parked.stop.stacks[thread]
+        else:
+            stop.stacks[thread] = stack_from(innermost if parked is None else parked.frame, run.files)
+    return stop.stacks[thread]
+
+
+def task_stack(stop: Stop, name: str) -> list[Entry]:
+    """The frames that a task is suspended in, innermost first."""
+    tasks = tasks_of(stop)
+    if name not in tasks:
+        raise Refused("no_such_thread", f"There is no task `{name}`.", _LIST_HINT, name, tasks)
+    if name not in stop.stacks:
+        stop.stacks[name] = [(frame, frame.f_lasti, None) for frame in task_frames(tasks[name])]
+    return stop.stacks[name]
+
+
+class Selection:
+    """The stack that a request names with `thread` or `task`, and the frame of it that `frame` names."""
+
+    def __init__(self, run: RunState, request: Mapping[str, Any]) -> None:
+        self.stop = stop = current_stop(run)
         self.task: str | None = request.get("task")
-        self.thread = stop.thread if request.get("thread") is None else _thread_named(probe, request["thread"])
-        parked = control.settled(self.thread)
-        key = self.thread if self.task is None else self.task
-        # A thread that was in a C call may have come out of it since it was last looked at.
-        has_moved = parked is None or (parked.stop is None and parked.frame is not None)
-        if key not in stop.stacks or (has_moved and self.task is None):
-            if self.task is not None:
-                stop.stacks[key] = _task_stack(stop, self.task)
-            elif parked is not None and parked.stop is not None and self.thread in parked.stop.stacks:
-                stop.stacks[key] = parked.stop.stacks[self.thread]
-            else:
-                top = parked.frame if parked is not None else control.program_threads().get(self.thread)
-                stop.stacks[key] = stack_from(top, probe.files)
-        self.entries = stop.stacks[key]
+        self.thread = stop.thread if request.get("thread") is None else _thread_named(run, request["thread"])
+        parked = run.settled(self.thread)
+        if self.task is not None:
+            self.entries = task_stack(stop, self.task)
+        else:
+            self.entries = thread_stack(
+                run, self.thread, parked.frame if parked else run.program_threads().get(self.thread)
+            )
         self.is_blocked = parked is None and self.task is None
-        # Whether the frames are sure not to move while they are read.
-        self.is_settled = not self.is_blocked and (
-            self.task is None or all(map(control.settled, control.program_threads()))
-        )
+        # Whether the frames are sure not to move while they are read. Any thread could run a task.
+        self.is_settled = not self.is_blocked and (self.task is None or all(map(run.settled, run.program_threads())))
         self.number: int = request.get("frame", 0)
         self.where = parked.where if parked is not None and self.task is None and self.number == 0 else ELSEWHERE
 
@@ -123,16 +147,9 @@ class Selection:
         return self.entry[0]
 
 
-def _thread_named(probe: Probe, name: str) -> int:
-    names = thread_names(probe)
+def _thread_named(run: RunState, name: str) -> int:
+    names = thread_names(run)
     for ident, each in names.items():
         if each == name:
             return ident
     raise Refused("no_such_thread", f"There is no thread `{name}`.", _LIST_HINT, name, names.values())
-
-
-def _task_stack(stop: Stop, name: str) -> list[Entry]:
-    tasks = tasks_of(stop)
-    if name not in tasks:
-        raise Refused("no_such_thread", f"There is no task `{name}`.", _LIST_HINT, name, tasks)
-    return [(frame, frame.f_lasti, None) for frame in task_frames(tasks[name])]

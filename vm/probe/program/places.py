@@ -18,36 +18,74 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from types import CodeType
-    from typing import Any
+    from typing import Any, TypedDict
 
     from .files import File, Files
+
+    class _Line(TypedDict):
+        path: str
+        line: int
+
+    class Location(_Line, total=False):
+        """A line of a file. `path` is the real one, and `file` is as replies show it."""
+
+        file: str
+        # For a function's entry: the function's name and its first line.
+        function: list[str | int]
+
 
 _MOST_DECORATORS = 8
 _RULES = PlaceRules(Refused)
 
 
+class _Outline:
+    """A file's code, compiled afresh from its text and indexed, so that each breakpoint in it is quick to place."""
+
+    def __init__(self, module: CodeType) -> None:
+        self.codes_by_line: dict[int, list[CodeType]] = {}
+        # By the last part of its name, each function with its dotted name.
+        self.functions: dict[str, list[tuple[str, CodeType]]] = {}
+        pending = [("", module)]
+        while pending:
+            name, code = pending.pop()
+            for line in {line for _, _, line in line_ranges(code) if line}:
+                self.codes_by_line.setdefault(line, []).append(code)
+            if code.co_flags & CO_OPTIMIZED and code.co_name[0] != "<":
+                self.functions.setdefault(code.co_name, []).append((name, code))
+            for inner in reversed(list(nested_codes(code))):
+                is_wrapper = inner.co_name.startswith("<generic")
+                if inner.co_name != "__annotate__":
+                    pending.append((name if is_wrapper else f"{name}.{inner.co_name}".lstrip("."), inner))
+        self._last_line = max(self.codes_by_line, default=0)
+
+    def lines_from(self, first: int) -> Iterator[int]:
+        """The lines at which the program can stop, in order."""
+        for line in range(first, self._last_line + 1):
+            if any(listing_of(code).beginnings(line) for code in self.codes_by_line.get(line, ())):
+                yield line
+
+    def function_names(self) -> list[str]:
+        return [name for named in self.functions.values() for name, _ in named]
+
+
 class Places:
-    """A location is `path`, `line` and, for a function's entry, `function`: its name and first line."""
+    """Turns the places that users give, such as `app.py:12` or `Cart.total`, into locations."""
 
     def __init__(self, files: Files, first_path_entry: str | None) -> None:
         self._files = files
         # Python adds the script's folder to sys.path only after the probe has started.
         self._first_path_entry = first_path_entry
         self._compiled: dict[str, CodeType] = {}
+        self._outlines: dict[str, _Outline] = {}
 
-    def locate(self, place: dict[str, Any]) -> list[dict[str, Any]]:
+    def locate(self, place: dict[str, Any]) -> list[Location]:
         """Empty only for a function's bare name that no known file defines."""
         if "function" in place:
             return self._functions(place.get("file"), place["function"])
         file = self.find_file(place["file"])
         lines = self._text_lines(file)
         line = _RULES.line_with_text(file.shown, lines, place["text"]) if "text" in place else place["line"]
-        later = {each for _, code in self._codes(file) for _, _, each in line_ranges(code) if each and each >= line}
-        with_code = (
-            each
-            for each in sorted(later)
-            if any(listing_of(code).beginnings(each) for _, code in self._codes(file, around=each))
-        )
+        with_code = self._outline(file).lines_from(line)
         return [{"path": file.path, "line": _RULES.line_with_code(file.shown, line, len(lines), with_code)}]
 
     def find_file(self, name: str) -> File:
@@ -126,42 +164,35 @@ class Places:
         """Of the project's loaded files, for suggestions."""
         files = {file.path: file for file in list(self._files.by_name.values()) if file.is_project}
         files.update((path, self._files.at(path)) for path in list(self._compiled) if self._files.at(path).is_project)
-        return [name for file in files.values() for name, _ in self._defined(file, tolerant=True)]
+        outlines = map(self._outline_if_valid, files.values())
+        return [name for outline in outlines if outline for name in outline.function_names()]
 
     def _search_path(self) -> list[str]:
         entries = [entry for entry in sys.path if type(entry) is str]
         return entries if self._first_path_entry is None else [self._first_path_entry, *entries]
 
-    def _codes(self, file: File, around: int | None = None) -> Iterator[tuple[str, CodeType]]:
-        """Each code object with its dotted name; with `around`, only those that have that line."""
-        pending = [("", self.compile(file))]
-        while pending:
-            name, code = pending.pop()
-            if around is None or any(line == around for _, _, line in line_ranges(code)):
-                yield name, code
-            for inner in reversed(list(nested_codes(code))):
-                is_wrapper = inner.co_name.startswith("<generic")
-                if inner.co_name != "__annotate__":
-                    pending.append((name if is_wrapper else f"{name}.{inner.co_name}".lstrip("."), inner))
+    def _outline(self, file: File) -> _Outline:
+        if file.path not in self._outlines:
+            self._outlines[file.path] = _Outline(self.compile(file))
+        return self._outlines[file.path]
 
-    def _defined(self, file: File, tolerant: bool = False) -> list[tuple[str, CodeType]]:
+    def _outline_if_valid(self, file: File) -> _Outline | None:
+        """For a search through many files, which one with a syntax error must not end."""
         try:
-            return [pair for pair in self._codes(file) if pair[1].co_flags & CO_OPTIMIZED and pair[1].co_name[0] != "<"]
+            return self._outline(file)
         except Refused:
-            if tolerant:
-                return []
-            raise
+            return None
 
     def _text_lines(self, file: File) -> list[str]:
         self.compile(file)
         return file.lines() or read_source(file.path).splitlines()
 
-    def _functions(self, where: str | None, name: str) -> list[dict[str, Any]]:
+    def _functions(self, where: str | None, name: str) -> list[Location]:
         if where is not None:
             file = self.find_file(where)
             found = self._entries(file, name) or self._through_objects(where, name)
             if not found:
-                names = [each for each, _ in self._defined(file)]
+                names = self._outline(file).function_names()
                 message, hint = f"{file.shown} defines no function `{name}`.", f"See `source {file.shown}`."
                 raise Refused("no_such_function", message, hint, name, names)
             return found
@@ -175,12 +206,14 @@ class Places:
                 found = self._entries(self._files.at(path), rest, tolerant=True) or self._through_objects(module, rest)
         return found or self._through_objects("__main__", name)
 
-    def _entries(self, file: File, name: str, tolerant: bool = False) -> list[dict[str, Any]]:
-        defined = self._defined(file, tolerant)
+    def _entries(self, file: File, name: str, tolerant: bool = False) -> list[Location]:
+        """`tolerant` is for a file that the user did not name: it may be invalid, and exact names rank no higher."""
+        outline = self._outline_if_valid(file) if tolerant else self._outline(file)
+        defined = outline.functions.get(name.rpartition(".")[2], []) if outline else []
         exact = [code for each, code in defined if each == name and not tolerant]
         return [entry_of(file, code) for code in exact or [code for each, code in defined if is_named(each, name)]]
 
-    def _through_objects(self, module: str, name: str) -> list[dict[str, Any]]:
+    def _through_objects(self, module: str, name: str) -> list[Location]:
         """A function that a loaded module imported, or that a class inherits."""
         value: Any = sys.modules.get(module)
         for part in name.split("."):
@@ -206,7 +239,7 @@ class Places:
         yield from (path for path in project_files(roots, build_folder="build") if path.endswith(".py"))
 
 
-def entry_of(file: File, code: CodeType) -> dict[str, Any]:
+def entry_of(file: File, code: CodeType) -> Location:
     """The location of a function's first line of code."""
     line = next(iter(listing_of(code).lines.values()), code.co_firstlineno)
     return {"path": file.path, "line": line, "function": [code.co_name, code.co_firstlineno]}

@@ -1,137 +1,87 @@
-"""Tells whether a value has changed, in place too, without running any of its code."""
+"""Tells whether a value has changed, in place too, without running any of its code or keeping it alive."""
 
 from __future__ import annotations
 
-from _operator import is_
-from gc import get_referents
-from itertools import compress
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
+from marshal import dumps
 
-from .attributes import MISSING, class_mro, full_class_name, instance_dict, is_a, stored_attributes
-from .containers import container_base, entries, is_being_sorted, size
-from .summaries import summarise
+from .containers import container_base, size
+from .content_reader import ContentReader
+from .contents import LEAVES, PLAIN_FORMAT, Room
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_ATOMS = frozenset(map(id, (int, str, bytes, bool, type(None))))
-_NUMBERS = frozenset(map(id, (float, complex)))
-_LEAVES = _ATOMS | _NUMBERS
-# These are compared by identity: through them everything can be reached.
-_OPAQUE = (type, ModuleType, FunctionType, BuiltinFunctionType, MethodType, CodeType, FrameType, GeneratorType)
-_BUFFERS = ("bytearray", "array.array", "numpy.ndarray")
-_SHARED_INFRASTRUCTURE = ("logging.Logger", "threading.Thread", "asyncio.events.AbstractEventLoop", "_io._IOBase")
-_MOST_BUFFER_BYTES = 1 << 24
+    from .contents import Contents
+
+# The limits of a thorough comparison, such as a watch makes.
 DEEPEST = 8
-MOST_ITEMS = 200_000
+MOST_OBJECTS = 200_000
+MOST_ITEMS = 2_000_000
+MOST_MEGABYTES = 256
+
+_NUMBERS = frozenset(map(id, (int, float, complex, bool, type(None))))
+_TEXTS = frozenset([id(str)])
+# Below this many, hashing values one by one is as quick as finding out that they are all alike.
+_FEW = 8
+
+
+def thorough_room() -> Room:
+    """The room for a comparison that may take about a second."""
+    return Room(MOST_OBJECTS, MOST_ITEMS, MOST_MEGABYTES << 20)
 
 
 class Fingerprint:
-    """A hash of the contents that a value reaches, which keeps none of them alive.
+    """A hash of all that a value reaches. If two differ, the value has changed.
 
-    `is_partial` says that the value has more than MOST_ITEMS parts or DEEPEST levels, past which only sizes count.
+    If they are the same it has not, unless `is_partial`: the value was deeper than DEEPEST or larger than the room, and
+    past that only sizes count. `is_hidden` says that the value itself is of a C type whose state cannot be read.
     """
 
-    def __init__(self, value: object, holders: list[Any] | None = None) -> None:
+    def __init__(self, value: object, room: Room | None = None) -> None:
         self.is_partial = False
-        self.is_in_flux = False
-        self._room = MOST_ITEMS
-        self._seen: dict[int, int] = {}
-        # Collects the objects that could change in place.
-        self._holders = [] if holders is None else holders
-        self.buffers: list[Any] = []
+        self.is_hidden = False
+        self._reader = ContentReader(room or thorough_room())
+        # By id: the object, which keeps that id its own, and its digest.
+        self._seen: dict[int, tuple[object, int]] = {}
         self.digest = self._digest(value, 0)
+        del self._seen, self._reader
 
     def _digest(self, value: Any, depth: int) -> int:
         kind = id(type(value))
-        if kind in _LEAVES:  # hash(-1) is hash(-2), and a NaN hashes by its address.
-            return hash((kind, value, value == -1) if kind in _ATOMS else (kind, repr(value)))
-        if is_a(value, _OPAQUE) and not (depth == 0 and is_a(value, (type, ModuleType))):
-            return id(value)
+        if kind in LEAVES:  # Numbers go by their bytes, because hash(-1) is hash(-2) and a NaN hashes by its address.
+            return hash((kind, dumps(value, PLAIN_FORMAT) if kind in _NUMBERS else value))
         if id(value) in self._seen:
-            return self._seen[id(value)]
-        self._seen[id(value)] = len(self._seen)
-        base = container_base(value)
-        count = size(value, base) if base else 0
-        self.is_in_flux = self.is_in_flux or is_being_sorted(value)
-        if depth >= DEEPEST or self._room <= 0:
+            return self._seen[id(value)][1]
+        if not self._reader.has_contents(value, is_root=depth == 0):
+            return id(value)
+        if depth >= DEEPEST or self._reader.room.objects <= 0:
             self.is_partial = True
-            return hash((kind, count))
-        parts: list[Any] = [kind, count]
-        if base is None:
-            names = [full_class_name(each) for each in class_mro(type(value))]
-            if any(name in _SHARED_INFRASTRUCTURE for name in names) and "_io.StringIO" not in names:
-                return id(value)
-            if any(name in _BUFFERS for name in names):
-                self.buffers.append(value)
-                parts.append(buffer_digest(value))
-            else:
-                parts.append(self._inner_value(value, depth))
-        attributes = {} if type(value) is base else stored_attributes(value)
-        items = [*(entries(value, base, 0, self._room) if base else ()), *attributes.items()]
-        self.is_partial = self.is_partial or count > self._room
-        self._room -= len(items) + 1
-        if count <= MOST_ITEMS:
-            own = None if type(value) is base else instance_dict(value)
-            self._holders += [value] if own is None else [value, own]
-        else:
-            self.buffers.append(value)
-        digests = [
-            (0 if key is MISSING else self._digest(key, depth + 1), self._digest(item, depth + 1))
-            for key, item in items
-        ]
-        self._seen[id(value)] = digest = hash(
-            (*parts, frozenset(digests) if base in (set, frozenset) else tuple(digests))
-        )
+            base = container_base(value)
+            return hash((kind, size(value, base) if base else 0))
+        self._seen[id(value)] = value, len(self._seen)  # A cycle comes back to this.
+        contents = self._reader.read(value)
+        self.is_partial = self.is_partial or contents.is_cut
+        self.is_hidden = self.is_hidden or (contents.is_hidden and depth == 0)
+        digest = hash((kind, id(value) if contents.is_hidden else 0, self._digest_contents(contents, depth + 1)))
+        self._seen[id(value)] = value, digest
         return digest
 
-    def _inner_value(self, value: Any, depth: int) -> object:
-        """What a C type holds that is no attribute: a date's fields, or the number in an `int` subclass."""
-        for base in (int, float, str, bytes):
-            if is_a(value, base):
-                return base.__repr__(value)
-        summary = summarise(value, lambda part: str(self._digest(part, depth + 1)))
-        if summary is None and instance_dict(value) is None and not stored_attributes(value):
-            return id(value)
-        return summary
+    def _digest_contents(self, contents: Contents, depth: int) -> int:
+        if contents.base is set or contents.base is frozenset:
+            items = hash(frozenset([self._digest(item, depth) for item in contents.items]))
+        else:
+            items = self._digest_all(contents.items, depth)
+        keys = self._digest_all(contents.keys or [], depth)
+        fields = tuple([(step, self._digest(part, depth)) for step, part in contents.fields.items()])
+        data = None if contents.cells is None or contents.has_items_in_cells else contents.cells.data
+        return hash((contents.size, contents.label, keys, items, fields, data))
 
-
-def buffer_digest(value: Any) -> int:
-    """For what is too large or too raw to compare item by item: a container's size, or a hash of a buffer's bytes."""
-    base = container_base(value)
-    if base is not None:
-        return size(value, base)
-    try:
-        with memoryview(value) as view:
-            return hash((view.shape, view.tobytes() if view.nbytes <= _MOST_BUFFER_BYTES else None))
-    except (TypeError, ValueError, BufferError):
-        return 0
-
-
-class Snapshot:
-    """A fingerprint with a quick test: while every part holds the very same objects, nothing has changed."""
-
-    def __init__(self, value: object) -> None:
-        self.value = value
-        self._holders: list[Any] = []
-        self.fingerprint = Fingerprint(value, self._holders)
-        self._dicts = list(compress(self._holders, [is_a(each, dict) for each in self._holders]))
-        self._parts = self._current_parts()
-        self._buffers = list(map(buffer_digest, self.fingerprint.buffers))
-
-    def _current_parts(self) -> list[Any]:
-        parts = get_referents(*self._holders)
-        for each in self._dicts:  # The collector skips string keys, and values kept inside an instance.
-            parts += dict.keys(each)
-            parts += dict.values(each)
-        return parts
-
-    def is_untouched(self, value: object) -> bool:
-        if value is not self.value:
-            return False
-        if not self._holders and not self._buffers:
-            return True
-        parts = self._current_parts()
-        is_same = len(parts) == len(self._parts) and all(map(is_, parts, self._parts))
-        return is_same and self._buffers == list(map(buffer_digest, self.fingerprint.buffers))
+    def _digest_all(self, values: list[Any], depth: int) -> int:
+        if len(values) > _FEW:
+            kinds = set(map(id, map(type, values)))
+            if kinds <= _NUMBERS:
+                return hash(dumps(values, PLAIN_FORMAT))
+            if kinds <= _TEXTS:
+                return hash(tuple(values))
+        return hash(tuple([self._digest(value, depth) for value in values]))

@@ -10,11 +10,9 @@ from .attributes import class_dict, class_mro, class_name, full_class_name, is_a
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    Show = Callable[[object], str]
-    Summary = Callable[[Any, Any, Show], "str | None"]
+    from .arrays import Show, Summary
 
 _SAMPLE = 8
 # Its module is named after the version of Cython.

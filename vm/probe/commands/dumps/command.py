@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ...probe import Probe
+    from ...control.run_state import RunState
 
     Json = dict[str, Any]
 
@@ -25,8 +25,8 @@ _FIELDS = {
 }
 
 
-def dump(probe: Probe, request: Json) -> Json:
-    Selection(probe, request)
+def dump(run: RunState, request: Json) -> Json:
+    Selection(run, request)
     what = request["what"]
     for name in ("module", "since", "match", "all", "of", "expr"):
         if request.get(name) and name not in _FIELDS[what]:
@@ -34,22 +34,22 @@ def dump(probe: Probe, request: Json) -> Json:
     if what == "globals":
         from .module_state import dump_globals
 
-        return dump_globals(probe, request)
+        return dump_globals(run, request)
     if what == "heap":
         from .heap import dump_heap
 
-        return dump_heap(probe, request)
+        return dump_heap(run, request)
     if what == "symbols":
         from .symbols import dump_symbols
 
-        return dump_symbols(probe, request)
-    return _dump_modules(probe, request)
+        return dump_symbols(run, request)
+    return _dump_modules(run, request)
 
 
-def _dump_modules(probe: Probe, request: Json) -> Json:
+def _dump_modules(run: RunState, request: Json) -> Json:
     rows: list[Json] = []
     for name, module in sorted(sys.modules.copy().items()):
-        file = probe.files.of_module(module)
+        file = run.files.of_module(module)
         if is_match(name, request.get("match")):
             is_own = file is not None and file.is_project
             rows.append({"name": name, "file": file and file.shown, **({} if is_own else {"library": True})})

@@ -8,7 +8,7 @@ from _collections import deque  # type: ignore[import-not-found]
 from _operator import not_
 from _struct import Struct
 from itertools import chain, compress, count, islice
-from types import MethodDescriptorType
+from types import FunctionType, MethodDescriptorType, ModuleType
 
 from ...control.stacks import Selection
 from ...errors import Refused
@@ -24,15 +24,16 @@ from ...values.attributes import (
 )
 from ...values.formatting import describe
 from ..inspection import page, scope_of
-from .heap_walk import CHUNK, Heap
+from .heap_walk import CHUNK, Heap, can_hold, referents
 from .holders import chains_to, holders_in, path_steps
+from .native_memory import is_buffer, is_unmeasured, is_view
 from .selection import is_match
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ...probe import Probe
+    from ...control.run_state import RunState
     from .heap_walk import Level
 
     Json = dict[str, Any]
@@ -43,6 +44,9 @@ _DEFAULT_SAMPLES = 5
 _ROWS_WITH_HOLDERS = 6
 # The holder shown for a type is the commonest among this many of its new objects.
 _VOTERS = 9
+_MOST_UNMEASURED = 5
+# How many references may lie between a view, such as a data frame, and the buffers that it is counted as keeping.
+_FARTHEST_BUFFER = 8
 _HEADER_BYTES = 16
 _HAS_PREHEADER = (1 << 3 | 1 << 4) if sys.version_info >= (3, 11) else 0
 
@@ -73,15 +77,15 @@ class _Census:
 _previous: dict[str, _Census] = {}
 
 
-def dump_heap(probe: Probe, request: Json) -> Json:
-    target = [scope_of(Selection(probe, request)).follow(request["expr"])] if request.get("expr") else []
-    heap = Heap(probe, gc.get_objects())
+def dump_heap(run: RunState, request: Json) -> Json:
+    target = [scope_of(Selection(run, request)).follow(request["expr"])] if request.get("expr") else []
+    heap = Heap(run, gc.get_objects())
     by_type: dict[str, list[Group]] = {}
     for level in heap.levels:
         for group in level.groups.values():
             by_type.setdefault(full_class_name(type(group[0])).removeprefix("__main__."), []).append((level, group))
     if target:
-        return {"objects": [_all_holders(heap, target[0])]}
+        return {"objects": [_all_holders(heap, target[0])], **_unmeasured_field(target[0])}
     return _samples(heap, by_type, request) if request.get("of") else _totals(heap, by_type, request)
 
 
@@ -119,6 +123,9 @@ def _totals(heap: Heap, by_type: dict[str, list[Group]], request: Json) -> Json:
             rows.append({"name": name, "count": after.count - before.count, "bytes": after.bytes - before.bytes})
     reply: Json = {"total": {"count": sum(row["count"] for row in rows), "bytes": sum(row["bytes"] for row in rows)}}
     rows = sorted((row for row in rows if is_match(row["name"], request.get("match"))), key=lambda row: -row["bytes"])
+    unmeasured = [row for row in rows if row["count"] > 0 and is_unmeasured(type(by_type[row["name"]][0][1][0]))]
+    if unmeasured:
+        reply["unmeasured"] = [row["name"] for row in unmeasured[:_MOST_UNMEASURED]]
     shown, cut = page({**request, "count": request.get("count") or _DEFAULT_ROWS}, len(rows), "types")
     if is_growth:
         growing = [row for row in rows[shown] if row["bytes"] > 0][:_ROWS_WITH_HOLDERS]
@@ -187,7 +194,33 @@ def _samples(heap: Heap, by_type: dict[str, list[Group]], request: Json) -> Json
     else:
         samples = _spread(groups, rows.stop)
     objects = [_row(heap, each) for each in chains_to(heap, samples)]
-    return {"total": {"count": total, "bytes": sum(_bytes(group) for _, group in groups)}, "objects": objects}
+    reply = {"total": {"count": total, "bytes": sum(_bytes(group) for _, group in groups)}, "objects": objects}
+    return {**reply, **_unmeasured_field(groups[0][1][0])} if groups else reply
+
+
+def _unmeasured_field(value: object) -> dict[str, list[str]]:
+    return {"unmeasured": [full_class_name(type(value))]} if is_unmeasured(type(value)) else {}
+
+
+def _bytes_behind(view: object) -> int:
+    """The size of the buffers that a view, a series or a data frame keeps alive."""
+    seen, level, total = {id(view)}, [view], 0
+    for _ in range(_FARTHEST_BUFFER):
+        # The items of an array of objects are no buffer of the view's, and classes lead everywhere.
+        found = [
+            part
+            for each in level
+            if can_hold(each) and (is_view(each) or not is_buffer(each))
+            for part in referents([each])
+        ]
+        level = [
+            each
+            for each in {id(part): part for part in found}.values()
+            if id(each) not in seen and not is_a(each, (type, ModuleType, FunctionType))
+        ]
+        seen.update(map(id, level))
+        total += sum(_bytes([each]) for each in level if is_buffer(each))
+    return total
 
 
 def _row(heap: Heap, links: list[Any]) -> Json:
@@ -196,6 +229,7 @@ def _row(heap: Heap, links: list[Any]) -> Json:
         "value": describe(value),
         "value_type": type_name(value),
         "bytes": _bytes([value]),
+        **({"keeps_bytes": _bytes_behind(value)} if is_view(value) else {}),
         "held_by": steps and "".join(steps),
     }
 

@@ -13,17 +13,18 @@ from _thread import get_ident
 from itertools import chain, compress, filterfalse, repeat
 from types import CodeType, FrameType, FunctionType, ModuleType
 
-from ...control.stacks import Selection, line_of, thread_names
+from ...control.stacks import line_of, thread_names, thread_stack
 from ...cpython.variables import variables_of
 from ...program.files import innermost_frames
-from ...values.attributes import HAS_COLLECTOR_HEADER, class_flags, class_module, class_name, instance_dict, is_a
+from ...values.attributes import HAS_COLLECTOR_HEADER, class_flags, class_module, instance_dict, is_a
+from .native_memory import array_class, held_by_arrays
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from ...probe import Probe
+    from ...control.run_state import RunState
 
 # Objects are taken this many at a time, so that the lists in between stay in the processor's cache.
 CHUNK = 4096
@@ -44,13 +45,13 @@ class Level:
 class Heap:
     """Holds every object while it lives, so drop it before the program resumes."""
 
-    def __init__(self, probe: Probe, tracked: list[Any]) -> None:
+    def __init__(self, run: RunState, tracked: list[Any]) -> None:
         self.levels: list[Level] = []
         # By id, the names of the objects that the walk started from.
         self.root_names: dict[int, list[str]] = {}
-        self._probe = probe
+        self._run = run
         modules = {name: each for name, each in sys.modules.copy().items() if is_a(each, ModuleType)}
-        own = probe.files.project_modules()
+        own = run.files.project_modules()
         self._private = set(map(id, _probe_namespaces()))
         # A path starts at a module and never goes through one, and the project's roots are tried first.
         self._seen = {
@@ -76,13 +77,13 @@ class Heap:
                 yield f"{name}.{key}", value
 
     def _frame_roots(self, is_project: bool) -> Iterable[tuple[str, Any]]:
-        for thread in thread_names(self._probe).values():
-            selection = Selection(self._probe, {"thread": thread})
-            for entry in selection.entries:
-                frame, file = entry[0], self._probe.files.of_frame(entry[0])
+        innermost = self._run.program_threads()
+        for thread in thread_names(self._run):
+            for entry in thread_stack(self._run, thread, innermost.get(thread)):
+                frame, file = entry[0], self._run.files.of_frame(entry[0])
                 if file.is_project == is_project and frame.f_code.co_name != "<module>":
                     label = f"<frame {frame.f_code.co_name} {file.shown}:{line_of(entry)}>"
-                    for name, value in variables_of(frame, selection.is_settled).items():
+                    for name, value in variables_of(frame, self._run.settled(thread) is not None).items():
                         yield f"{label}.{name}", value
 
     def _walk(self, roots: list[tuple[str, Any]]) -> None:
@@ -126,8 +127,6 @@ class Heap:
                 group[:] = [each for each in group if not class_module(each).startswith(_PROBE_PACKAGE)]
             elif kind is FrameType:
                 group[:] = [each for each in group if id(each.f_globals) not in self._private]
-            elif class_name(kind) == "partial":
-                group[:] = [each for each in group if "last_pause" not in (instance_dict(each) or ())]
             if not group or class_module(kind).startswith(_PROBE_PACKAGE):
                 del level.groups[key]
 
@@ -136,7 +135,7 @@ class Heap:
         unseen = compress(tracked, map(not_, map(self._seen.__contains__, map(id, tracked))))
         rest = {id(each): each for each in unseen}
         tracked.clear()
-        pending = [self._probe, *_probe_namespaces(), *self._probe_frames_variables()]
+        pending = [self._run, *_probe_namespaces(), *self._probe_frames_variables()]
         pending += [each for each in rest.values() if class_module(type(each)).startswith(_PROBE_PACKAGE)]
         while pending:
             for each in pending:
@@ -184,14 +183,17 @@ def _probe_namespaces() -> list[Any]:
 
 
 def can_hold(value: object) -> bool:
-    return bool(class_flags(type(value)) & HAS_COLLECTOR_HEADER) or type(value) is CodeType
+    """Whether objects of this one's type can refer to others."""
+    return bool(class_flags(type(value)) & HAS_COLLECTOR_HEADER) or type(value) is CodeType or bool(array_class(value))
 
 
 def referents(group: list[Any]) -> list[Any]:
-    """Of objects of one type. The collector leaves out a dict's string keys and all that code holds."""
+    """What objects of one type refer to. The collector leaves out string keys, and all that code and arrays hold."""
     if type(group[0]) is CodeType:
         return [each.co_consts for each in group]
     found = gc.get_referents(*group)
     if is_a(group[0], dict):
         found += chain.from_iterable(map(dict.keys, group))
+    elif array_class(group[0]):
+        found += held_by_arrays(group)
     return found

@@ -8,10 +8,12 @@ from itertools import compress, count, islice, repeat
 from types import AsyncGeneratorType, CoroutineType, FrameType, FunctionType, GeneratorType
 
 from ...cpython.variables import variables_of
+from ...values.arrays import plain_array
 from ...values.attributes import instance_dict, is_a, stored_attribute, stored_attributes, type_name
 from ...values.containers import container_base, is_mapping, mapping_of
 from ...values.formatting import describe
 from .heap_walk import CHUNK, can_hold, referents
+from .native_memory import array_class, base_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,6 +91,10 @@ def _step(links: list[Any]) -> tuple[str, int]:
         return f".<closure {name}>", len(links) - 1
     if type_name(holder) == "_lru_cache_wrapper" and held is not instance_dict(holder):
         return ".<lru_cache>", 1
+    if array_class(holder) and held is base_of(holder):
+        return ".base", 1
+    if type(holder) is memoryview and len(links) > 2:  # A hidden object stands between a view and its buffer.
+        return ".obj", 2
     frame = getattr(holder, _FRAME_FIELDS[id(type(holder))]) if id(type(holder)) in _FRAME_FIELDS else holder
     if held is frame:  # Before 3.11 a generator's variables are in its frame object.
         return "", 1
@@ -111,6 +117,9 @@ def _step(links: list[Any]) -> tuple[str, int]:
 
 
 def _item_step(holder: Any, held: Any) -> str | None:
+    if array_class(holder):
+        index = _position(plain_array(holder).flat, held)
+        return None if index is None else f".flat[{index}]"
     base: Any = container_base(holder)
     if base is None:
         return None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from ...probe import Probe
+    from ...control.run_state import RunState
 
     Json = dict[str, Any]
 
@@ -31,8 +31,8 @@ _previous: dict[str, dict[str, tuple[int, int, str]]] = {}
 _seen_whole_project: list[bool] = []
 
 
-def dump_globals(probe: Probe, request: Json) -> Json:
-    modules, limit = chosen_modules(probe.files, request.get("module")), value_limit(request["budget"])
+def dump_globals(run: RunState, request: Json) -> Json:
+    modules, limit = chosen_modules(run.files, request.get("module")), value_limit(request["budget"])
     is_whole = request.get("module") is None
     has_baseline = bool(_seen_whole_project) if is_whole else all(name in _previous for name in modules)
     shown: Json = {}

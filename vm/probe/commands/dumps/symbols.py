@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from ...probe import Probe
+    from ...control.run_state import RunState
     from ...program.files import File, Files
     from .bindings import Binding
 
@@ -41,12 +41,12 @@ _COMMON_NAMES = (
 _DEFAULT_ROWS = 25
 
 
-def dump_symbols(probe: Probe, request: Json) -> Json:
-    files, symbols, conflicts = probe.files, [], []
+def dump_symbols(run: RunState, request: Json) -> Json:
+    files, symbols, conflicts = run.files, [], []
     modules = chosen_modules(files, request.get("module"))
     own_files = {id(file): (file, module) for module in modules.values() for file in [files.of_module(module)] if file}
     for file, module in own_files.values():
-        probe.warn_if_stale(file)
+        run.files.warn_if_stale(file)
         try:
             body = parse("\n".join(file.lines())).body
         except SyntaxError:  # It is bytecode or an extension.

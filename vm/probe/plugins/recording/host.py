@@ -176,7 +176,7 @@ class Host:
         name = stored_attribute(thread, "_name", None)
         known = self._threads.get(ident)
         if known is None or known[0] != id(thread) or known[1] is not name:
-            unique = thread_names(self._probe).get(ident, f"thread-{ident}")
+            unique = thread_names(self._probe.run).get(ident, f"thread-{ident}")
             known = self._threads[ident] = id(thread), name, b"," + fields(thread=unique)
         return known[2]
 

@@ -7,11 +7,11 @@ import os
 import resource
 import sys
 
-from ...boot.hooks import replace
 from ...program.exceptions import entries_to_raise
 from ...values.attributes import is_a, stored_attribute
-from .budgets import count_output, count_steps
+from .output import count_output
 from .refusals import Rules
+from .steps import count_steps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-    from ...probe import Probe
+    from ...plugin_host import PluginHost
 
     Json = dict[str, Any]
 
@@ -27,26 +27,26 @@ _MOST_WARNINGS = 20
 _DEEPEST_CAUSE = 20
 
 
-def start(probe: Probe, options: Json) -> None:
+def install(host: PluginHost, options: Json) -> None:
     try:
-        _install(probe, options)
+        _install(host, options)
     except Exception as fault:  # Python would print it and run the program, without the audit hook.
         os.write(2, f"The sandbox could not be set up: {fault!r}\n".encode())
         os._exit(1)
 
 
-def _install(probe: Probe, options: Json) -> None:
-    limits = _Limits(probe, options)
-    probe.on_stop.append(limits.explain_stop)
-    probe.on_exit.append(limits.explain_exit)
-    _free_reserve_at_the_end(probe)
-    count_output(probe, options["output_bytes"])
+def _install(host: PluginHost, options: Json) -> None:
+    limits = _Limits(host, options)
+    host.on_stop.append(limits.explain_stop)
+    host.on_exit.append(limits.explain_exit)
+    _free_reserve_at_the_end(host)
+    count_output(host, options["output_bytes"])
     if options["steps"]:
-        count_steps(probe, options["steps"])
+        count_steps(host, options["steps"])
     # `multiprocessing` starts its workers with this, which has no audit event of its own.
     spawner = sys.modules["_frozen_importlib"]._gcd_import("_posixsubprocess")
-    replace(probe, spawner, "fork_exec", lambda *args: sys.audit("os.fork"))
-    checks = Rules(options, probe.settings["channel"]).checks
+    host.replace(spawner, "fork_exec", lambda *args: sys.audit("os.fork"))
+    checks = Rules(options, host.channel_path or "").checks
 
     def audit(event: str, args: Any) -> None:
         if event in checks:
@@ -63,23 +63,23 @@ def _install(probe: Probe, options: Json) -> None:
 
 
 class _Limits:
-    def __init__(self, probe: Probe, options: Json) -> None:
-        self._probe = probe
+    def __init__(self, host: PluginHost, options: Json) -> None:
+        self._host = host
         self._options = options
         self._warned: set[str] = set()
 
     def refusal(self, name: str, message: str) -> PermissionError:
         limit = {"name": name, "message": message, **self._place(_running_frames())}
         is_news = message not in self._warned and len(self._warned) < _MOST_WARNINGS
-        if is_news and not self._probe.tracer.is_debugger_running():
+        if is_news and not self._host.run.is_debugger_running():
             self._warned.add(message)
-            self._probe.warn({"kind": "sandbox_refused", **limit})
+            self._host.warn({"kind": "sandbox_refused", **limit})
         error = PermissionError(errno.EACCES, message)
         vars(error)["_sandbox_limit"] = limit
         return error
 
     def explain_stop(self, state: Json) -> None:
-        stop = self._probe.control.current
+        stop = self._host.run.current
         limit = self._behind(stop and stop.error)
         if limit is not None:
             state["limit"] = limit
@@ -90,7 +90,7 @@ class _Limits:
         # pytest also leaves exceptions there, but ones that it caught.
         limit = self._behind(error) if traceback is not None and traceback.tb_frame.f_back is None else None
         if limit is not None:
-            self._probe.send({"event": "warning", "warning": {"kind": "sandbox_ended", **limit}})
+            self._host.send({"event": "warning", "warning": {"kind": "sandbox_ended", **limit}})
 
     def _behind(self, error: Any) -> Json | None:
         """The limit that caused `error`, which a library may have wrapped in one of its own."""
@@ -123,7 +123,7 @@ class _Limits:
 
     def _place(self, frames: Iterable[tuple[FrameType, int]]) -> Json:
         for frame, line in frames:
-            file = self._probe.files.of_frame(frame)
+            file = self._host.files.of_frame(frame)
             if file.is_project:
                 return {"file": file.shown, "line": line, "function": frame.f_code.co_name}
         return dict.fromkeys(("file", "line", "function"))
@@ -136,7 +136,7 @@ def _running_frames() -> Iterator[tuple[FrameType, int]]:
         frame = frame.f_back
 
 
-def _free_reserve_at_the_end(probe: Probe) -> None:
+def _free_reserve_at_the_end(host: PluginHost) -> None:
     """After a MemoryError the probe needs some memory to report it with."""
     hook, get_limit, set_limit, data = sys.excepthook, resource.getrlimit, resource.setrlimit, resource.RLIMIT_DATA
     whole = (get_limit(data)[1],) * 2
@@ -147,5 +147,5 @@ def _free_reserve_at_the_end(probe: Probe) -> None:
         hook(kind, error, traceback)
 
     if sys.__excepthook__ is hook:
-        replace(probe, sys, "__excepthook__", excepthook)
-    replace(probe, sys, "excepthook", excepthook)
+        host.replace(sys, "__excepthook__", excepthook)
+    host.replace(sys, "excepthook", excepthook)
