@@ -53,9 +53,10 @@ def waiter(row: Waiter) -> Iterator[str]:
 
 
 def waiters(reply: ProgramState | Waiters) -> Iterator[str]:
-    """A section each for the threads, the tasks and the processes."""
+    """A section each for the threads, the tasks and the processes. Rows that `groups` sums up are left out."""
     for name, listed in (("threads", reply.threads), ("tasks", reply.tasks), ("processes", reply.processes)):
-        yield from section(name, rows(listed, waiter), more(reply.cut, name))
+        if name == "processes" or not (isinstance(reply, Waiters) and reply.groups):
+            yield from section(name, rows(listed, waiter), more(reply.cut, name))
 
 
 def exception(raised: Raised, before: str = "") -> Iterator[str]:

@@ -206,6 +206,6 @@ def threads(run: RunState, request: Json) -> Json:
         if cut:
             reply.setdefault("cut", {}).update(cut["cut"])
         groups += fold_alike(found)
-    if any("repeat" in row for row in groups):
+    if any("repeat" in row for row in groups) and not request.get("start") and not request.get("count"):
         reply["groups"] = groups
     return reply
