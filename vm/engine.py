@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import trio
 from msgspec.structs import replace
 
-from langdebug.debugger.engine import BreakpointStatus, Events, Untyped
+from langdebug.debugger.engine import BreakpointStatus, Events
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import Place, parse_place
