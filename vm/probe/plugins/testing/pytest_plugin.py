@@ -10,7 +10,7 @@ from posixpath import join, relpath
 from time import time
 
 from ...program.exceptions import entries_to_raise
-from ...values.attributes import class_name
+from ...values.attributes import class_name, is_a, stored_attribute
 from ...values.formatting import clip
 from .pytest_narrowing import Narrowing
 
@@ -25,8 +25,6 @@ _MOST_FAILURES = 100
 _LONGEST_TEXT = 1000
 _CAPTURED_TAIL = 600
 _DEFINITIONS = ("<function ", "<bound method ", "<built-in ", "<module ", "<class ")
-# Only pytest's own text explains these.
-_EXPLAINED_BY_PYTEST = ("FixtureLookupError", "SyntaxError", "IndentationError", "TabError")
 
 
 def join_manager(manager: Any, host: PluginHost, study: Study) -> None:
@@ -43,6 +41,9 @@ class PytestPlugin:
         self._study = study
         # Whether the test that runs in this process has passed so far, or None if none runs here.
         self._is_passing: bool | None = None
+        self._has_next = False
+        # When the last test began or ended, or the last file was collected.
+        self._since = time()
         self._config: Any = None
         self._counts: dict[str, int] = {}
         self._running: list[str] = []
@@ -57,6 +58,7 @@ class PytestPlugin:
             self._tell()
         else:
             self._count("error" if report.failed else "skipped", report)
+            self._tell()
 
     def pytest_itemcollected(self, item: Any) -> None:
         # A doctest stands in the very file that it tests.
@@ -77,6 +79,9 @@ class PytestPlugin:
 
     def pytest_runtest_call(self, item: Any) -> None:
         self._study.log_calls(_path_of(item))
+
+    def pytest_runtest_teardown(self, nextitem: object) -> None:
+        self._has_next = nextitem is not None
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
         self._study.compared(op, left, right)
@@ -100,15 +105,19 @@ class PytestPlugin:
             self._count(category, report)
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        if self.name_of(nodeid) in self._running:
-            self._running.remove(self.name_of(nodeid))
+        name = self.name_of(nodeid)
+        if name in self._running:
+            self._running.remove(name)
+        # A message costs as much as a small test, so none is sent where the next test's start is about to send one.
+        if not (self._is_passing and self._has_next):
+            self._tell()
         if self._is_passing is not None:
-            self._study.end(self.name_of(nodeid), self._is_passing)
+            self._study.end(name, self._is_passing)
             self._is_passing = None
-        self._tell()
 
     def pytest_sessionfinish(self) -> None:
         self._study.finish()
+        self._tell()
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         error = call.excinfo.value
@@ -122,12 +131,19 @@ class PytestPlugin:
         test_file = files.at(_path_of(node))
         passed = [files.of_frame(entry.tb_frame) for entry in entries_to_raise(error)]
         is_own = any(file.is_project or file is test_file for file in passed)
-        if is_own and report.failed and class_name(type(error)) not in _EXPLAINED_BY_PYTEST:
+        if is_own and report.failed and not self._is_explained_by_pytest(error):
             fields = {"test": self.name_of(report.nodeid), "phase": report.when}
             captured = {"stdout": report.capstdout, "stderr": report.capstderr, "log": report.caplog}
             if any(captured.values()):
                 fields["captured"] = {name: _tail(text, _CAPTURED_TAIL) for name, text in captured.items() if text}
             self._host.post_mortem(error, **fields)
+
+    def _is_explained_by_pytest(self, error: BaseException) -> bool:
+        """No frame shows a missing fixture, or a syntax error in a file. One in generated code is its maker's."""
+        if is_a(error, SyntaxError):
+            path = stored_attribute(error, "filename", None)
+            return type(path) is str and self._host.files.at(path).is_project
+        return class_name(type(error)) == "FixtureLookupError"
 
     def name_of(self, nodeid: str) -> str:
         """As it can be given to pytest again from the starting folder."""
@@ -137,6 +153,7 @@ class PytestPlugin:
 
     def _describe_test(self, state: dict[str, Any]) -> None:
         if state["reason"] in ("exception", "pause", "timeout"):
+            self._tell(is_progress=False)
             if len(self._running) == 1:
                 state.setdefault("test", self._running[0])
             state.update(self._study.call_fields())
@@ -149,13 +166,12 @@ class PytestPlugin:
             test = {"test": self.name_of(report.nodeid), "phase": report.when}
             self._failures.append({**test, "message": _explanation(report)})
             self._tell(test_failures=self._failures)
-        else:
-            self._tell()
 
-    def _tell(self, **facts: Any) -> None:
+    def _tell(self, is_progress: bool = True, **facts: Any) -> None:
         """Under xdist only the controller does, which sees every worker's reports."""
         if not hasattr(self._config, "workerinput"):
-            tests = {"counts": self._counts, "running": self._running, "since": time()}
+            self._since = time() if is_progress else self._since
+            tests = {"counts": self._counts, "running": self._running, "since": self._since}
             self._host.send({"event": "facts", "facts": {"tests": tests, **facts}})
 
 
