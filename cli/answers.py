@@ -3,6 +3,7 @@
 import sys
 from typing import Annotated, NoReturn
 
+import msgspec
 import typer
 
 from langdebug.protocol.errors import ProtocolError
@@ -15,8 +16,9 @@ COULD_NOT_RUN = 2
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
-def print_answer(document: Json, text: str, json: bool) -> None:
-    sys.stdout.buffer.write((encode(document) if json else printable(text).encode()) + b"\n")
+def print_answer(document: msgspec.Struct | Json, text: str, json: bool) -> None:
+    """Prints the document if `json` is set, and otherwise the text."""
+    sys.stdout.buffer.write((encode(msgspec.to_builtins(document)) if json else printable(text).encode()) + b"\n")
 
 
 def refuse(error: ProtocolError, json: bool) -> NoReturn:

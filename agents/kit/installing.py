@@ -1,4 +1,8 @@
-"""`lang ai setup` and `lang ai list`."""
+"""`lang ai setup` and `lang ai list`.
+
+Each file that we manage has a merge function, from its present text to the text that it should have. Setting up writes
+the result where it differs, and listing only compares, so the two cannot disagree.
+"""
 
 import itertools
 import os
@@ -6,13 +10,15 @@ import shutil
 import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Literal
+
+import msgspec
 
 from langdebug.agents.atomic_write import write_atomically
 from langdebug.agents.kit import merging
 from langdebug.agents.kit.clients import CLIENTS, SHARED_SKILL, Client
 from langdebug.agents.kit.merging import SERVER_NAME, CannotMerge
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
 
 SKILL = Path(__file__).with_name("SKILL.md")
 _INSTRUCTIONS = Path(__file__).with_name("instructions.md")
@@ -22,7 +28,37 @@ _MAX_FILE_BYTES = 4 << 20
 _Merge = Callable[[str], str]
 
 
-def set_up(directory: str, names: Collection[str], command: str | None, *, dry_run: bool, force: bool) -> Json:
+class FileChange(msgspec.Struct, omit_defaults=True):
+    file: str
+    action: Literal["created", "updated", "unchanged", "replaced", "skipped"]
+    # Why it was skipped.
+    message: str | None = None
+    # Where the old text of a replaced file is.
+    backup: str | None = None
+
+
+class SetUp(msgspec.Struct):
+    clients: list[str]
+    dry_run: bool
+    files: list[FileChange]
+    notes: list[str]
+
+
+class ClientStatus(msgspec.Struct):
+    name: str
+    title: str
+    detected: str | None
+    configuration: str
+    server: str
+    skill: str
+
+
+class ClientList(msgspec.Struct):
+    clients: list[ClientStatus]
+    instructions: str
+
+
+def set_up(directory: str, names: Collection[str], command: str | None, *, dry_run: bool, force: bool) -> SetUp:
     """With no names, the clients that are in use."""
     folder = _project_folder(directory)
     clients = [client for client in CLIENTS if (client.name in names if names else client.evidence(folder))]
@@ -32,7 +68,7 @@ def set_up(directory: str, names: Collection[str], command: str | None, *, dry_r
     files = [_update(folder, name, merge, dry_run, force) for name, merge in merges.items()]
     # Never forced: starting afresh would drop the project's own instructions.
     files.append(_update(folder, "AGENTS.md", _merge_instructions, dry_run, force=None))
-    changed = {row["file"] for row in files if row["action"] not in ("unchanged", "skipped")}
+    changed = {row.file for row in files if row.action not in ("unchanged", "skipped")}
     configured = [client for client in clients if client.configuration in changed]
     notes = [client.advice for client in configured if client.advice]
     if configured and os.path.isabs(command):
@@ -42,23 +78,23 @@ def set_up(directory: str, names: Collection[str], command: str | None, *, dry_r
     for client in clients:
         if _server_status(folder, client) == "broken":
             notes.append(f"{client.configuration}: the command of `{SERVER_NAME}` does not exist. Correct the entry.")
-    return {"clients": [client.name for client in clients], "dry_run": dry_run, "files": files, "notes": notes}
+    return SetUp([client.name for client in clients], dry_run, files, notes)
 
 
-def list_clients(directory: str) -> Json:
+def list_clients(directory: str) -> ClientList:
     folder = _project_folder(directory)
     rows = [
-        {
-            "name": client.name,
-            "title": client.title,
-            "detected": client.evidence(folder),
-            "configuration": client.configuration,
-            "server": _server_status(folder, client),
-            "skill": _status(folder / client.skill, _merge_skill),
-        }
+        ClientStatus(
+            name=client.name,
+            title=client.title,
+            detected=client.evidence(folder),
+            configuration=client.configuration,
+            server=_server_status(folder, client),
+            skill=_status(folder / client.skill, _merge_skill),
+        )
         for client in CLIENTS
     ]
-    return {"clients": rows, "instructions": _status(folder / "AGENTS.md", _merge_instructions)}
+    return ClientList(rows, instructions=_status(folder / "AGENTS.md", _merge_instructions))
 
 
 def _project_folder(directory: str) -> Path:
@@ -99,29 +135,29 @@ def _merge_instructions(text: str) -> str:
     return merging.with_block(text, merging.marked_block(_INSTRUCTIONS.read_text(encoding="utf-8")))
 
 
-def _update(folder: Path, name: str, merge: _Merge, dry_run: bool, force: bool | None) -> Json:
+def _update(folder: Path, name: str, merge: _Merge, dry_run: bool, force: bool | None) -> FileChange:
     """`force` is None for a file that may never be replaced."""
-    path, row = folder / name, {"file": name}
+    path, row = folder / name, FileChange(name, "unchanged")
     try:
         if not Path(os.path.realpath(path)).is_relative_to(folder):
-            return {**row, "action": "skipped", "message": "It leads outside the project through a symbolic link."}
+            return FileChange(name, "skipped", "It leads outside the project through a symbolic link.")
         old = _read(path)
         try:
             new = merge(old)
-            row["action"] = "unchanged" if new == old else "updated" if path.exists() else "created"
+            row.action = "unchanged" if new == old else "updated" if path.exists() else "created"
         except CannotMerge as problem:
             if not force:
                 advice = "Mend it." if force is None else "Mend it, or use --force to replace it and keep a copy."
-                return {**row, "action": "skipped", "message": f"It {problem}. {advice}"}
+                return FileChange(name, "skipped", f"It {problem}. {advice}")
             new = merge("")
             copies = (f"{name}.bak{number or ''}" for number in itertools.count())
-            row |= {"action": "replaced", "backup": next(copy for copy in copies if not os.path.lexists(folder / copy))}
+            row.action, row.backup = "replaced", next(copy for copy in copies if not os.path.lexists(folder / copy))
         if new != old and not dry_run:
-            if "backup" in row:
-                shutil.copy2(path, folder / row["backup"])  # With its mode, since it may hold secrets.
+            if row.backup:
+                shutil.copy2(path, folder / row.backup)  # With its mode, since it may hold secrets.
             write_atomically(path, new.encode(errors="surrogateescape"))
     except (ProtocolError, OSError) as error:
-        return {"file": name, "action": "skipped", "message": str(error)}
+        return FileChange(name, "skipped", str(error))
     return row
 
 

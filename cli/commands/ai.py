@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from langdebug.agents.kit.installing import list_clients, set_up
+from langdebug.agents.kit.installing import SetUp, list_clients, set_up
 from langdebug.cli.answers import FOUND_ERRORS, JsonOption, print_answer, refuse
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
 
 Folder = Annotated[str, typer.Argument(metavar="[DIR]", help="The project's top folder.")]
 
@@ -43,7 +42,7 @@ def setup(
     except ProtocolError as error:
         refuse(error, json)
     print_answer(document, "\n".join(_setup_lines(document)), json)
-    if any(row["action"] == "skipped" for row in document["files"]):
+    if any(row.action == "skipped" for row in document.files):
         raise typer.Exit(FOUND_ERRORS)
 
 
@@ -54,17 +53,16 @@ def list_command(folder: Folder = ".", json: JsonOption = False) -> None:
     except ProtocolError as error:
         refuse(error, json)
     rows = [("client", "in use", "MCP server", "skill", "configuration")] + [
-        (row["name"], row["detected"] or "no", row["server"], row["skill"], row["configuration"])
-        for row in document["clients"]
+        (row.name, row.detected or "no", row.server, row.skill, row.configuration) for row in document.clients
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    print_answer(document, "\n".join([*table, f"The block in AGENTS.md is {document['instructions']}."]), json)
+    print_answer(document, "\n".join([*table, f"The block in AGENTS.md is {document.instructions}."]), json)
 
 
-def _setup_lines(document: Json) -> Iterator[str]:
-    for row in document["files"]:
-        action = _WOULD.get(row["action"], row["action"]) if document["dry_run"] else row["action"]
-        detail = f"the old text is kept in {row['backup']}" if "backup" in row else row.get("message")
-        yield f"{action} {row['file']}{f': {detail}' if detail else ''}"
-    yield from document["notes"]
+def _setup_lines(document: SetUp) -> Iterator[str]:
+    for row in document.files:
+        action = _WOULD.get(row.action, row.action) if document.dry_run else row.action
+        detail = f"the old text is kept in {row.backup}" if row.backup else row.message
+        yield f"{action} {row.file}{f': {detail}' if detail else ''}"
+    yield from document.notes

@@ -4,13 +4,14 @@ import re
 import stat
 import tomllib
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import LANG, ROOT, lang
 
-from langdebug.agents.kit import merging
-from langdebug.agents.kit.installing import SKILL, list_clients, set_up
+from langdebug.agents.kit import installing, merging
+from langdebug.agents.kit.installing import SKILL
 from langdebug.protocol.version import VERSION
 
 SERVER = {"command": "lang", "args": ["mcp"]}
@@ -26,6 +27,14 @@ def write(folder, name, text):
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def set_up(*arguments, **options):
+    return msgspec.to_builtins(installing.set_up(*arguments, **options))
+
+
+def list_clients(folder):
+    return msgspec.to_builtins(installing.list_clients(folder))
 
 
 def actions(folder, *names, dry_run=False, force=False):
