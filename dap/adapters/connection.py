@@ -5,17 +5,20 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import msgspec
 import trio
 
-from langdebug.dap.messages.bodies import Body
+from langdebug.dap.messages.arguments import Cancel
+from langdebug.dap.messages.envelope import Body, Event, Message, Request, Response, frame_of, read_message
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
+from langdebug.protocol.framing import FrameDecoder, FramingError
 from langdebug.protocol.wire import Json
 
 Shape = TypeVar("Shape")
+# The arguments of `launch` and the like come from the adapter's row, and have no fixed fields.
+Arguments = Body | Json | None
 
 _CANCEL_SECONDS = 2.0
 _RESTART = "`restart` starts the adapter and the program afresh."
@@ -32,7 +35,7 @@ class Refused(ProtocolError):
 class Listener(Protocol):
     def event(self, name: str, body: object) -> None: ...
 
-    async def serve(self, command: str, arguments: object) -> Json:
+    async def serve(self, command: str, arguments: object) -> Body:
         """The body of the response to one of the adapter's requests. Raises ProtocolError to refuse."""
 
     def lost(self) -> None:
@@ -44,14 +47,14 @@ class Pending:
     seq: int
     command: str
     done: trio.Event = field(default_factory=trio.Event)
-    response: Json | None = None
+    response: Response | None = None
 
 
 class Connection:
-    def __init__(self, name: str, timeout: float, listener: Listener, log: Callable[[str, Json], None]) -> None:
+    def __init__(self, name: str, timeout: float, listener: Listener, log: Callable[[str, object], None]) -> None:
         self.name = name
         self.timeout = timeout
-        self.capabilities: Json = {}
+        self.capabilities: dict[str, object] = {}
         # Why the connection ended, once it has.
         self.fault: str | None = None
         self._last: Pending | None = None
@@ -75,22 +78,23 @@ class Connection:
     def can(self, capability: str) -> bool:
         return bool(self.capabilities.get(capability))
 
-    def send(self, command: str, /, **arguments: Any) -> Pending:
+    def send(self, command: str, arguments: Arguments = None) -> Pending:
+        """Sends a request without waiting. `reply` gives its result."""
         if self._abandoned and not self._abandoned.done.is_set() and command != "disconnect":
             raise self.stuck()
-        self._last = pending = Pending(
-            self._post({"type": "request", "command": command, "arguments": arguments}), command
-        )
+        self._last = pending = Pending(next(self._numbers), command)
+        self._post(Request(pending.seq, command, arguments or Body()))
         self._pending[pending.seq] = pending
         if self.fault:
             pending.done.set()
         return pending
 
-    async def ask(self, command: str, shape: type[Shape], /, **arguments: Any) -> Shape:
-        return await self.reply(self.send(command, **arguments), shape)
+    async def ask(self, command: str, arguments: Arguments, shape: type[Shape]) -> Shape:
+        """The body of the response. Raises Refused, or `adapter_failed` if no usable response comes in time."""
+        return await self.reply(self.send(command, arguments), shape)
 
-    async def do(self, command: str, /, **arguments: Any) -> None:
-        await self.ask(command, Body, **arguments)
+    async def do(self, command: str, arguments: Arguments = None) -> None:
+        await self.ask(command, arguments, Body)
 
     async def reply(self, pending: Pending, shape: type[Shape]) -> Shape:
         with trio.move_on_after(self.timeout):
@@ -98,9 +102,9 @@ class Connection:
         response = pending.response
         if response is None:
             raise self.silence(pending.command)
-        if not response.get("success"):
-            raise Refused(self.name, pending.command, _refusal_text(response))
-        return self.read_as(shape, response.get("body"), pending.command)
+        if not response.success:
+            raise Refused(self.name, pending.command, response.refusal)
+        return self.read_as(shape, response.body, pending.command)
 
     @contextmanager
     def patience(self, seconds: float) -> Iterator[None]:
@@ -116,7 +120,7 @@ class Connection:
         last = self._last
         assert last is not None
         if self.can("supportsCancelRequest"):
-            self.send("cancel", requestId=last.seq)
+            self.send("cancel", Cancel(last.seq))
             with trio.move_on_after(_CANCEL_SECONDS):
                 await last.done.wait()
         self._abandoned = last
@@ -137,12 +141,9 @@ class Connection:
             message = f"The {self.name} adapter sent a malformed `{what}`: {error}."
             raise ProtocolError("adapter_failed", message, _RESTART) from None
 
-    def _post(self, message: Json) -> int:
-        seq = next(self._numbers)
-        message = {"seq": seq, **message}
+    def _post(self, message: Message) -> None:
         self._log("sent", message)
-        self._outbox.send_nowait(encode_frame(message))
-        return seq
+        self._outbox.send_nowait(frame_of(message))
 
     async def _write(self, stream: trio.abc.Stream) -> None:
         with suppress(trio.BrokenResourceError):  # The reader reports the end, after what was still to be read.
@@ -156,31 +157,24 @@ class Connection:
                 async for data in stream:
                     for message in decoder.feed(data):
                         self._log("received", message)
-                        await self._take(message)
+                        with suppress(FramingError):  # A stray message of no known kind does no harm.
+                            await self._take(read_message(message))
             decoder.finish()
         except (FramingError, ProtocolError) as error:
             return f"broke the protocol. {error}"
         return "ended."
 
-    async def _take(self, message: Json) -> None:
-        kind, answered = message.get("type"), message.get("request_seq")
-        if kind == "event":
-            self._listener.event(str(message.get("event")), message.get("body"))
-        elif kind == "response" and isinstance(answered, int) and (pending := self._pending.pop(answered, None)):
+    async def _take(self, message: Message | None) -> None:
+        if isinstance(message, Event):
+            self._listener.event(message.event, message.body)
+        elif isinstance(message, Response) and (pending := self._pending.pop(message.request_seq, None)):
             pending.response = message
             pending.done.set()
-        elif kind == "request":
-            command = str(message.get("command"))
-            response = {"type": "response", "request_seq": message.get("seq"), "command": command}
+        elif isinstance(message, Request):
+            response = Response(request_seq=message.seq, command=message.command, success=True)
             try:
-                body = await self._listener.serve(command, message.get("arguments"))
-                self._post({**response, "success": True, "body": body})
+                response.body = await self._listener.serve(message.command, message.arguments)
             except ProtocolError as error:
-                self._post({**response, "success": False, "message": error.message, "body": {}})
-
-
-def _refusal_text(response: Json) -> str:
-    body = response.get("body")
-    error = body.get("error") if isinstance(body, dict) else None
-    detail = error.get("format") if isinstance(error, dict) else None
-    return str(detail or response.get("message") or "it gave no reason").strip()
+                response.success, response.message, response.body = False, error.message, Body()
+            response.seq = next(self._numbers)
+            self._post(response)

@@ -1,4 +1,13 @@
-"""The engine over any debug adapter."""
+"""The engine over any debug adapter.
+
+It is a DAP client that answers as the other engines do. `launching/` turns the request and the adapter's row of the
+table into a plan, starts the adapter, and holds the program's streams. `start` and `begin` then go through DAP's
+opening: `initialize`, `launch` or `attach`, the breakpoints, and `configurationDone`.
+
+While the program runs, one task (`_follow`) waits for the runner in `control/` to give the next stop, and reports it or
+the program's end. While it is paused, `inspection/` answers the commands. What depends on the program's language is in
+`languages/`.
+"""
 
 import re
 import signal
@@ -19,14 +28,19 @@ from langdebug.dap.adapters.launching.plan import Plan
 from langdebug.dap.adapters.launching.processes import AdapterProcesses
 from langdebug.dap.adapters.launching.program_kinds import lacks_debug_information
 from langdebug.dap.adapters.source_files import SourceFiles
-from langdebug.dap.messages import bodies
-from langdebug.debugger.engine import Engine, Events
+from langdebug.dap.messages import arguments, bodies
+from langdebug.dap.messages.envelope import Body
+from langdebug.debugger.engine import BreakpointStatus, Engine, Events
+from langdebug.protocol.commands import COMMANDS
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Reply, RunWarning
+from langdebug.protocol.replies.sessions import Capabilities, Ended, Written
+from langdebug.protocol.replies.state import ProgramState, Reason
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.running import Input, Jump, Until
 from langdebug.protocol.requests.sessions import Attach, Detach
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
-from langdebug.protocol.wire import Json
 
 _CLIENT = {
     "clientID": "langdebug",
@@ -37,6 +51,8 @@ _CLIENT = {
     "supportsVariablePaging": True,
     "supportsRunInTerminalRequest": True,
 }
+_RESUMING = ("continue", "step", "step_over", "step_out", "step_op", "until")
+# The commands that work only if the adapter has this capability.
 _NEEDS = {
     "step_op": "supportsSteppingGranularity",
     "jump": "supportsGotoTargetsRequest",
@@ -48,8 +64,6 @@ _LAST_WORDS_SECONDS = 0.1
 
 
 class AdapterEngine(Engine):
-    resumes = frozenset({"continue", "step", "step_over", "step_out", "step_op", "until"})
-
     def __init__(self, plan: Plan, events: Events) -> None:
         self.name = plan.name
         self._plan = plan
@@ -78,26 +92,26 @@ class AdapterEngine(Engine):
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery, plan, connection = nursery, self._plan, self._connection
         self._processes.open_streams(nursery)
-        arguments = self._processes.fill(plan.arguments)
+        opening = self._processes.fill(plan.arguments)
         if (program := plan.values["program"]()) and lacks_debug_information(program):
             message = "The binary has no debug information, so it has no lines or locals. Build it with `-g`."
-            self._events.warn({"kind": "no_debug_information", "message": message})
+            self._events.warn(RunWarning("no_debug_information", message))
         try:
             nursery.start_soon(connection.run, await self._processes.connect(nursery))
-            connection.capabilities = await connection.ask("initialize", dict, adapterID=plan.name, **_CLIENT)
+            connection.capabilities = await connection.ask("initialize", {"adapterID": plan.name, **_CLIENT}, dict)
             # Some adapters answer this only after the configuration, and some refuse it with no other sign.
-            self._opening = connection.send(plan.request.cmd, **arguments)
+            self._opening = connection.send(plan.request.cmd, opening)
             nursery.start_soon(self._notice_refusal, self._opening)
             with trio.move_on_after(connection.timeout):
                 await self._initialized.wait()
             if plan.launches:
                 await self._processes.adopt_descendants()
             if self._opening.done.is_set():
-                await connection.reply(self._opening, bodies.Body)
+                await connection.reply(self._opening, Body)
             if not self._initialized.is_set():
                 raise connection.silence(plan.request.cmd)
             for command, fields in plan.adapter.setup.items():
-                await connection.do(command, **fields)
+                await connection.do(command, fields)
             await self.catch(Catch())
         except ProtocolError as error:
             raise await self._failure(error) from None
@@ -111,12 +125,12 @@ class AdapterEngine(Engine):
                 await self._breakpoints.add_functions(ENTRY, [plan.adapter.entry])
             if self._connection.can("supportsConfigurationDoneRequest"):
                 await self._connection.do("configurationDone")
-            await self._connection.reply(self._opening, bodies.Body)
+            await self._connection.reply(self._opening, Body)
         except ProtocolError as error:
             if not self._terminated:
                 raise await self._failure(error) from None
         if stops_first:
-            reason = "entry" if plan.launches else "pause"
+            reason: Reason = "entry" if plan.launches else "pause"
             self._nursery.start_soon(self._follow, lambda: runner.first_stop(reason, stop_on_entry))
         else:
             if stop_on_entry and not plan.launches:
@@ -145,14 +159,14 @@ class AdapterEngine(Engine):
 
     # Commands.
 
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json:
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
         assert isinstance(request, Break)
         return await self._breakpoints.add(number, request, self._language.locations(request.at, self._current_file()))
 
     async def remove_breakpoint(self, number: int) -> None:
         await self._breakpoints.remove(number)
 
-    async def breakpoint_status(self) -> dict[int, Json]:
+    async def breakpoint_status(self) -> dict[int, BreakpointStatus]:
         return self._breakpoints.status()
 
     async def catch(self, request: Catch) -> None:
@@ -160,45 +174,50 @@ class AdapterEngine(Engine):
         wanted = [] if request.when == "never" else adapter.catch.get("uncaught", [])
         wanted = wanted + (adapter.catch.get("raised", []) if request.when == "raised" else [])
         if not self._over and self._connection.can("exceptionBreakpointFilters"):
-            await self._connection.do("setExceptionBreakpoints", filters=wanted)
+            await self._connection.do("setExceptionBreakpoints", arguments.SetExceptionBreakpoints(wanted))
         await self._breakpoints.remove(PANIC)
         if request.when != "never" and (not request.types or "panic" in request.types):
             await self._breakpoints.add_functions(PANIC, adapter.panics)
         self._runner.catch = request
 
-    def supports(self, cmd: str) -> bool:
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities([cmd for cmd in COMMANDS if self._takes(cmd)], dumps=self._commands.dumps)
+
+    def _takes(self, cmd: str) -> bool:
         if cmd in _NEEDS and not self._connection.can(_NEEDS[cmd]):
             return False
         if cmd == "input":
             return self._processes.has_streams
-        return super().supports(cmd) or hasattr(self._commands, f"on_{cmd}")
+        return cmd in _RESUMING or hasattr(self, f"on_{cmd}") or hasattr(self._commands, f"on_{cmd}")
 
-    async def answer(self, request: Request) -> Json:
-        handler = getattr(self._commands, f"on_{request.cmd}", None)
+    async def answer(self, request: Request) -> Reply:
+        name = f"on_{request.cmd}"
+        handler: Callable[[Request], Awaitable[Reply]] = getattr(self._commands, name, None) or getattr(self, name)
         try:
-            return await (handler or super().answer)(request)
+            return await handler(request)
         finally:
             self._drain()
 
-    async def on_input(self, request: Input) -> Json:
+    async def on_input(self, request: Input) -> Written:
         assert self._processes.streams is not None
         data = request.data()
         self._processes.streams.input.write(data, then_close=request.eof)
-        return {"bytes": len(data)}
+        return Written(len(data))
 
-    async def on_detach(self, request: Detach) -> Json:
+    async def on_detach(self, request: Detach) -> Ended:
         if self._plan.launches:
             raise ProtocolError("unsupported", "A launched program cannot be left running.", "`quit` ends it.")
-        return {}
+        return Ended()
 
-    async def on_jump(self, request: Jump) -> Json:
+    async def on_jump(self, request: Jump) -> ProgramState:
         stack = await self._program.stack_named(None)
-        place = {"source": {"path": stack.frame(0).path or ""}, "line": request.line}
+        place = arguments.GotoTargets(bodies.SourceFile(path=stack.frame(0).path or ""), request.line)
         try:
-            targets = (await self._connection.ask("gotoTargets", bodies.Targets, **place)).targets
-            if not targets:
+            targets = (await self._connection.ask("gotoTargets", place, bodies.Targets)).targets
+            if not targets or targets[0].id is None:
                 raise Refused(self.name, "gotoTargets", "The line has no code.")
-            await self._connection.do("goto", threadId=stack.thread, targetId=targets[0].id)
+            await self._connection.do("goto", arguments.Goto(targets[0].id, stack.thread))
         except Refused as refusal:
             await self._runner.after_refusal()
             raise ProtocolError("bad_jump", refusal.reason, "Choose a line of the current function.") from None
@@ -228,10 +247,10 @@ class AdapterEngine(Engine):
             self._terminated = True
             self.lost()
 
-    async def serve(self, command: str, arguments: object) -> Json:
+    async def serve(self, command: str, given: object) -> Body:
         if command != "runInTerminal":
             raise self.unsupported(command)
-        return await self._processes.run_program(self._connection.read_as(bodies.RunInTerminal, arguments, command))
+        return await self._processes.run_program(self._connection.read_as(arguments.RunInTerminal, given, command))
 
     def lost(self) -> None:
         self._runner.end()
@@ -254,7 +273,7 @@ class AdapterEngine(Engine):
 
     # Stops and ends.
 
-    async def _follow(self, next_stop: Callable[[], Awaitable[Json | None]]) -> None:
+    async def _follow(self, next_stop: Callable[[], Awaitable[ProgramState | None]]) -> None:
         fault = None
         try:
             state = await next_stop()
@@ -263,28 +282,27 @@ class AdapterEngine(Engine):
         self._drain()
         if state is not None and not self._runner.ended:
             self._paused = True
-            self._events.stopped(self._language.with_panic_message(state, self._processes.last_errors()))
+            self._language.add_panic_message(state, self._processes.last_errors())
+            self._events.stopped(state)
         elif not self._over:
             await self._finish(fault)
 
     async def _finish(self, fault: str | None) -> None:
         self._over, self._breakpoints.live = True, False
-        state: Json = {"pid": self._program.pid} if self._program.pid else {}
+        state = ProgramState(pid=self._program.pid, exit_code=None)
         if self._terminated:
-            state |= await self._exit_status()
+            state.exit_code, state.signal = await self._exit_status()
         else:
             message = " ".join(filter(None, (fault or self._connection.fault, self._processes.last_words.strip())))
-            self._events.warn({"kind": "adapter_lost", "message": message})
-            state["exit_code"] = None
+            self._events.warn(RunWarning("adapter_lost", message))
             await self._disconnect()
         await self._processes.close()
         self._drain()
-        if unhit := self._breakpoints.unhit():
-            state["unhit"] = unhit
+        state.unhit = self._breakpoints.unhit()
         self._events.exited(state)
 
-    async def _exit_status(self) -> Json:
-        """DAP has no field for death by a signal, so each adapter has a way of its own."""
+    async def _exit_status(self) -> tuple[int | None, str | None]:
+        """The exit code and the fatal signal. DAP has no field for the signal, so each adapter has its own way."""
         adapter = self._plan.adapter
         killer = await self._language.signal_in(adapter.exit_signal_expression)
         await self._disconnect()
@@ -295,20 +313,20 @@ class AdapterEngine(Engine):
                 code = int(match[1])
         for each in signal.Signals:
             if each in (killer, -(code or 0)) or (each == code and each.name == self._runner.last_fault):
-                return {"exit_code": -each.value, "signal": each.name}
-        return {"exit_code": code}
+                return -each.value, each.name
+        return code, None
 
     async def _disconnect(self) -> None:
         """A launched program is killed anyway, but only the adapter can take its breakpoints out of an attached one."""
         if self._opening is not None and (not self._plan.launches or self._terminated):
             with trio.move_on_after(_GOODBYE_SECONDS), suppress(ProtocolError):
                 await self._connection.reply(
-                    self._connection.send("disconnect", terminateDebuggee=self._plan.launches), bodies.Body
+                    self._connection.send("disconnect", arguments.Disconnect(self._plan.launches)), Body
                 )
 
     async def _notice_refusal(self, opening: Pending) -> None:
         await opening.done.wait()
-        if not (opening.response or {}).get("success"):
+        if opening.response is None or not opening.response.success:
             self._initialized.set()
 
     async def _failure(self, error: ProtocolError) -> ProtocolError:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from langdebug.dap.adapters.connection import Connection
 from langdebug.dap.adapters.source_files import SourceFiles
-from langdebug.dap.messages import bodies
+from langdebug.dap.messages import arguments, bodies
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies.frames import Call
 
 # A stack that overflowed has some 100,000 frames, which take an adapter minutes to list.
 MOST_FRAMES = 2000
@@ -62,16 +62,12 @@ class Stack:
             raise ProtocolError("no_such_frame", f"There is no frame {number}.", hint)
         return shown[number]
 
-    def rows(self) -> list[Json]:
-        return [
-            {"frame": number, "function": frame.function, "file": frame.file, "line": frame.line}
-            | ({"library": True} if frame.library else {})
-            for number, frame in enumerate(self.shown)
-        ]
+    def calls(self) -> list[Call]:
+        return [Call(frame.function, frame.file, frame.line, frame.library) for frame in self.shown]
 
 
 async def read_stack(connection: Connection, sources: SourceFiles, thread: int) -> Stack:
-    trace = await connection.ask("stackTrace", bodies.StackTrace, threadId=thread, levels=MOST_FRAMES + 1)
+    trace = await connection.ask("stackTrace", arguments.StackTrace(thread, levels=MOST_FRAMES + 1), bodies.StackTrace)
     frames = [_frame(each, sources) for each in trace.stack_frames or [] if not (each.name or "").startswith(_CHAINED)]
     return Stack(thread, frames[:MOST_FRAMES], whole=len(frames) <= MOST_FRAMES)
 

@@ -1,11 +1,12 @@
-"""The parts of editors' requests that we read. Editors add fields of their own, so unknown ones are let through."""
+"""The arguments of DAP's requests: those that we read from editors, and those that we send to adapters."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 
-from langdebug.dap.messages.bodies import Body
+from langdebug.dap.messages.bodies import SourceFile
+from langdebug.dap.messages.envelope import Body
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import without_surrogates
 
@@ -30,6 +31,14 @@ class Initialize(Body):
     supports_run_in_terminal_request: bool = False
 
 
+class RunInTerminal(Body):
+    args: list[str]
+    kind: str | None = None
+    title: str | None = None
+    cwd: str | None = None
+    env: dict[str, str | None] | None = None
+
+
 class Disconnect(Body):
     terminate_debuggee: bool | None = None
 
@@ -40,11 +49,6 @@ class Restart(Body):
 
 class Cancel(Body):
     request_id: int | None = None
-
-
-class Source(Body):
-    path: str | None = None
-    source_reference: int | None = None
 
 
 class Conditions(Body):
@@ -67,7 +71,7 @@ class DataBreakpoint(Conditions, kw_only=True):
 
 
 class SetBreakpoints(Body):
-    source: Source
+    source: SourceFile
     breakpoints: list[SourceBreakpoint] | None = None
     lines: list[Count] = msgspec.field(default_factory=list)
 
@@ -115,11 +119,16 @@ class Move(Body):
 
 class Goto(Body):
     target_id: int
+    thread_id: int | None = None
 
 
 class GotoTargets(Body):
-    source: Source
+    source: SourceFile
     line: Count
+
+
+class OfThread(Body):
+    thread_id: int
 
 
 class StackTrace(Body):
@@ -134,7 +143,7 @@ class OfFrame(Body):
 
 class ReadSource(Body):
     source_reference: int = 0
-    source: Source | None = None
+    source: SourceFile | None = None
 
 
 class Modules(Body):
@@ -151,10 +160,12 @@ class Disassemble(Body):
 
 class Format(Body):
     hex: bool = False
+    # debugpy's own: a string's whole text, without quotes.
+    raw_string: bool = False
 
 
 class Formatted(Body):
-    format: Format = msgspec.field(default_factory=Format)
+    format: Format | None = None
 
 
 class Variables(Formatted, kw_only=True):

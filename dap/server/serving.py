@@ -1,4 +1,13 @@
-"""Serves one editor: its requests in order, except those that must get past one that is stuck."""
+"""Serves one editor over DAP, as a client of the protocol like any other.
+
+One task reads the editor's requests into a queue, and another answers them in order with the functions in `handlers/`.
+Those share a `Bridge` (in `state/`), which holds the link to the daemon and all that the editor knows by number. A
+third task turns the states that nobody asked for into events. It takes turns with the second, so that an event never
+falls in the middle of a request.
+
+Three requests must get past one that is stuck, and so they act as soon as they are read: `cancel` stops the request
+that it names, and `disconnect` and `terminate` put a deadline on all that are before them.
+"""
 
 import logging
 import math
@@ -9,7 +18,7 @@ from typing import Any
 import trio
 
 from langdebug.dap.messages import arguments
-from langdebug.dap.messages.bodies import Body
+from langdebug.dap.messages.envelope import Body, Request
 from langdebug.dap.server.editor.configuration import Configuration
 from langdebug.dap.server.editor.connection import Editor
 from langdebug.dap.server.handlers import (
@@ -25,9 +34,8 @@ from langdebug.dap.server.handlers import (
 from langdebug.dap.server.state.bridge import Bridge, LinkChooser
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.framing import FramingError
-from langdebug.protocol.wire import Json
 
-Handler = Callable[[Bridge, Any], Awaitable[Json | None]]
+Handler = Callable[[Bridge, Any], Awaitable[object]]
 
 _MOST_WAITING = 4096
 # How long the requests of an editor that has gone, or that wants to go, may still take.
@@ -85,7 +93,7 @@ _HANDLERS: dict[str, tuple[Handler, type]] = {
 
 @dataclass(eq=False)
 class _Job:
-    request: Json
+    request: Request
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     has_begun: bool = False
 
@@ -148,18 +156,18 @@ class _Conversation:
         self._add.close()
         serving.relative_deadline = _GRACE_SECONDS
 
-    def _take(self, request: Json) -> None:
+    def _take(self, request: Request) -> None:
         if len(self._jobs) >= _MOST_WAITING:
             raise FramingError(f"Over {_MOST_WAITING} of its requests are waiting for their responses.")
-        command, given = request["command"], request.get("arguments")
+        command, given = request.command, request.arguments
         if command == "cancel" and isinstance(given, dict):
             for job in self._jobs:
-                is_safe = not job.has_begun or job.request["command"] in _SAFE_TO_CANCEL
-                if is_safe and job.request["seq"] == given.get("requestId"):
+                is_safe = not job.has_begun or job.request.command in _SAFE_TO_CANCEL
+                if is_safe and job.request.seq == given.get("requestId"):
                     job.scope.cancel()
         elif command in _ENDINGS:
             for job in self._jobs:
-                if job.request["command"] not in _ENDINGS:
+                if job.request.command not in _ENDINGS:
                     job.scope.deadline = min(job.scope.deadline, trio.current_time() + _GRACE_SECONDS)
         self._jobs.append(_Job(request))
         self._add.send_nowait(self._jobs[-1])
@@ -173,19 +181,19 @@ class _Conversation:
         except ProtocolError as error:
             await editor.refuse(request, error)
         except Exception as fault:
-            logger.exception("Answering %s failed", request["command"])
+            logger.exception("Answering %s failed", request.command)
             await editor.refuse(request, ProtocolError("internal_error", f"{fault!r}.", "Please report it."))
         else:
             if job.has_begun and not job.scope.cancelled_caught:
-                self._has_left = request["command"] == "disconnect"
+                self._has_left = request.command == "disconnect"
                 await editor.respond(request, body)
                 return
             await editor.confirm_cancelled(request)
 
-    async def _handle(self, request: Json) -> Json | None:
-        command = request["command"]
+    async def _handle(self, request: Request) -> object:
+        command = request.command
         if command not in _HANDLERS:
             hint = suggest(command, _HANDLERS, "The response to `initialize` lists what it can do.")
             raise ProtocolError("unknown_command", f"This adapter has no request `{command[:40]}`.", hint)
         handler, shape = _HANDLERS[command]
-        return await handler(self._bridge, arguments.read_arguments(request.get("arguments"), shape))
+        return await handler(self._bridge, arguments.read_arguments(request.arguments, shape))

@@ -10,12 +10,15 @@ from langdebug.dap.adapters.connection import Connection
 from langdebug.dap.adapters.languages.language import Language, Location
 from langdebug.dap.adapters.source_files import SourceFiles
 from langdebug.dap.adapters.stack import Frame
-from langdebug.dap.messages import bodies
-from langdebug.debugger.engine import Events
+from langdebug.dap.messages import arguments, bodies
+from langdebug.debugger.engine import BreakpointStatus, Events
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies import frames
+from langdebug.protocol.replies.base import RunWarning
+from langdebug.protocol.replies.causes import Unhit
+from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.stopping import Break
 from langdebug.protocol.rules.hits import Hits, LogText
-from langdebug.protocol.wire import Json
 
 # The engine's own breakpoints.
 ENTRY, UNTIL, PANIC = -1, -2, -3
@@ -50,7 +53,7 @@ class Breakpoints:
         self._wanted: dict[int, _Wanted] = {}
         self._set: dict[Location, _Set] = {}
 
-    async def add(self, number: int, request: Break, locations: list[Location]) -> Json:
+    async def add(self, number: int, request: Break, locations: list[Location]) -> Binding:
         log = LogText(request.log) if request.log else None
         for expr in filter(None, (request.condition, *(log.fields if log else ()))):
             self._language.check_expression(expr)
@@ -74,22 +77,22 @@ class Breakpoints:
         if wanted := self._wanted.pop(number, None):
             await self._send(wanted.locations)
 
-    def status(self) -> dict[int, Json]:
+    def status(self) -> dict[int, BreakpointStatus]:
         return {
-            number: {**self._binding(wanted.locations), "hits": wanted.hits.count}
+            number: BreakpointStatus(wanted.hits.count, self._binding(wanted.locations))
             for number, wanted in self._wanted.items()
             if number > 0
         }
 
-    def unhit(self) -> list[Json]:
+    def unhit(self) -> list[Unhit]:
         """Why each breakpoint that never fired did not, as far as the adapter tells."""
         rows = []
-        for number, status in self.status().items():
-            request = self._wanted[number].request
-            if not self._wanted[number].hits.has_fired:
-                place: Json = {name: status[name] for name in ("file", "line") if name in status}
-                kind, message = _why_unhit(request, status)
-                rows.append({"id": number, "at": request.at, **place, "kind": kind, "message": message})
+        for number, wanted in self._wanted.items():
+            if number > 0 and not wanted.hits.has_fired:
+                binding = self._binding(wanted.locations)
+                file, line = binding.file or None, binding.line or None
+                kind, message = _why_unhit(wanted, binding)
+                rows.append(Unhit(id=number, at=wanted.request.at, file=file, line=line, kind=kind, message=message))
         return rows
 
     def changed(self, bound: bodies.Breakpoint) -> None:
@@ -132,7 +135,7 @@ class Breakpoints:
             if error.code != "eval_error":
                 raise
             message = f"The condition of breakpoint {number} failed: {error.message}"
-            self._events.warn({"kind": "condition_error", "message": message, "breakpoint": number})
+            self._events.warn(RunWarning("condition_error", message, breakpoint=number))
             return True
 
     async def _text_of(self, expr: str, frame: Frame) -> str:
@@ -141,20 +144,21 @@ class Breakpoints:
         except ProtocolError as error:
             return f"<{error.message}>"
 
-    def _binding(self, locations: list[Location]) -> Json:
+    def _binding(self, locations: list[Location]) -> Binding:
         rows, bounds = [], [self._set[place].bound for place in locations]
         for place, bound in zip(locations, bounds, strict=True):
             given = place.path or (bound.source and bound.source.path)
             if given and (line := bound.line or place.line):
-                rows.append({"file": self._sources.shown(self._sources.locate(given) or given), "line": line})
+                rows.append(frames.Location(self._sources.shown(self._sources.locate(given) or given), line))
         # debugpy calls every function breakpoint verified, without looking.
-        binding: Json = {**(rows[0] if rows else {}), "verified": any(bound.verified for bound in bounds)}
-        if self._language.is_traced and not rows:
-            binding["verified"] = False
+        is_trusted = bool(rows) or not self._language.is_traced
+        binding = Binding(verified=is_trusted and any(bound.verified for bound in bounds))
+        if rows:
+            binding.file, binding.line = rows[0].file, rows[0].line
         if len(rows) > 1:
-            binding["locations"] = rows
-        if not binding["verified"] and bounds[0].message:
-            binding["message"] = bounds[0].message.strip()
+            binding.locations = rows
+        if not binding.verified and bounds[0].message:
+            binding.message = bounds[0].message.strip()
         return binding
 
     async def _send(self, changed: list[Location]) -> None:
@@ -176,22 +180,31 @@ class Breakpoints:
                 await self._send_file(path, fresh)
 
     async def _send_file(self, path: str | None, fresh: dict[Location, _Set]) -> None:
-        rows = [
-            ({"line": place.line} if path else {"name": place.function})
-            | ({"condition": each.condition} if each.condition else {})
-            for place, each in fresh.items()
-        ]
-        command, source = ("setBreakpoints", {"source": {"path": path}}) if path else ("setFunctionBreakpoints", {})
-        reply = await self._connection.ask(command, bodies.Breakpoints, **source, breakpoints=rows)
-        for each, bound in zip(fresh.values(), reply.breakpoints, strict=False):
+        """With no path, the breakpoints on functions."""
+        asked: arguments.SetBreakpoints | arguments.SetFunctionBreakpoints
+        if path:
+            lines = [
+                arguments.SourceBreakpoint(line=place.line or 0, condition=each.condition)
+                for place, each in fresh.items()
+            ]
+            command, asked = "setBreakpoints", arguments.SetBreakpoints(bodies.SourceFile(path=path), lines)
+        else:
+            functions = [
+                arguments.FunctionBreakpoint(name=place.function or "", condition=each.condition)
+                for place, each in fresh.items()
+            ]
+            command, asked = "setFunctionBreakpoints", arguments.SetFunctionBreakpoints(functions)
+        reply = await self._connection.ask(command, asked, bodies.Breakpoints)
+        for each, bound in zip(fresh.values(), reply.breakpoints or [], strict=False):
             each.bound = bound
 
 
-def _why_unhit(request: Break, status: Json) -> tuple[str, str]:
-    if status["hits"]:
-        return "too_few_hits", f"It stops from hit {request.hit}, and had {status['hits']}."
-    if not status["verified"]:
-        return "not_defined", status.get("message", "The adapter found no code for it.")
+def _why_unhit(wanted: _Wanted, binding: Binding) -> tuple[str, str]:
+    request = wanted.request
+    if wanted.hits.count:
+        return "too_few_hits", f"It stops from hit {request.hit}, and had {wanted.hits.count}."
+    if not binding.verified:
+        return "not_defined", binding.message or "The adapter found no code for it."
     if request.condition:
         return "not_reached", f"The line did not run with `{request.condition}` true."
     return "not_reached", "The line did not run while the breakpoint was set."

@@ -4,15 +4,20 @@ import re
 from collections import Counter
 from contextlib import suppress
 
+from msgspec import UNSET
+
 from langdebug.dap.adapters.connection import Connection, Refused
 from langdebug.dap.adapters.inspection.values import Values, shorten
 from langdebug.dap.adapters.languages.language import Language
 from langdebug.dap.adapters.source_files import SourceFiles
 from langdebug.dap.adapters.stack import Frame, Stack, read_stack
-from langdebug.dap.messages import bodies
+from langdebug.dap.messages import arguments, bodies
 from langdebug.protocol.errors import ProtocolError, suggest
-from langdebug.protocol.stacks import fold_stack
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies.base import Maybe
+from langdebug.protocol.replies.frames import Waiter, number_stack, waiter_at
+from langdebug.protocol.replies.inspection import Instruction, Waiters
+from langdebug.protocol.replies.state import ProgramState, paused_in
+from langdebug.protocol.rules.paging import page_of
 
 MOST_THREADS = 100
 _MOST_INSIDE = 4
@@ -54,7 +59,7 @@ class PausedProgram:
         return self._stacks[thread]
 
     async def thread_names(self) -> dict[int, str]:
-        threads = (await self._connection.ask("threads", bodies.Threads)).threads or []
+        threads = (await self._connection.ask("threads", None, bodies.Threads)).threads or []
         names = {each.id: match[1] if (match := _GOROUTINE.match(each.name)) else each.name for each in threads}
         uses = Counter(names.values())
         self._names = {number: f"{name} #{number}" if uses[name] > 1 else name for number, name in names.items()}
@@ -78,55 +83,57 @@ class PausedProgram:
                 return self._stacks[number]
         return await self._other_stack(numbers[0]) if numbers else Stack(first or 0, [], whole=True)
 
-    async def thread_rows(self, start: int = 0, count: int = MOST_THREADS) -> Json:
-        """`threads`, and `cut` if there are more."""
+    async def waiters(self, start: int = 0, count: int = MOST_THREADS) -> Waiters:
+        """Where each thread is."""
         names = await self.thread_names()
-        rows = []
-        for number, name in list(names.items())[start : start + count]:
+        page, rows = page_of(len(names), start, count), []
+        for number, name in list(names.items())[page.rows]:
             is_current = self.current is not None and number == self.current.thread
-            stack = await self.stack(number) if is_current else await self._other_stack(number)
-            rows.append({"thread": name, **self._place(stack)})
-        missing = len(names) - start - count
-        return {"threads": rows} | ({"cut": {"threads": missing}} if missing > 0 else {})
+            rows.append(self._waiter(name, await self.stack(number) if is_current else await self._other_stack(number)))
+        return Waiters(rows, cut=page.cut("threads"))
 
-    def _place(self, stack: Stack) -> Json:
+    def _waiter(self, name: str, stack: Stack) -> Waiter:
         """The innermost frame of the project, its callers there, and the library function that it has called."""
-        rows = stack.rows()
-        own = [row for row in rows if "library" not in row]
-        if not own:
-            return rows[0] if rows else {}
-        place = {**own[0], **self.source_of(stack.frame(own[0]["frame"]))}
-        if height := stack.hidden + own[0]["frame"]:
-            place["waits_in"] = stack.frames[height - 1].function
-        if callers := [f"{row['function']} {row['file']}:{row['line']}" for row in own[1:]]:
+        frames = number_stack(stack.calls())
+        waiter = waiter_at(frames)
+        waiter.thread = name
+        if own := [frame for frame in frames if not frame.library]:
+            waiter.source = self.short_source(stack.frame(own[0].frame))
+            waiter.blocked = stack.blocked
+            if height := stack.hidden + own[0].frame:
+                waiter.waits_in = stack.frames[height - 1].function
+            callers = [f"{frame.function} {frame.file}:{frame.line}" for frame in own[1:]]
             more = len(callers) - _MOST_CALLERS
-            place["callers"] = callers[:_MOST_CALLERS] + [f"… +{more}"] * (more > 0)
-        return place | ({"blocked": True} if stack.blocked else {})
+            waiter.callers = callers[:_MOST_CALLERS] + [f"… +{more}"] * (more > 0)
+        return waiter
 
-    def source_of(self, frame: Frame | None) -> Json:
+    def short_source(self, frame: Frame) -> Maybe[str]:
+        """The text of the frame's line, for a row."""
+        text = self._source(frame)
+        return UNSET if text is None else shorten(text)
+
+    def _source(self, frame: Frame | None) -> str | None:
         if frame and frame.path and frame.line:
             with suppress(ProtocolError, IndexError):
-                return {"source": shorten(self._sources.lines(frame.path)[frame.line - 1].strip())}
-        return {}
+                return self._sources.lines(frame.path)[frame.line - 1].strip()
+        return None
 
-    async def state(self, stack: Stack, number: int = 0) -> Json:
-        """The state line's fields on the place and its values."""
+    async def state(self, stack: Stack, number: int = 0) -> ProgramState:
+        """The state of one frame, without the reason for the stop."""
         if stack.thread not in self._names:
             await self.thread_names()
         frame = stack.frame(number) if stack.frames or number else None
         ip, op = await self._instruction(frame)
-        state: Json = {"pid": self.pid} if self.pid else {}
-        state["thread"] = self._names.get(stack.thread)
-        state |= {"file": frame and frame.file, "line": frame and frame.line, "function": frame and frame.function}
-        state |= {"frame": number} if number else _inside(stack)
-        state |= self.source_of(frame)
-        registers = {"ip": ip, "sp": None, "depth": len(stack.shown) if stack.whole else None}
-        state |= {"ip": ip, "op": op, "stack": None, "registers": registers}
-        state |= {"call_stack": fold_stack(stack.rows()), "locals": None}
-        if frame and not stack.blocked:
-            state["locals"] = await self.locals_of(frame)
-        if frame and state["locals"] is None and self._language.is_traced:
-            state["blocked"] = True
+        variables = await self.locals_of(frame) if frame and not stack.blocked else None
+        state = paused_in(
+            stack.calls(), number, source=self._source(frame), ip=ip, op=op, variables=variables, is_whole=stack.whole
+        )
+        state.pid, state.thread = self.pid, self._names.get(stack.thread)
+        if frame is None:
+            state.file = state.function = None
+        if number == 0:
+            state.inside = _inside(stack)
+        state.blocked = frame is not None and variables is None and self._language.is_traced
         return state
 
     async def locals_of(self, frame: Frame) -> dict[str, str] | None:
@@ -136,7 +143,7 @@ class PausedProgram:
         except Refused:
             return None
 
-    async def returned(self, stack: Stack, origin: Stack) -> Json:
+    async def returned(self, stack: Stack, origin: Stack) -> str | None:
         """The value of the function that a step from `origin` has left, where the adapter gives it."""
         if stack.frames and stack.thread == origin.thread and stack.depth == len(origin.shown) - 1:
             values = self.values()
@@ -144,36 +151,35 @@ class PausedProgram:
                 for each in (await values.of_frame(stack.frames[0]))[1]:
                     called = each.name.removeprefix("(return) ")  # debugpy keeps one for each function.
                     if called == each.name or called.rpartition(".")[2] == origin.shown[0].function:
-                        return {"returned": await values.short_text(each)}
-        return {}
+                        return await values.short_text(each)
+        return None
 
-    def changed(self, stack: Stack, now: dict[str, str] | None) -> Json:
+    def changed(self, stack: Stack, now: dict[str, str] | None) -> list[str]:
         """Notes the innermost frame's locals, and names those that differ from its last pause."""
         functions = dict(enumerate(frame.function for frame in reversed(stack.shown)))
         earlier = self._earlier.get(stack.thread, {})
         kept = self._earlier[stack.thread] = {at: was for at, was in earlier.items() if functions.get(at) == was[0]}
         if now is None:
-            return {}
+            return []
         height = len(functions) - 1
         _, before = kept.get(height, ("", now))
         kept[height] = functions[height], now
-        names = [name for name, text in now.items() if before.get(name) != text]
-        return {"changed": names} if names else {}
+        return [name for name, text in now.items() if before.get(name) != text]
 
-    async def instructions(self, frame: Frame, start: int, count: int) -> list[Json]:
-        """The machine code from `start` instructions after the frame's next."""
-        arguments = {"memoryReference": frame.address, "instructionOffset": start, "instructionCount": count}
+    async def instructions(self, address: str, start: int, count: int) -> list[Instruction]:
+        """The machine code from `start` instructions after `address`."""
+        asked = arguments.Disassemble(address, instruction_count=count, instruction_offset=start)
         rows = []
-        for each in (await self._connection.ask("disassemble", bodies.Instructions, **arguments)).instructions:
+        for each in (await self._connection.ask("disassemble", asked, bodies.Instructions)).instructions or []:
             op, _, argument = " ".join(each.instruction.split()).partition(" ")
-            rows.append({"ip": address_of(each.address), "op": op, "arg": argument or None, "line": each.line})
+            rows.append(Instruction(ip=address_of(each.address), op=op, arg=argument or None, line=each.line))
         return rows
 
     async def _instruction(self, frame: Frame | None) -> tuple[int | None, str | None]:
         if frame and frame.address and self._connection.can("supportsDisassembleRequest"):
             with suppress(Refused):
-                for row in await self.instructions(frame, 0, 1):
-                    return row["ip"], row["op"]
+                for row in await self.instructions(frame.address, 0, 1):
+                    return row.ip, row.op
         return None, None
 
     async def _other_stack(self, thread: int) -> Stack:
@@ -191,11 +197,7 @@ def address_of(reference: str | None) -> int | None:
     return None
 
 
-def _inside(stack: Stack) -> Json:
+def _inside(stack: Stack) -> list[str]:
     """The library functions that frame 0 has called, outermost first."""
     names = [shorten(frame.function, 60) for frame in reversed(stack.frames[: stack.hidden])]
-    return (
-        {"inside": names if len(names) <= _MOST_INSIDE else [*names[: _MOST_INSIDE - 2], "…", names[-1]]}
-        if names
-        else {}
-    )
+    return names if len(names) <= _MOST_INSIDE else [*names[: _MOST_INSIDE - 2], "…", names[-1]]

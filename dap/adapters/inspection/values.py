@@ -6,10 +6,10 @@ from contextlib import suppress
 from langdebug.dap.adapters.connection import Connection, Refused
 from langdebug.dap.adapters.languages.language import Language
 from langdebug.dap.adapters.stack import Frame
-from langdebug.dap.messages import bodies
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.messages.bodies import Variable
 from langdebug.protocol.budget import ELLIPSIS
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies import inspection as replies
 
 MOST_CHILDREN = 100
 _LONGEST_TEXT = 200
@@ -34,7 +34,7 @@ class Values:
 
     async def in_scopes(self, frame: Frame, *wanted: str) -> list[Variable]:
         """The variables of the scopes whose hint or name starts with one of these words."""
-        scopes = (await self._connection.ask("scopes", bodies.Scopes, frameId=frame.id)).scopes or []
+        scopes = (await self._connection.ask("scopes", arguments.OfFrame(frame.id), bodies.Scopes)).scopes or []
         chosen = [scope for scope in scopes if (scope.presentation_hint or scope.name).lower().startswith(wanted)]
         return [each for scope in chosen for each in await self._language.variables(scope.variables_reference)]
 
@@ -63,21 +63,20 @@ class Values:
                 return f"[{inside}]" if is_list else f"{{{inside}}}"
         return f"{{{ELLIPSIS}}}"
 
-    async def rows(self, variables: list[Variable], parent: str | None, depth: int) -> list[Json]:
+    async def rows(self, variables: list[Variable], parent: str | None, depth: int) -> list[replies.Variable]:
         rows = []
         for variable in variables:
             expr = variable.evaluate_name or _path(parent, variable.name)
-            row: Json = {"name": variable.name, "value": await self.short_text(variable)}
-            row |= {"value_type": variable.type, "expr": expr}
+            row = replies.Variable(variable.name, await self.short_text(variable), variable.type, expr)
             if variable.variables_reference and self._may_expand():
                 with suppress(Refused):
                     children, total = await self._language.children(variable, 0, _SUMMARY_CHILDREN if depth > 1 else 1)
                     if children:
-                        row["length"] = total
+                        row.length = total
                     if children and depth > 1:
-                        row["children"] = await self.rows(children, expr, depth - 1)
+                        row.children = await self.rows(children, expr, depth - 1)
             elif variable.variables_reference:
-                row["length"] = variable.indexed_variables
+                row.length = variable.indexed_variables
             rows.append(row)
         return rows
 

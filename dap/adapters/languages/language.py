@@ -3,20 +3,22 @@
 import re
 import signal
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from langdebug.dap.adapters.connection import Connection, Pending, Refused, Shape
 from langdebug.dap.adapters.launching.plan import Plan
 from langdebug.dap.adapters.source_files import SourceFiles
 from langdebug.dap.adapters.stack import Frame, Stack
-from langdebug.dap.messages import bodies
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.messages.bodies import Variable
+from langdebug.dap.messages.envelope import Body
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.places import PLACE_RULES, Place, parse_place
+from langdebug.protocol.replies.causes import Raised
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.stopping import Catch
-from langdebug.protocol.wire import Json
 
-PANIC_EXCEPTION = {"type": "panic", "message": None}
+PANIC_EXCEPTION = Raised("panic", None)
 
 _RUST_PANIC = re.compile(r"panicked at [^\n]*:\n(.*?)\n(?=note: run with|stack backtrace:|\nthread '|\Z)", re.DOTALL)
 _FALSE = re.compile(r"false|nil|null|none|0x0+|0|0\.0*|", re.IGNORECASE)
@@ -33,6 +35,12 @@ class Location(NamedTuple):
     path: str | None = None
     line: int | None = None
     function: str | None = None
+
+
+class Fault(NamedTuple):
+    exception: Raised
+    # Nothing caught it, and its frames have unwound.
+    post_mortem: bool = False
 
 
 class Language:
@@ -98,8 +106,10 @@ class Language:
 
     async def assign(self, name: str, expr: str, frame: Frame) -> None:
         if self._connection.can("supportsSetExpression"):
-            change = self._connection.send("setExpression", expression=name, value=expr, frameId=frame.id)
-            await self._result(change, bodies.Body)
+            change = self._connection.send(
+                "setExpression", arguments.SetExpression(expression=name, value=expr, frame_id=frame.id)
+            )
+            await self._result(change, Body)
         else:
             await self.run(self._plan.adapter.assignment.replace("{name}", name, 1).replace("{expr}", expr), frame)
 
@@ -124,7 +134,7 @@ class Language:
             return [], 0
         if total := parent.indexed_variables:
             count = min(count, total - start)
-            page = await self.variables(reference, filter="indexed", start=start, count=count) if count > 0 else []
+            page = await self.variables(reference, start, count) if count > 0 else []
             return page[:count], total
         every = await self.variables(reference)
         if "*" in (parent.type or "") and len(every) == 1 and every[0].name in _POINTEES:
@@ -139,14 +149,19 @@ class Language:
                 return await self.look_up(local.name, frame)
         return local
 
-    async def variables(self, reference: int, **paging: object) -> list[Variable]:
-        reply = await self._connection.ask("variables", bodies.Variables, variablesReference=reference, **paging)
-        return reply.variables or []
+    async def variables(self, reference: int, start: int = 0, count: int = 0) -> list[Variable]:
+        """All the children behind a reference or, with `count`, some of its indexed ones."""
+        kind: Literal["indexed"] | None = "indexed" if count else None
+        asked = arguments.Variables(variables_reference=reference, filter=kind, start=start, count=count)
+        return (await self._connection.ask("variables", asked, bodies.Variables)).variables or []
 
-    async def _evaluate(self, expr: str, frame: Frame | None, **options: object) -> bodies.Evaluated:
-        place = {"frameId": frame.id} if frame else {}
-        pending = self._connection.send("evaluate", expression=expr, **place, **options)
-        return await self._result(pending, bodies.Evaluated)
+    async def _evaluate(
+        self, expr: str, frame: Frame | None, context: str, format: arguments.Format | None = None
+    ) -> bodies.Evaluated:
+        asked = arguments.Evaluate(
+            expression=expr, frame_id=frame.id if frame else None, context=context, format=format
+        )
+        return await self._result(self._connection.send("evaluate", asked), bodies.Evaluated)
 
     async def _result(self, pending: Pending, shape: type[Shape]) -> Shape:
         try:
@@ -164,12 +179,14 @@ class Language:
 
     # Exceptions.
 
-    async def exception(self, stop: bodies.Stopped, stack: Stack, catch: Catch) -> Json | None:
-        """The state's fields for a signal, panic or throw; None if `catch` passes over it."""
+    async def exception(self, stop: bodies.Stopped, stack: Stack, catch: Catch) -> Fault | None:
+        """The signal, panic or throw behind a stop, or None if `catch` passes over it."""
         kind, message = stop.reason, stop.text or stop.description or ""
         if self._connection.can("supportsExceptionInfoRequest"):
             with suppress(Refused):
-                info = await self._connection.ask("exceptionInfo", bodies.ExceptionInfo, threadId=stack.thread)
+                info = await self._connection.ask(
+                    "exceptionInfo", arguments.OfThread(stack.thread), bodies.ExceptionInfo
+                )
                 kind, message = info.exception_id, info.description or message
         if stop.reason == "signal" and (name := await self.signal_in(self._plan.adapter.signal_expression)):
             kind, message = name.name, signal.strsignal(name) or ""
@@ -178,13 +195,12 @@ class Language:
         if catch.when == "never" or (catch.types and kind not in catch.types):
             return None
         is_quoted = len(message) > 1 and message[0] == message[-1] == '"'
-        return {"exception": {"type": kind, "message": message[1:-1] if is_quoted else message}}
+        return Fault(Raised(kind, message[1:-1] if is_quoted else message))
 
-    def with_panic_message(self, state: Json, errors: str) -> Json:
+    def add_panic_message(self, state: ProgramState, errors: str) -> None:
         """Rust has printed the message by the time of the stop, and holds it only as an opaque payload."""
-        if state.get("exception") == PANIC_EXCEPTION and (texts := _RUST_PANIC.findall(errors)):
-            return {**state, "exception": {"type": "panic", "message": texts[-1]}}
-        return state
+        if state.exception == PANIC_EXCEPTION and (texts := _RUST_PANIC.findall(errors)):
+            state.exception = Raised("panic", texts[-1])
 
     async def signal_in(self, expr: str | None) -> signal.Signals | None:
         if expr is not None:

@@ -9,16 +9,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from langdebug.dap.adapters.languages.language import Language, Location
+import msgspec
+
+from langdebug.dap.adapters.languages.language import Fault, Language, Location
 from langdebug.dap.adapters.stack import Frame, Stack
-from langdebug.dap.messages import bodies
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.messages.bodies import Variable
 from langdebug.protocol.definitions import Definition, definitions_in, parse_source
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import PLACE_RULES, Place, parse_place
+from langdebug.protocol.replies.causes import Raised
 from langdebug.protocol.requests.stopping import Catch
 from langdebug.protocol.rules.places import is_named, may_define
-from langdebug.protocol.wire import Json
 
 _LONGEST_REPR = 1 << 20
 _ROUTINES = frozenset({"function", "method", "builtin_function_or_method", "method-wrapper"})
@@ -163,7 +165,9 @@ class Python(Language):
 
     async def _literal(self, expr: str, frame: Frame) -> Any:
         """A plain value, whole: debugpy shortens all but a string that is asked for raw."""
-        value = await self._evaluate(f"'%a' % (({expr}),)", frame, context="watch", format={"rawString": True})
+        value = await self._evaluate(
+            f"'%a' % (({expr}),)", frame, context="watch", format=arguments.Format(raw_string=True)
+        )
         try:
             return ast.literal_eval(value.result)
         except (SyntaxError, ValueError):
@@ -178,19 +182,20 @@ class Python(Language):
 
     # Exceptions.
 
-    async def exception(self, stop: bodies.Stopped, stack: Stack, catch: Catch) -> Json | None:
-        info = await self._connection.ask("exceptionInfo", bodies.ExceptionInfo, threadId=stack.thread)
+    async def exception(self, stop: bodies.Stopped, stack: Stack, catch: Catch) -> Fault | None:
+        info = await self._connection.ask("exceptionInfo", arguments.OfThread(stack.thread), bodies.ExceptionInfo)
         name = info.exception_id.split()[0]
-        identity, kinds, exception = 0, [name], {"type": name, "message": info.description}
+        identity, kinds, exception = 0, [name], Raised(name, info.description)
         with suppress(ProtocolError):
-            identity, kinds, exception = await self._literal(_EXCEPTION, stack.frame(0))
+            identity, kinds, described = await self._literal(_EXCEPTION, stack.frame(0))
+            exception = msgspec.convert(described, Raised)
         wanted = not catch.types or any(each.rpartition(".")[2] in kinds for each in catch.types)
         if "SystemExit" in kinds and not (catch.types and wanted):
             return None
         if info.break_mode == "unhandled":
-            return {"exception": exception, "post_mortem": True} if wanted or catch.when == "raised" else None
+            return Fault(exception, post_mortem=True) if wanted or catch.when == "raised" else None
         (last, depth), self._unwinding = self._unwinding, (identity, stack.depth)
-        return {"exception": exception} if wanted and not (identity == last and stack.depth < depth) else None
+        return Fault(exception) if wanted and not (identity == last and stack.depth < depth) else None
 
 
 def _parse(source: str, mode: str) -> Any:

@@ -3,21 +3,25 @@
 import os
 import subprocess
 from contextlib import suppress
+from typing import TypeVar
 
+import msgspec
 import trio
 
 from langdebug.dap.adapters.launching.placeholders import fill
 from langdebug.dap.adapters.launching.plan import Plan
 from langdebug.dap.adapters.launching.stream_paths import StreamPaths
-from langdebug.dap.messages import bodies
+from langdebug.dap.messages import arguments, bodies
 from langdebug.debugger.engine import Events
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.protocol.wire import Json, encode
+from langdebug.protocol.wire import encode
 
 _LAST_WORDS = 1000
+
+Template = TypeVar("Template")
 
 
 class AdapterProcesses:
@@ -38,7 +42,9 @@ class AdapterProcesses:
     def has_streams(self) -> bool:
         return self.streams is not None and self.streams.in_use
 
-    def fill(self, template: object) -> Json:
+    def fill(self, template: Template) -> Template:
+        """A part of the adapter's row, with its placeholders filled in."""
+
         def stream(name: str) -> str:
             return self.streams.path(name) if self.streams else os.devnull
 
@@ -47,7 +53,7 @@ class AdapterProcesses:
             return self._socket_path
 
         own = {name: lambda name=name: stream(name) for name in ("stdin", "stdout", "stderr")}
-        filled: Json = fill(
+        filled: Template = fill(
             template, {**self._plan.values, **own, "scratch": lambda: self._group.scratch, "socket": socket}
         )
         return filled
@@ -71,7 +77,7 @@ class AdapterProcesses:
         message = f"The {plan.name} adapter did not connect within {plan.adapter.timeout:g} s."
         raise ProtocolError("adapter_failed", message, plan.adapter.install)
 
-    async def run_program(self, request: bodies.RunInTerminal) -> Json:
+    async def run_program(self, request: arguments.RunInTerminal) -> bodies.Started:
         if self.streams is None:  # The adapter of an attached program may be on a machine that we do not trust.
             raise ProtocolError("unsupported", "Only a launch starts programs.", "Use `launch`.")
         env = {key: value for key, value in (self._plan.env | (request.env or {})).items() if value is not None}
@@ -89,7 +95,7 @@ class AdapterProcesses:
             for descriptor in descriptors.values():
                 os.close(descriptor)
         self._started.append(process.pid)
-        return {"processId": process.pid}
+        return bodies.Started(process.pid)
 
     async def adopt(self, pid: int) -> None:
         """Adapters give the program a process group of its own, which must end with ours."""
@@ -118,11 +124,11 @@ class AdapterProcesses:
     def overhear(self, text: str) -> None:
         self.last_words = (self.last_words + text)[-_LAST_WORDS:]
 
-    def log(self, direction: str, message: Json) -> None:
+    def log(self, direction: str, message: object) -> None:
         if path := self._plan.adapter.log:
             # Private, because a launch carries the environment.
             with suppress(OSError), open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(encode({direction: message}) + b"\n")
+                file.write(encode({direction: msgspec.to_builtins(message)}) + b"\n")
 
     async def _start_adapter(self, program: str, nursery: trio.Nursery) -> trio.abc.Stream:
         command = [program, *map(str, self.fill(self._plan.adapter.arguments))]

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from langdebug.dap.messages.bodies import Body
-from langdebug.dap.server.editor.connection import without_none
+from langdebug.dap.messages.envelope import Body
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.sessions import Attach, Launch, Replay
 
 
 class Listener(Body):
@@ -57,34 +56,34 @@ class Configuration(Body):
         return os.path.abspath(self.cwd or (os.path.dirname(self.program) if self.program else ""))
 
 
-def launch_request(configuration: Configuration, scratch_trace: str, terminal_env: Json) -> Json:
-    """`scratch_trace` is where `"record": true` writes."""
+def launch_request(configuration: Configuration, scratch_trace: str, terminal_env: dict[str, str]) -> Launch | Replay:
+    """`scratch_trace` is where `"record": true` writes. The daemon checks the options of `record` and `sandbox`."""
     given = configuration
     if sum(map(bool, (given.program, given.module, given.trace_file))) != 1:
         hint = 'For example `"program": "${file}"`.'
         raise ProtocolError("bad_request", "`launch` needs exactly one of `program`, `module` and `trace`.", hint)
     if given.trace_file:
-        return without_none({"cmd": "replay", "trace": given.trace_file, "cwd": given.cwd or None})
+        return Replay(trace=given.trace_file, cwd=given.cwd or None)
     record: Any = scratch_trace if given.record is True else given.record or None
     if isinstance(record, str):  # The same configuration is run again and again.
         record = {"path": record, "overwrite": True}
     env = given.env if isinstance(given.env, dict) else {}
-    fields = {
-        "cmd": "launch",
-        "program": given.program and (given.program if given.cwd else os.path.abspath(given.program)),
-        "module": given.module,
-        "python": _interpreter(given),
-        "engine": given.engine,
-        "record": record,
-        "sandbox": given.sandbox,
-        "args": _split(given.args),
-        "cwd": given.folder,
-        "env": {**terminal_env, **_read_env_file(given), **env},
-    }
-    return {name: value for name, value in fields.items() if value} | {"children": given.sub_process}
+    sandbox: Any = given.sandbox or False
+    return Launch(
+        program=(given.program if given.cwd else os.path.abspath(given.program)) if given.program else None,
+        module=given.module or None,
+        python=_interpreter(given) or None,
+        engine=given.engine or None,
+        record=record,
+        sandbox=sandbox,
+        args=_split(given.args),
+        cwd=given.folder,
+        env={**terminal_env, **_read_env_file(given), **env},
+        children=given.sub_process,
+    )
 
 
-def attach_request(configuration: Configuration) -> Json | None:
+def attach_request(configuration: Configuration) -> Attach | None:
     """None for a session to join."""
     pid, listener = configuration.process_id, configuration.connect
     if pid is None and listener is None:
@@ -92,17 +91,18 @@ def attach_request(configuration: Configuration) -> Json | None:
             return None
         hint = 'For example `"session": "s1"`; `lang sessions` lists them.'
         raise ProtocolError("bad_request", "`attach` needs `processId`, `connect` or `session`.", hint)
-    if isinstance(pid, str) and pid.isascii() and pid.isdigit() and len(pid) < 16:
+    if pid is not None and listener is not None:
+        raise ProtocolError("bad_request", "`attach` has both `processId` and `connect`.", "Give one of them.")
+    if isinstance(pid, str):
+        if not (pid.isascii() and pid.isdigit() and len(pid) < 16):
+            raise ProtocolError("bad_request", f"`processId` is `{pid[:80]}`, not a number.", "`ps` lists processes.")
         pid = int(pid)
-    return without_none(
-        {
-            "cmd": "attach",
-            "pid": pid,
-            "connect": listener and f"{listener.host}:{listener.port}",
-            "path_mappings": {each.local_root: each.remote_root for each in configuration.path_mappings} or None,
-            "cwd": configuration.folder,
-            "engine": configuration.engine,
-        }
+    return Attach(
+        pid=pid,
+        connect=f"{listener.host}:{listener.port}" if listener else None,
+        path_mappings={each.local_root: each.remote_root for each in configuration.path_mappings},
+        cwd=configuration.folder,
+        engine=configuration.engine,
     )
 
 
@@ -122,7 +122,7 @@ def _split(args: list[str] | str) -> list[str]:
         raise ProtocolError("bad_request", f"`args` cannot be split: {error}.", "Give a list of strings.") from None
 
 
-def _read_env_file(configuration: Configuration) -> Json:
+def _read_env_file(configuration: Configuration) -> dict[str, str]:
     if not configuration.env_file:
         return {}
     from dotenv import dotenv_values
@@ -130,7 +130,7 @@ def _read_env_file(configuration: Configuration) -> Json:
     path = os.path.join(configuration.folder, configuration.env_file)
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return without_none(dotenv_values(stream=file))
+            return {name: value for name, value in dotenv_values(stream=file).items() if value is not None}
     except (OSError, ValueError) as error:
         message = f"`envFile` cannot be read: {error}."
         raise ProtocolError("no_such_file", message, "It is a UTF-8 file of NAME=value lines.") from None

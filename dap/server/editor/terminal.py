@@ -13,10 +13,11 @@ from dataclasses import dataclass
 import msgspec
 import trio
 
+from langdebug.dap.messages.arguments import RunInTerminal
 from langdebug.dap.server.editor.configuration import Configuration
 from langdebug.dap.server.editor.connection import Editor
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json, LineSplitter
+from langdebug.protocol.wire import LineSplitter
 
 _HOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "terminal_holder.py")
 _OPEN_SECONDS = 30.0
@@ -27,7 +28,7 @@ _HINT = 'Use `"console": "internalConsole"` to run without one.'
 class Terminal:
     tty: str | None
     # The shell's, with what its start-up files set.
-    env: Json
+    env: dict[str, str]
 
 
 async def open_terminal(
@@ -59,16 +60,15 @@ async def open_terminal(
 
 
 async def _ask_editor(editor: Editor, configuration: Configuration, path: str) -> None:
-    request = {
-        "kind": configuration.console.removesuffix("Terminal"),
-        "title": "langdebug",
-        "cwd": configuration.folder,
-        "args": [sys.executable, "-I", _HOLDER, path],
-    }
+    request = RunInTerminal(
+        args=[sys.executable, "-I", _HOLDER, path],
+        kind=configuration.console.removesuffix("Terminal"),
+        title="langdebug",
+        cwd=configuration.folder,
+    )
     response = await editor.ask("runInTerminal", request)
-    if not response.get("success"):
-        reason = str(response.get("message") or "it gave no reason")[:300]
-        raise ProtocolError("launch_failed", f"The editor could not open a terminal: {reason}.", _HINT)
+    if not response.success:
+        raise ProtocolError("launch_failed", f"The editor could not open a terminal: {response.refusal[:300]}.", _HINT)
 
 
 async def _read_greeting(stream: trio.SocketStream) -> Terminal:

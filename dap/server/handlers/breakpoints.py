@@ -1,38 +1,37 @@
 """The requests that say where to stop: lines, functions, data and exceptions."""
 
-from langdebug.dap.messages import arguments
-from langdebug.dap.server.editor.connection import without_none
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.server.handlers.sources import path_given, source_of
 from langdebug.dap.server.state.breakpoint_table import DATA, FUNCTIONS, Entry
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.stopping import Catch, CatchWhen, Watch
 
 _TYPES_HINT = "Only these classes and their subclasses, such as: KeyError, ValueError"
 EXCEPTION_FILTERS = [
-    {
-        "filter": "raised",
-        "label": "Raised Exceptions",
-        "description": "Stop where an exception is raised, before any handler runs.",
-        "default": False,
-        "supportsCondition": True,
-        "conditionDescription": _TYPES_HINT,
-    },
-    {
-        "filter": "uncaught",
-        "label": "Uncaught Exceptions",
-        "description": "Stop at an exception that ends the program or a thread.",
-        "default": True,
-        "supportsCondition": True,
-        "conditionDescription": _TYPES_HINT,
-    },
+    bodies.ExceptionFilter(
+        filter="raised",
+        label="Raised Exceptions",
+        description="Stop where an exception is raised, before any handler runs.",
+        default=False,
+        supports_condition=True,
+        condition_description=_TYPES_HINT,
+    ),
+    bodies.ExceptionFilter(
+        filter="uncaught",
+        label="Uncaught Exceptions",
+        description="Stop at an exception that ends the program or a thread.",
+        default=True,
+        supports_condition=True,
+        condition_description=_TYPES_HINT,
+    ),
 ]
 _FILTER_OF_MODE = {"always": "raised", "unhandled": "uncaught", "userUnhandled": "uncaught"}
 # The root of the tree of exceptions, under debugpy's name for it.
 _ALL_EXCEPTIONS = "Python Exceptions"
 
 
-async def set_breakpoints(bridge: Bridge, given: arguments.SetBreakpoints) -> Json:
+async def set_breakpoints(bridge: Bridge, given: arguments.SetBreakpoints) -> bodies.Breakpoints:
     path = path_given(bridge, given.source)
     asked = given.breakpoints
     if asked is None:
@@ -41,11 +40,11 @@ async def set_breakpoints(bridge: Bridge, given: arguments.SetBreakpoints) -> Js
     return await _replace(bridge, path, wanted)
 
 
-async def set_function_breakpoints(bridge: Bridge, given: arguments.SetFunctionBreakpoints) -> Json:
+async def set_function_breakpoints(bridge: Bridge, given: arguments.SetFunctionBreakpoints) -> bodies.Breakpoints:
     return await _replace(bridge, FUNCTIONS, [Entry(each.name, each) for each in given.breakpoints])
 
 
-async def data_breakpoint_info(bridge: Bridge, given: arguments.DataBreakpointInfo) -> Json:
+async def data_breakpoint_info(bridge: Bridge, given: arguments.DataBreakpointInfo) -> bodies.DataBreakpointInfo:
     references = bridge.references
     if given.variables_reference:
         frame = references.containers[given.variables_reference].frame
@@ -53,16 +52,16 @@ async def data_breakpoint_info(bridge: Bridge, given: arguments.DataBreakpointIn
     else:
         frame, expr = bridge.frame(given.frame_id), given.name
     if not expr or expr.startswith("__value"):
-        return {"dataId": None, "description": "Only a variable, or a value stored under one, can be watched."}
+        return bodies.DataBreakpointInfo(None, "Only a variable, or a value stored under one, can be watched.")
     data_id = f"{references.frames.number(frame)}:{expr}"
-    return {"dataId": data_id, "description": expr, "accessTypes": ["write"], "canPersist": False}
+    return bodies.DataBreakpointInfo(data_id, expr, access_types=["write"], can_persist=False)
 
 
-async def set_data_breakpoints(bridge: Bridge, given: arguments.SetDataBreakpoints) -> Json:
+async def set_data_breakpoints(bridge: Bridge, given: arguments.SetDataBreakpoints) -> bodies.Breakpoints:
     return await _replace(bridge, DATA, [Entry(each.data_id, each, _watch(bridge, each)) for each in given.breakpoints])
 
 
-def _watch(bridge: Bridge, asked: arguments.DataBreakpoint) -> Json | ProtocolError:
+def _watch(bridge: Bridge, asked: arguments.DataBreakpoint) -> Watch | ProtocolError:
     number, _, expr = asked.data_id.partition(":")
     if asked.hit_condition or asked.access_type not in (None, "write"):
         message = "A data breakpoint stops at each change, and cannot count hits or see reads."
@@ -71,35 +70,40 @@ def _watch(bridge: Bridge, asked: arguments.DataBreakpoint) -> Json | ProtocolEr
         frame = bridge.frame(int(number) if number.isascii() and number.isdigit() and len(number) < 16 else 0)
     except ProtocolError as error:
         return error
-    return {"expr": expr, **frame.fields(bridge.target.stopped_thread)}
+    return frame.aim(Watch(expr=expr), bridge.target.stopped_thread)
 
 
-async def _replace(bridge: Bridge, group: str, wanted: list[Entry]) -> Json:
+async def _replace(bridge: Bridge, group: str, wanted: list[Entry]) -> bodies.Breakpoints:
     target = None if bridge.configuration.no_debug else bridge.opened
     entries = await bridge.breakpoints.replace(target, group, wanted)
-    return {"breakpoints": [describe_breakpoint(bridge, entry) for entry in entries]}
+    return bodies.Breakpoints([_describe(bridge, entry) for entry in entries])
 
 
-def describe_breakpoint(bridge: Bridge, entry: Entry) -> Json:
+def tell_change(bridge: Bridge, entry: Entry) -> None:
+    """Tells the editor that a breakpoint has been bound, or has ended."""
+    bridge.editor.event("breakpoint", bodies.BreakpointEvent(_describe(bridge, entry), reason="changed"))
+
+
+def _describe(bridge: Bridge, entry: Entry) -> bodies.Breakpoint:
     binding = entry.binding
-    row = {"id": entry.id, "verified": binding.get("verified", False), "message": binding.get("message")}
-    if not row["verified"]:
-        row["reason"] = "failed" if binding.get("has_failed") else "pending"
-    if entry.watch is None and binding.get("line"):
-        row |= {"line": bridge.conventions.line_out(binding["line"]), "source": source_of(bridge, binding.get("file"))}
-    return without_none(row)
+    row = bodies.Breakpoint(entry.id, binding.verified, binding.message or None)
+    if not binding.verified:
+        row.reason = "failed" if entry.has_failed else "pending"
+    if entry.watch is None and binding.line:
+        row.line, row.source = bridge.conventions.line_out(binding.line), source_of(bridge, binding.file or None)
+    return row
 
 
 async def set_exception_breakpoints(bridge: Bridge, given: arguments.SetExceptionBreakpoints) -> None:
     chosen = _chosen_exceptions(given)
-    when = next((name for name in ("raised", "uncaught") if name in chosen), "never")
+    when: CatchWhen = "raised" if "raised" in chosen else "uncaught" if "uncaught" in chosen else "never"
     target, table = bridge.opened, bridge.breakpoints
     # Editors send their defaults on every start. They must not undo what the session's owner chose.
     if bridge.configuration.no_debug or (target and target.is_joined and not bridge.is_configured):
         return
-    catch = {"when": when, "types": chosen.get(when, []), "libraries": not bridge.configuration.just_my_code}
+    catch = Catch(when=when, types=chosen.get(when, []), libraries=not bridge.configuration.just_my_code)
     if target is not None:
-        await target.call("catch", **catch)
+        await target.ask(catch)
     table.catch, table.stops_when_uncaught = catch, when != "raised" or "uncaught" in chosen
 
 

@@ -3,12 +3,14 @@
 import re
 from bisect import bisect_left
 
-from langdebug.dap.messages import arguments
+from msgspec.structs import replace
+
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.server.handlers.sources import source_of
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.target import ROOMY
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.inspection import Disassemble
 
 # An address is a multiple of this, plus the instruction's `ip`. Native code keeps its own addresses.
 _RANGE = 1 << 32
@@ -20,30 +22,24 @@ def instruction_reference(frame_id: int) -> str:
     return f"frame-{frame_id}"
 
 
-async def disassemble(bridge: Bridge, given: arguments.Disassemble) -> Json:
+async def disassemble(bridge: Bridge, given: arguments.Disassemble) -> bodies.Instructions:
     base, address = await _resolve(bridge, given.memory_reference)
     listing = bridge.listings[base]
-    rows = listing["instructions"]
-    first = bisect_left([base + row["ip"] for row in rows], address + given.offset) + given.instruction_offset
-    source = source_of(bridge, listing["file"])
+    addresses = [base + (row.ip or 0) for row in listing.instructions]
+    first = bisect_left(addresses, address + given.offset) + given.instruction_offset
+    source = source_of(bridge, listing.file)
     shown = []
     for index in range(first, first + given.instruction_count):
-        if 0 <= index < len(rows):
-            shown.append(_instruction(bridge, base, rows[index], source, listing["function"]))
+        if 0 <= index < len(addresses):
+            row = listing.instructions[index]
+            text = f"{row.op} {row.arg or ''}".rstrip()
+            shown.append(bodies.Instruction(hex(addresses[index]), text, symbol=listing.function or None))
+            if source and row.line:
+                shown[-1].location, shown[-1].line = source, bridge.conventions.line_out(row.line)
         else:  # DAP wants exactly as many as were asked for.
-            place = rows[0]["ip"] + 2 * index if index < 0 else rows[-1]["ip"] + 2 * (index - len(rows) + 1)
-            shown.append({"address": hex(max(base + place, 0)), "instruction": "", "presentationHint": "invalid"})
-    return {"instructions": shown}
-
-
-def _instruction(bridge: Bridge, base: int, row: Json, source: Json | None, function: str | None) -> Json:
-    text = f"{row['op']} {row.get('arg') or ''}".rstrip()
-    instruction: Json = {"address": hex(base + row["ip"]), "instruction": text}
-    if function:
-        instruction["symbol"] = function
-    if source and row.get("line"):
-        instruction |= {"location": source, "line": bridge.conventions.line_out(row["line"])}
-    return instruction
+            place = addresses[0] + 2 * index if index < 0 else addresses[-1] + 2 * (index - len(addresses) + 1)
+            shown.append(bodies.Instruction(hex(max(place, 0)), presentation_hint="invalid"))
+    return bodies.Instructions(shown)
 
 
 async def _resolve(bridge: Bridge, reference: str) -> tuple[int, int]:
@@ -51,14 +47,14 @@ async def _resolve(bridge: Bridge, reference: str) -> tuple[int, int]:
     match, listings = _REFERENCE.fullmatch(reference), bridge.listings
     if match and match[1]:
         frame = bridge.frame(int(match[1]))
-        count = ROOMY if bridge.target.is_python or bridge.target.is_trace else None
-        reply = await bridge.target.read("disassemble", frame, count=count, budget=4 * ROOMY)
-        listing = {name: reply.get(name) for name in ("file", "function", "instructions")}
-        if listing["instructions"] and reply.get("ip") is not None:
+        count = ROOMY if bridge.target.capabilities.bytecode else None
+        reply = await bridge.target.read(Disassemble(count=count, budget=4 * ROOMY), frame)
+        if reply.instructions and reply.ip is not None:
+            listing = replace(reply, ip=None, warnings=[])  # The same at every stop in this function.
             fresh = (len(listings) + 1) * _RANGE if count else 0
             base = next((base for base, known in listings.items() if known == listing), fresh)
             listings[base] = listing
-            return base, base + reply["ip"]
+            return base, base + reply.ip
     elif match:
         address = int(match[2], 16)
         base = (address + _RANGE // 2) // _RANGE * _RANGE  # The padding lies on both sides.

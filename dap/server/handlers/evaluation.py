@@ -4,47 +4,46 @@ import ast
 import re
 from contextlib import suppress
 
-from langdebug.dap.messages import arguments
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.server.handlers.stops import tell_output
-from langdebug.dap.server.handlers.variables import describe
+from langdebug.dap.server.handlers.variables import Found, describe, look_up
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.handles import Frame
 from langdebug.protocol.commands import find_command
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.base import Reading
+from langdebug.protocol.requests.inspection import Complete, Eval, Set
+from langdebug.protocol.requests.running import Input
 from langdebug.protocol.short_form import parse_arguments
 from langdebug.protocol.text.render import render
-from langdebug.protocol.wire import Json
+from langdebug.protocol.wire import DEFAULT_BUDGET
 
 _BUDGETS = {"clipboard": 4 << 20, "repl": 1 << 16}
 # A watch runs at every stop, and the editor's other requests wait for it.
-_TIMEOUTS = {"watch": 3.0}
+_WATCH_SECONDS = 3.0
 # The protocol's questions that DAP has no request for. None of them moves the program.
 _CONSOLE_COMMANDS = ("why", "history", "calls", "summary", "dump", "threads", "breakpoints")
 _COMPLETION_TYPES = ("class", "module", "property", "function", "variable")
 _LAST_WORD = re.compile(r"(?<!\w)\w*$")
 
 
-async def evaluate(bridge: Bridge, given: arguments.Evaluate) -> Json:
+async def evaluate(bridge: Bridge, given: arguments.Evaluate) -> bodies.Evaluated:
     target, text = bridge.target, given.expression
     if given.context == "repl" and not target.is_paused and not target.is_over:
-        await target.call("input", text=text)
-        return _plain("")
+        await target.ask(Input(text=text))
+        return bodies.Evaluated()
     frame = bridge.frame(given.frame_id)
     if given.context == "repl" and text.startswith("/"):
-        return _plain(await _run_command(bridge, frame, text[1:]))
+        return bodies.Evaluated(result=await _run_command(bridge, frame, text[1:]))
     if given.context == "hover":  # Moving the mouse must not run the program's code.
-        found = await _look_up(bridge, frame, text)
+        found = await look_up(bridge, frame, text)
     else:
         found = await _run(bridge, frame, given)
-    fields = describe(bridge, frame, found, given)
-    if given.context == "repl" and fields["value"] == "None" and not _is_expression(text):
-        return _plain("")
-    return {"result": fields.pop("value"), **fields}
-
-
-def _plain(text: str) -> Json:
-    return {"result": text, "variablesReference": 0}
+    body = bodies.Evaluated()
+    body.result = describe(bridge, frame, found, given, body)
+    if given.context == "repl" and body.result == "None" and not _is_expression(text):
+        return bodies.Evaluated()
+    return body
 
 
 def _is_expression(text: str) -> bool:
@@ -55,20 +54,19 @@ def _is_expression(text: str) -> bool:
     return True
 
 
-async def _look_up(bridge: Bridge, frame: Frame, path: str) -> Json:
-    return {**await bridge.target.read("inspect", frame, expr=path, count=1), "expr": path.strip()}
-
-
-async def _run(bridge: Bridge, frame: Frame, given: arguments.Evaluate) -> Json:
-    target = bridge.target
+async def _run(bridge: Bridge, frame: Frame, given: arguments.Evaluate) -> Found:
+    asked = Eval(expr=given.expression, keep=True, budget=_BUDGETS.get(given.context or "", DEFAULT_BUDGET))
+    if given.context == "watch":
+        asked.timeout = _WATCH_SECONDS
     try:
-        limits = {"budget": _BUDGETS.get(given.context or ""), "timeout": _TIMEOUTS.get(given.context or "")}
-        found = await target.read("eval", frame, expr=given.expression, keep=True, **limits)
+        value = await bridge.target.read(asked, frame)
     finally:
         if given.context == "repl":
             await tell_output(bridge)
+    found = Found.of(value, None)
     with suppress(ProtocolError):  # Without a way to keep it, a value can be opened only if it is stored.
-        return {**await _look_up(bridge, frame, found.get("expr", given.expression)), **found}
+        stored = await look_up(bridge, frame, value.expr or given.expression)
+        return found._replace(path=stored.path, length=stored.length)
     return found
 
 
@@ -78,13 +76,15 @@ async def _run_command(bridge: Bridge, frame: Frame, text: str) -> str:
         hint = f"The commands are {', '.join('/' + each for each in _CONSOLE_COMMANDS)}."
         raise ProtocolError("unknown_command", f"The console has no command `/{name[:40]}`.", hint)
     command, target = find_command(name), bridge.target
-    chosen = frame.fields(target.stopped_thread) if issubclass(command, Reading) else {}
-    return render(
-        await target.link.call(name, **{**chosen, **parse_arguments(command, rest), "session": target.session})
-    )
+    chosen = {}
+    if issubclass(command, Reading):
+        aimed = frame.aim(Reading(), target.stopped_thread)
+        chosen = {"frame": aimed.frame, "pid": aimed.pid, "thread": aimed.thread, "task": aimed.task}
+    fields = {**chosen, **parse_arguments(command, rest), "session": target.session}
+    return render(await target.link.call(name, **fields))
 
 
-async def set_variable(bridge: Bridge, given: arguments.SetVariable) -> Json:
+async def set_variable(bridge: Bridge, given: arguments.SetVariable) -> bodies.Assigned:
     container = bridge.references.containers[given.variables_reference]
     path = bridge.references.paths.get((given.variables_reference, given.name))
     if path is None and container.kind == "locals" and given.name.isidentifier():
@@ -94,32 +94,30 @@ async def set_variable(bridge: Bridge, given: arguments.SetVariable) -> Json:
     return await _assign(bridge, container.frame, path, given)
 
 
-async def set_expression(bridge: Bridge, given: arguments.SetExpression) -> Json:
+async def set_expression(bridge: Bridge, given: arguments.SetExpression) -> bodies.Assigned:
     return await _assign(bridge, bridge.frame(given.frame_id), given.expression, given)
 
 
 async def _assign(
     bridge: Bridge, frame: Frame, path: str, given: arguments.SetVariable | arguments.SetExpression
-) -> Json:
-    found = await bridge.target.read("set", frame, name=path, expr=given.value)
+) -> bodies.Assigned:
+    found = Found.of(await bridge.target.read(Set(name=path, expr=given.value), frame), None)
     with suppress(ProtocolError):  # A property may have taken it.
-        found = await _look_up(bridge, frame, path)
-    return describe(bridge, frame, found, given)
+        found = await look_up(bridge, frame, path)
+    body = bodies.Assigned()
+    body.value = describe(bridge, frame, found, given, body)
+    return body
 
 
-async def completions(bridge: Bridge, given: arguments.Completions) -> Json:
+async def completions(bridge: Bridge, given: arguments.Completions) -> bodies.Targets:
     conventions, lines = bridge.conventions, given.text.split("\n")
     index = 0 if given.line is None else min(max(conventions.line_in(given.line) - 1, 0), len(lines) - 1)
     # DAP counts columns in UTF-16 units.
     units = lines[index].encode("utf-16-le", "replace")[: 2 * max(given.column - conventions.first_column, 0)]
     before = units.decode("utf-16-le", "replace")
-    reply = await bridge.target.read("complete", bridge.frame(given.frame_id), text=before, budget=_BUDGETS["repl"])
+    reply = await bridge.target.read(Complete(text=before, budget=_BUDGETS["repl"]), bridge.frame(given.frame_id))
     word = _LAST_WORD.search(before)
     length = len(word[0].encode("utf-16-le")) // 2 if word else 0
-    span = {"start": len(units) // 2 - length + conventions.first_column, "length": length}
-    return {
-        "targets": [
-            {"label": row["name"], "type": row["kind"] if row.get("kind") in _COMPLETION_TYPES else "text", **span}
-            for row in reply["completions"]
-        ]
-    }
+    start = len(units) // 2 - length + conventions.first_column
+    kinds = [(row.name, row.kind if row.kind in _COMPLETION_TYPES else "text") for row in reply.completions]
+    return bodies.Targets([bodies.Target(name, type=kind, start=start, length=length) for name, kind in kinds])

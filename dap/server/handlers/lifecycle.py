@@ -6,19 +6,21 @@ from contextlib import suppress
 
 import trio
 
-from langdebug.dap.messages import arguments
-from langdebug.dap.messages.bodies import Body
+from langdebug.dap.messages import arguments, bodies
+from langdebug.dap.messages.envelope import Body
 from langdebug.dap.server.editor.configuration import Configuration, attach_request, launch_request
 from langdebug.dap.server.editor.connection import describe_error
 from langdebug.dap.server.editor.conventions import Conventions
 from langdebug.dap.server.editor.terminal import open_terminal
-from langdebug.dap.server.handlers.breakpoints import EXCEPTION_FILTERS, describe_breakpoint
+from langdebug.dap.server.handlers.breakpoints import EXCEPTION_FILTERS, tell_change
 from langdebug.dap.server.handlers.stops import end, follow, mark_running, resume, take_state, tell_output
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.target import ROOMY, Target
 from langdebug.debugger.clients.link import Link
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.running import State
+from langdebug.protocol.requests.sessions import Begin, Join, Launch, Opening, Quit, Restart, Sessions
+from langdebug.protocol.requests.stopping import Catch
 
 _SUPPORTED = """
     CancelRequest ClipboardContext CompletionsRequest ConditionalBreakpoints ConfigurationDoneRequest DataBreakpoints
@@ -27,14 +29,20 @@ _SUPPORTED = """
     RestartRequest SetExpression SetVariable StepBack StepInTargetsRequest SteppingGranularity TerminateRequest
     ValueFormattingOptions
 """
-# What a session loses when it has no live program, and when another debugger's adapter runs it.
-_NOT_IN_A_TRACE = ("SetVariable", "SetExpression", "GotoTargetsRequest", "StepInTargetsRequest", "ModulesRequest")
-_NOT_IN_AN_ADAPTER = ("DataBreakpoints", "StepInTargetsRequest")
-_NOT_IN_DEBUGPY = ("DisassembleRequest", "SteppingGranularity")
+# What the editor is told to stop offering if the session's engine lacks the command.
+_NEEDS = {
+    "StepBack": "step_back",
+    "SetVariable": "set",
+    "SetExpression": "set",
+    "GotoTargetsRequest": "jump",
+    "DataBreakpoints": "watch",
+    "DisassembleRequest": "disassemble",
+    "SteppingGranularity": "step_op",
+}
 _LEAVING_SECONDS = 3.0
 
 
-async def initialize(bridge: Bridge, given: arguments.Initialize) -> Json:
+async def initialize(bridge: Bridge, given: arguments.Initialize) -> dict[str, object]:
     bridge.conventions = Conventions(given)
     return {
         **{f"supports{name}": True for name in _SUPPORTED.split()},
@@ -66,13 +74,13 @@ async def configuration_done(bridge: Bridge, _: Body) -> None:
 async def restart(bridge: Bridge, given: arguments.Restart) -> None:
     target = bridge.target
     if bridge.opened_by in ("join", "attach"):
-        await resume(bridge, "restart")
+        await resume(bridge, Restart())
         return
     configuration = bridge.configuration
     if given.arguments:
         configuration = arguments.read_arguments(given.arguments, Configuration)
     with suppress(ProtocolError):
-        await target.call("quit")
+        await target.ask(Quit())
     mark_running(bridge)
     try:
         await _launch(bridge, configuration)
@@ -100,7 +108,7 @@ async def leave(bridge: Bridge, end_program: bool | None = None) -> None:
         if stays:
             await bridge.breakpoints.unbind_all(target)
         else:
-            await target.call("quit")
+            await target.ask(Quit())
             is_local = bridge.opened_by == "attach" and bridge.configuration.connect is None
             if end_program and is_local and target.pid and not target.is_over:
                 os.kill(target.pid, signal.SIGTERM)
@@ -115,7 +123,7 @@ def _refuse_second(bridge: Bridge) -> None:
 async def _launch(bridge: Bridge, configuration: Configuration) -> None:
     scratch_trace = os.path.join(await bridge.scratch(), "trace.jsonl") if configuration.record is True else ""
     request = launch_request(configuration, scratch_trace, {})
-    if configuration.console != "internalConsole" and request["cmd"] == "launch":
+    if configuration.console != "internalConsole" and isinstance(request, Launch):
         if not bridge.conventions.can_run_in_terminal:
             bridge.editor.say("This editor offers no terminal, so the program's output comes here.")
         else:
@@ -123,9 +131,11 @@ async def _launch(bridge: Bridge, configuration: Configuration) -> None:
                 open_terminal, bridge.editor, configuration, await bridge.scratch(), lambda: _interrupt(bridge)
             )
             assert bridge.terminal is not None
-            request = launch_request(configuration, scratch_trace, bridge.terminal.env) | {"tty": bridge.terminal.tty}
+            request = launch_request(configuration, scratch_trace, bridge.terminal.env)
+            assert isinstance(request, Launch)
+            request.tty = bridge.terminal.tty
     if configuration.no_debug:
-        request["catch"] = {"when": "never"}
+        request.catch = Catch(when="never")
     await _open(bridge, configuration, request)
 
 
@@ -136,57 +146,55 @@ def _interrupt(bridge: Bridge) -> None:
             os.kill(target.pid, signal.SIGINT)
 
 
-async def _open(bridge: Bridge, configuration: Configuration, request: Json | None) -> None:
+async def _open(bridge: Bridge, configuration: Configuration, request: Opening | None) -> None:
     """With no request, joins the session that the configuration names."""
     link = await _link(bridge, is_shared=configuration.session is not None)
     name = configuration.session
     if request is not None:
-        fields = dict(request)
-        name = (await link.call(fields.pop("cmd"), **fields, session=name, hold=True))["session"]
+        request.session, request.hold = name, True
+        name = (await link.ask(request)).session
     assert name is not None
     target = Target(link, name, is_joined=request is None)
-    await target.call("join", stream=True)
-    rows = (await link.call("sessions", budget=ROOMY))["sessions"]
-    row = next((row for row in rows if row["session"] == name), None)
+    await target.ask(Join(stream=True))
+    rows = (await link.ask(Sessions(capabilities=True, budget=ROOMY))).sessions
+    row = next((row for row in rows if row.session == name), None)
     if row is None:
         raise ProtocolError("no_session", f"Session {name} has just ended.", "`lang sessions` lists the others.")
-    target.engine, target.folder = row["engine"], bridge.conventions.path_in(row["cwd"])
-    target.is_recording = bool(configuration.record or configuration.trace_file)
+    target.capabilities, target.folder = row.capabilities or target.capabilities, bridge.conventions.path_in(row.cwd)
     bridge.opened, bridge.configuration = target, configuration
-    bridge.opened_by = request["cmd"] if request else "join"
+    bridge.opened_by = request.cmd if request else "join"
     bridge.threads, bridge.is_on_disk = [], {}
     _narrow_capabilities(bridge, target)
     if not configuration.no_debug:
         await bridge.breakpoints.bind_all(target)
         for entry in bridge.breakpoints:
-            bridge.editor.event("breakpoint", reason="changed", breakpoint=describe_breakpoint(bridge, entry))
+            tell_change(bridge, entry)
     if bridge.is_configured:
         await _begin(bridge)
 
 
 def _narrow_capabilities(bridge: Bridge, target: Target) -> None:
-    lacking = [] if target.is_recording else ["StepBack"]
-    if target.is_trace:
-        lacking += _NOT_IN_A_TRACE
-    elif not target.is_python:
-        lacking += _NOT_IN_AN_ADAPTER
-    if target.engine == "debugpy":
-        lacking += _NOT_IN_DEBUGPY
+    """`initialize` had to answer before the engine was known, and so promised everything."""
+    lacking = [name for name, cmd in _NEEDS.items() if not target.can(cmd)]
+    if not (target.is_live and target.capabilities.bytecode):  # The calls are found in Python source and live values.
+        lacking.append("StepInTargetsRequest")
+    if not (target.is_live and "modules" in target.capabilities.dumps):
+        lacking.append("ModulesRequest")
     if bridge.opened_by == "attach":
         lacking.append("RestartRequest")
     if lacking:
-        bridge.editor.event("capabilities", capabilities={f"supports{name}": False for name in lacking})
+        bridge.editor.event("capabilities", bodies.CapabilitiesEvent({f"supports{name}": False for name in lacking}))
 
 
 async def _begin(bridge: Bridge) -> None:
     target, configuration = bridge.target, bridge.configuration
     if target.is_joined:
         await tell_output(bridge)
-        await take_state(bridge, await target.call("state"))
+        await take_state(bridge, await target.ask(State()))
         return
-    stops = target.is_trace if configuration.stop_on_entry is None else configuration.stop_on_entry
+    stops = bridge.opened_by == "replay" if configuration.stop_on_entry is None else configuration.stop_on_entry
     try:
-        await resume(bridge, "begin", stop_on_entry=stops and not configuration.no_debug)
+        await resume(bridge, Begin(stop_on_entry=stops and not configuration.no_debug))
     except ProtocolError as error:
         bridge.editor.say(describe_error(error), "important")
         end(bridge)

@@ -4,25 +4,24 @@ import os
 from contextlib import suppress
 from importlib.util import decode_source
 
-from langdebug.dap.messages import arguments
-from langdebug.dap.server.editor.connection import without_none
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.target import ROOMY
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.inspection import Dump, Source
 
 
-def source_of(bridge: Bridge, file: str | None) -> Json | None:
+def source_of(bridge: Bridge, file: str | None) -> bodies.SourceFile | None:
     path = bridge.target.path_of(file)
     if path is None:
         return None
-    source: Json = {"name": os.path.basename(path), "path": bridge.conventions.path_out(path)}
+    source = bodies.SourceFile(os.path.basename(path), bridge.conventions.path_out(path))
     if not bridge.is_on_disk.get(path, True):
-        source |= {"sourceReference": bridge.references.sources.number(path), "origin": "as recorded"}
+        source.source_reference, source.origin = bridge.references.sources.number(path), "as recorded"
     return source
 
 
-def path_given(bridge: Bridge, source: arguments.Source) -> str:
+def path_given(bridge: Bridge, source: bodies.SourceFile) -> str:
     if source.source_reference:
         return bridge.references.sources[source.source_reference]
     if not source.path:
@@ -52,21 +51,20 @@ def _text_on_disk(path: str) -> str:
 
 async def read_text(bridge: Bridge, path: str) -> str:
     """The text that the program runs."""
-    reply = await bridge.target.call("source", at=path, count=ROOMY, budget=4 * ROOMY)
-    return "".join(row["text"] + "\n" for row in reply["lines"])
+    reply = await bridge.target.ask(Source(at=path, count=ROOMY, budget=4 * ROOMY))
+    return "".join(row.text + "\n" for row in reply.lines)
 
 
-async def source(bridge: Bridge, given: arguments.ReadSource) -> Json:
-    named = arguments.Source(source_reference=given.source_reference) if given.source_reference else given.source
-    return {"content": await read_text(bridge, path_given(bridge, named or arguments.Source()))}
+async def source(bridge: Bridge, given: arguments.ReadSource) -> bodies.SourceContent:
+    named = bodies.SourceFile(source_reference=given.source_reference) if given.source_reference else given.source
+    return bodies.SourceContent(await read_text(bridge, path_given(bridge, named or bodies.SourceFile())))
 
 
-async def modules(bridge: Bridge, given: arguments.Modules) -> Json:
+async def modules(bridge: Bridge, given: arguments.Modules) -> bodies.Modules:
     target = bridge.target
-    rows = (await target.call("dump", what="modules", budget=ROOMY))["modules"]
+    rows = (await target.ask(Dump(what="modules", budget=ROOMY))).modules or []
     shown = []
     for row in rows[given.start_module :][: given.module_count or None]:
-        path = target.path_of(row.get("file"))
-        fields = {"path": path and bridge.conventions.path_out(path), "isUserCode": not row.get("library")}
-        shown.append(without_none({"id": row["name"], "name": row["name"], **fields}))
-    return {"modules": shown, "totalModules": len(rows)}
+        path = target.path_of(row.file)
+        shown.append(bodies.Module(row.name, row.name, path and bridge.conventions.path_out(path), not row.library))
+    return bodies.Modules(shown, total_modules=len(rows))

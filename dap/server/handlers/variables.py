@@ -3,13 +3,15 @@
 import ast
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
-from langdebug.dap.messages import arguments
-from langdebug.dap.server.editor.connection import without_none
+from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.handles import Container, Frame
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies.dumps import HeapTotal
+from langdebug.protocol.replies.inspection import Contents, Value, Variable
+from langdebug.protocol.requests.inspection import Dump, Inspect
 
 # A value with more children is offered in pages.
 PAGE = 100
@@ -19,144 +21,165 @@ _MOST_AT_ONCE = 1000
 _BUDGET = 1 << 16
 _HEAP_TYPES = 50
 _HEAP_SAMPLES = 20
-_READ_ONLY = {"attributes": ["readOnly"]}
+_READ_ONLY = bodies.VariableHint(["readOnly"])
 
 
-async def scopes(bridge: Bridge, given: arguments.OfFrame) -> Json:
+class Found(NamedTuple):
+    """A value to show. It can be opened if it has children, and a path that reaches it again."""
+
+    text: str
+    type: str | None = None
+    path: str | None = None
+    length: int = 0
+
+    @classmethod
+    def of(cls, reply: Variable | Contents | Value, path: str | None) -> "Found":
+        length = 0 if isinstance(reply, Value) else reply.length or 0
+        return cls(reply.value or "", reply.value_type or None, path, length)
+
+
+_Named = tuple[str, Found]
+
+
+async def scopes(bridge: Bridge, given: arguments.OfFrame) -> bodies.Scopes:
     frame, target = bridge.frame(given.frame_id), bridge.target
 
-    def scope(name: str, kind: str, **fields: object) -> Json:
+    def scope(name: str, kind: str, hint: str | None = None) -> bodies.Scope:
         reference = bridge.references.containers.number(Container(frame, kind))
-        return {"name": name, "variablesReference": reference, "expensive": False, **fields}
+        return bodies.Scope(name, reference, expensive=kind == "heap", presentation_hint=hint)
 
-    found = [scope("Locals", "locals", presentationHint="locals")]
-    if target.is_python or target.is_trace:
+    found = [scope("Locals", "locals", hint="locals")]
+    if target.capabilities.bytecode:  # It is CPython, where `globals()` is a path.
         found.append(scope("Globals", "globals"))
-    if _is_top(bridge, frame) and target.state["stack"] is not None:
-        found.append(scope("Operand stack", "operands", presentationHint="registers"))
-    if target.is_python and not target.state.get("past"):
-        found.append(scope("Heap", "heap", expensive=True))
-    return {"scopes": found}
+    if _is_top(bridge, frame) and isinstance(target.state.stack, list):
+        found.append(scope("Operand stack", "operands", hint="registers"))
+    if "heap" in target.capabilities.dumps and not target.state.past:
+        found.append(scope("Heap", "heap"))
+    return bodies.Scopes(found)
 
 
-async def variables(bridge: Bridge, given: arguments.Variables) -> Json:
+async def variables(bridge: Bridge, given: arguments.Variables) -> bodies.Variables:
     container = bridge.references.containers[given.variables_reference]
     if given.filter == ("named" if container.is_indexed else "indexed"):
-        return {"variables": []}
+        return bodies.Variables([])
     start, count = container.skipped + given.start, given.count or _MOST_AT_ONCE
     if container.kind in ("heap", "instances"):
-        return {"variables": (await _heap_rows(bridge, container))[start : start + count]}
+        return bodies.Variables((await _heap_rows(bridge, container))[start : start + count])
     rows, total = await _children(bridge, container, start, count)
     shown = []
-    for row in rows:
-        is_assignable = _is_assignable(container, row)
-        if is_assignable:
-            bridge.references.paths[given.variables_reference, row["name"]] = row["expr"]
-        path = row.get("expr", "__value")
-        extra = {"evaluateName": None if path.startswith("__value") else path}
-        extra["presentationHint"] = None if is_assignable else _READ_ONLY
-        shown.append({"name": row["name"], **describe(bridge, container.frame, row, given), **without_none(extra)})
+    for name, found in rows:
+        variable = bodies.Variable(name=name)
+        variable.value = describe(bridge, container.frame, found, given, variable)
+        if found.path and _is_assignable(container, found.path):
+            bridge.references.paths[given.variables_reference, name] = found.path
+        else:
+            variable.presentation_hint = _READ_ONLY
+        if found.path and not found.path.startswith("__value"):
+            variable.evaluate_name = found.path
+        shown.append(variable)
     if not given.count and start + count < total:
         rest = bridge.references.containers.number(replace(container, skipped=start + count, is_indexed=False))
         shown.append(_note("…", f"{total - start - count} more", rest))
-    return {"variables": shown}
+    return bodies.Variables(shown)
 
 
-def describe(bridge: Bridge, frame: Frame, row: Json, asked: arguments.Formatted) -> Json:
-    """The fields that a variable, an evaluation and an assignment share."""
-    text, length = row["value"], row.get("length")
-    if asked.format.hex and row.get("value_type") == "int":
+def describe(bridge: Bridge, frame: Frame, found: Found, asked: arguments.Formatted, body: bodies.Value) -> str:
+    """Fills in the fields of `body` that every value has, and gives the text, whose field DAP names variously."""
+    body.type = found.type
+    if found.length and found.path is not None:
+        container = Container(frame, "value", found.path, is_indexed=found.length > PAGE)
+        body.variables_reference = bridge.references.containers.number(container)
+        body.indexed_variables = found.length if container.is_indexed else None
+    if asked.format and asked.format.hex and found.type == "int":
         with suppress(ValueError):  # A huge one is summarised.
-            text = hex(int(text))
-    fields = {"value": text, "type": row.get("value_type"), "variablesReference": 0}
-    if length and "expr" in row:
-        container = Container(frame, "value", row["expr"], is_indexed=length > PAGE)
-        fields["variablesReference"] = bridge.references.containers.number(container)
-        fields["indexedVariables"] = length if container.is_indexed else None
-    return without_none(fields)
+            return hex(int(found.text))
+    return found.text
+
+
+async def look_up(bridge: Bridge, frame: Frame, path: str) -> Found:
+    """The value that is stored at a path. It runs none of the program's code."""
+    return Found.of(await bridge.target.read(Inspect(expr=path, count=1), frame), path.strip())
 
 
 def _is_top(bridge: Bridge, frame: Frame) -> bool:
     return frame == Frame(bridge.target.stopped_thread)
 
 
-def _is_assignable(container: Container, row: Json) -> bool:
+def _is_assignable(container: Container, path: str) -> bool:
     """An assignment to `list(things)[2]` would succeed, in a copy."""
-    path = row.get("expr")
-    if path is None or container.kind == "operands" or path == "__exception__":
+    if container.kind == "operands" or path == "__exception__":
         return False
     return not path.startswith(f"list({container.expr}")
 
 
-def _note(name: str, value: str, reference: int = 0) -> Json:
-    return {"name": name, "value": value, "variablesReference": reference, "presentationHint": _READ_ONLY}
+def _note(name: str, value: str, reference: int = 0) -> bodies.Variable:
+    return bodies.Variable(name=name, value=value, variables_reference=reference, presentation_hint=_READ_ONLY)
 
 
-async def _children(bridge: Bridge, container: Container, start: int, count: int) -> tuple[list[Json], int]:
+async def _children(bridge: Bridge, container: Container, start: int, count: int) -> tuple[list[_Named], int]:
     if container.kind == "operands":
         return (await _operands(bridge, container.frame))[start : start + count], 0
     expr = "globals()" if container.kind == "globals" else container.expr
     rows, total = await _inspect(bridge, container.frame, expr, start, count)
     if container.kind == "globals":
-        rows = sorted(map(_as_global, rows), key=lambda row: row["name"].startswith("__"))
+        rows = sorted(((_as_global(name), found) for name, found in rows), key=lambda row: row[0].startswith("__"))
     elif container.kind == "locals" and not start and _is_top(bridge, container.frame):
         rows = [*await _outcome(bridge, container.frame), *rows]
     return rows, total
 
 
-async def _inspect(bridge: Bridge, frame: Frame, expr: str | None, start: int, count: int) -> tuple[list[Json], int]:
-    rows: list[Json] = []
+async def _inspect(bridge: Bridge, frame: Frame, expr: str | None, start: int, count: int) -> tuple[list[_Named], int]:
+    rows: list[_Named] = []
     while True:
-        paging = {"start": start + len(rows), "count": min(count - len(rows), PAGE)}
-        reply = await bridge.target.read("inspect", frame, expr=expr, **paging, budget=_BUDGET)
-        page, total = reply.get("children", []), reply.get("length") or 0
-        rows += page
-        if not page or len(rows) >= count or start + len(rows) >= total:
+        asked = Inspect(expr=expr, start=start + len(rows), count=min(count - len(rows), PAGE), budget=_BUDGET)
+        reply = await bridge.target.read(asked, frame)
+        rows += [(child.name, Found.of(child, child.expr)) for child in reply.children]
+        total = reply.length or 0
+        if not reply.children or len(rows) >= count or start + len(rows) >= total:
             return rows, total
 
 
-def _as_global(row: Json) -> Json:
-    """Named as a variable, not as a key of `globals()`."""
+def _as_global(key: str) -> str:
+    """The variable's name, where `key` is its text as a key of `globals()`."""
     with suppress(ValueError, SyntaxError):
-        return {**row, "name": str(ast.literal_eval(row["name"]))}
-    return row
+        return str(ast.literal_eval(key))
+    return key
 
 
-async def _outcome(bridge: Bridge, frame: Frame) -> list[Json]:
+async def _outcome(bridge: Bridge, frame: Frame) -> list[_Named]:
     """Rows for the value that a step has just returned, and the exception that stopped the program."""
     state, rows = bridge.target.state, []
-    if "returned" in state:
-        rows.append({"name": "(return)", "value": state["returned"]})
-    if "exception" in state:
+    if state.returned is not None:
+        rows.append(("(return)", Found(state.returned)))
+    if state.exception is not None:
         with suppress(ProtocolError):  # Only a live program has the object.
-            found = await bridge.target.read("inspect", frame, expr="__exception__", count=1)
-            rows.append({**found, "name": "(exception)", "expr": "__exception__"})
+            rows.append(("(exception)", await look_up(bridge, frame, "__exception__")))
     return rows
 
 
-async def _operands(bridge: Bridge, frame: Frame) -> list[Json]:
+async def _operands(bridge: Bridge, frame: Frame) -> list[_Named]:
     """The state has the texts, and tells an empty slot from None. A live program also has the values to open."""
-    rows = [{"name": str(index), "value": text} for index, text in enumerate(bridge.target.state["stack"])]
+    rows = [(str(index), Found(text)) for index, text in enumerate(bridge.target.state.stack or ())]
     with suppress(ProtocolError):
         live, _ = await _inspect(bridge, frame, "__stack__", 0, _MOST_AT_ONCE)
         if len(live) == len(rows):
-            return [row if row["value"] == "<NULL>" else each for row, each in zip(rows, live, strict=True)]
+            return [row if row[1].text == "<NULL>" else each for row, each in zip(rows, live, strict=True)]
     return rows
 
 
-async def _heap_rows(bridge: Bridge, container: Container) -> list[Json]:
+async def _heap_rows(bridge: Bridge, container: Container) -> list[bodies.Variable]:
     target, frame = bridge.target, container.frame
     if container.kind == "instances":
-        reply = await target.read("dump", frame, what="heap", of=container.expr, count=_HEAP_SAMPLES, budget=_BUDGET)
-        shown = [_note(row["held_by"] or "(no holder found)", row["value"]) for row in reply["objects"]]
-        others = reply["total"]["count"] - len(shown)
+        reply = await target.read(Dump(what="heap", of=container.expr, count=_HEAP_SAMPLES, budget=_BUDGET), frame)
+        shown = [_note(row.held_by or "(no holder found)", row.value) for row in reply.objects or ()]
+        others = reply.total.count - len(shown) if isinstance(reply.total, HeapTotal) else 0
         return [*shown, _note("…", f"{others:,} more")] if others else shown
-    reply = await target.read("dump", frame, what="heap", count=_HEAP_TYPES, budget=_BUDGET)
+    reply = await target.read(Dump(what="heap", count=_HEAP_TYPES, budget=_BUDGET), frame)
     number = bridge.references.containers.number
     shown = []
-    for row in reply["types"]:
-        text = f"{row['count']:,} object{'s' * (row['count'] != 1)}, {row['bytes']:,} bytes"
-        shown.append(_note(row["name"], text, number(Container(frame, "instances", row["name"]))))
-    if missing := reply.get("cut", {}).get("types"):
+    for row in reply.types or ():
+        text = f"{row.count:,} object{'s' * (row.count != 1)}, {row.bytes:,} bytes"
+        shown.append(_note(row.name, text, number(Container(frame, "instances", row.name))))
+    if missing := reply.cut.get("types"):
         shown.append(_note("…", f"{missing} smaller types"))
     return shown

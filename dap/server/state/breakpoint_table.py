@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from langdebug.dap.messages.arguments import Conditions
 from langdebug.dap.server.editor.connection import describe_error
-from langdebug.dap.server.state.hit_conditions import Hits, parse_hits
+from langdebug.dap.server.state.hit_conditions import HitCondition, parse_hits
 from langdebug.dap.server.state.target import Target
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies.stopping import Binding
+from langdebug.protocol.requests.stopping import Break, Catch, Delete, Watch
 
 # The groups beside those of files, which go by their absolute paths.
 FUNCTIONS = "functions"
@@ -23,24 +26,31 @@ class Entry:
 
     place: str
     asked: Conditions
-    watch: Json | ProtocolError | None = None
+    watch: Watch | ProtocolError | None = None
+    # The editor's id for it.
     id: int = 0
-    # What the session said of it, with the session's own `id` while it is set there.
-    binding: Json = field(default_factory=dict)
-    hits: Hits = field(default_factory=Hits)
+    # The session's id for it, while it is set there.
+    number: int | None = None
+    binding: Binding = field(default_factory=lambda: Binding(verified=False))
+    # Whether it was refused, as opposed to waiting for its code to be loaded.
+    has_failed: bool = False
+    hits: HitCondition = field(default_factory=HitCondition)
     stops: int = 0
 
     @property
     def key(self) -> tuple[str | None, ...]:
         return self.place, self.asked.condition, self.asked.hit_condition, self.asked.log_message
 
+    def fail(self, message: str) -> None:
+        self.number, self.binding, self.has_failed = None, Binding(verified=False, message=message), True
+
 
 class EditorBreakpoints:
     def __init__(self) -> None:
         self._groups: dict[str, list[Entry]] = {}
         self._ids = itertools.count(1)
-        # The fields of `catch`, once the editor has chosen.
-        self.catch: Json | None = None
+        # None until the editor has chosen.
+        self.catch: Catch | None = None
         self.stops_when_uncaught = True
 
     def __iter__(self) -> Iterator[Entry]:
@@ -49,7 +59,7 @@ class EditorBreakpoints:
     def find(self, numbers: list[int]) -> list[tuple[str, Entry]]:
         """Those with these ids in the session, and their groups."""
         groups = self._groups.items()
-        return [(name, entry) for name, group in groups for entry in group if entry.binding.get("id") in numbers]
+        return [(name, entry) for name, group in groups for entry in group if entry.number in numbers]
 
     async def replace(self, target: Target | None, name: str, wanted: list[Entry]) -> list[Entry]:
         """One that has not changed stays, with its count of hits. Without a target they wait for `bind_all`."""
@@ -59,7 +69,7 @@ class EditorBreakpoints:
             if kept is None:
                 kept, entry.id = entry, next(self._ids)
                 old.append(entry)  # Listed first, so that a cancelled request leaves nothing unknown set.
-            if target is not None and not kept.binding.get("verified") and "id" not in kept.binding:
+            if target is not None and not kept.binding.verified and kept.number is None:
                 await _bind(target, kept)
             group.append(kept.id)
         for entry in old:
@@ -77,7 +87,7 @@ class EditorBreakpoints:
                 entry.watch = ProtocolError("no_such_frame", "The watch ended with the previous run.", "Set it again.")
             await _bind(target, entry)
         if self.catch is not None:
-            await target.call("catch", **self.catch)
+            await target.ask(self.catch)
 
     async def unbind_all(self, target: Target) -> None:
         for entry in self:
@@ -98,18 +108,18 @@ async def _bind(target: Target, entry: Entry) -> None:
         if isinstance(entry.watch, ProtocolError):
             raise entry.watch
         if entry.watch is not None:
-            reply = await target.call("watch", **entry.watch, **{"if": condition})
+            reply = await target.ask(replace(entry.watch, condition=condition))
         else:
             entry.hits = hits = parse_hits(asked.hit_condition, bool(asked.log_message))
-            counting = {"hit": hits.first if hits.first > 1 else None, "once": hits.once, "if": condition}
-            reply = await target.call("break", at=entry.place, log=asked.log_message or None, **counting)
-        entry.binding = {"verified": True, **reply["breakpoint"]}
+            first, log = hits.first if hits.first > 1 else None, asked.log_message or None
+            reply = await target.ask(Break(at=entry.place, condition=condition, hit=first, log=log, once=hits.once))
+        entry.number, entry.binding, entry.has_failed = reply.breakpoint.id, reply.breakpoint, False
     except ProtocolError as error:
-        entry.binding = {"verified": False, "message": describe_error(error), "has_failed": True}
+        entry.fail(describe_error(error))
 
 
 async def _unbind(target: Target, entry: Entry) -> None:
-    if "id" in entry.binding:
+    if entry.number is not None:
         with suppress(ProtocolError):  # It may have been spent, or deleted by another client.
-            await target.call("delete", breakpoint=entry.binding["id"])
-        del entry.binding["id"]
+            await target.ask(Delete(breakpoint=entry.number))
+        entry.number = None

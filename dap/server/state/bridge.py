@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import trio
 
+from langdebug.dap.messages import bodies
 from langdebug.dap.messages.arguments import Initialize
 from langdebug.dap.server.editor.configuration import Configuration
 from langdebug.dap.server.editor.connection import Editor
@@ -17,7 +18,7 @@ from langdebug.dap.server.state.target import References, Target
 from langdebug.debugger.clients.link import Link
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies.inspection import Instructions
 
 # Takes whether the session is in the shared daemon.
 LinkChooser = Callable[[bool], AbstractAsyncContextManager[Link]]
@@ -41,10 +42,10 @@ class Bridge:
     terminal: Terminal | None = None
     is_configured: bool = False
     # The thread list of the last pause, which has to do while the program runs.
-    threads: list[Json] = field(default_factory=list)
+    threads: list[bodies.Thread] = field(default_factory=list)
     announced_threads: set[int] = field(default_factory=set)
     # The bytecode that the editor has been shown, by its first address.
-    listings: dict[int, Json] = field(default_factory=dict)
+    listings: dict[int, Instructions] = field(default_factory=dict)
     # For the files of a recording, whether the one on disk still has the recorded text.
     is_on_disk: dict[str, bool] = field(default_factory=dict)
     _scratch: str = ""

@@ -4,10 +4,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from msgspec.structs import replace
+
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.base import Reading
 
 Thing = TypeVar("Thing", bound=Hashable)
+SomeReading = TypeVar("SomeReading", bound=Reading)
 
 
 class Handles(Generic[Thing]):
@@ -51,12 +54,17 @@ class Frame:
     thread: Thread
     depth: int = 0
 
-    def fields(self, stopped: Thread) -> Json:
-        """What chooses it in a reading command. The defaults are left out, as not every engine knows the others."""
-        thread, fields = self.thread, {}
-        if thread != stopped:
-            fields = {"task" if thread.is_task else "thread": thread.name}
-        return {**fields, "pid": None if thread.pid == stopped.pid else thread.pid, "frame": self.depth or None}
+    def aim(self, request: SomeReading, stopped: Thread) -> SomeReading:
+        """The request, made to read this frame. Not every engine finds threads by name, so the current has none."""
+        thread = self.thread
+        name = None if thread == stopped else thread.name
+        return replace(
+            request,
+            frame=self.depth,
+            pid=None if thread.pid == stopped.pid else thread.pid,
+            thread=None if thread.is_task else name,
+            task=name if thread.is_task else None,
+        )
 
 
 @dataclass(frozen=True)

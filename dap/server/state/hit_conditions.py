@@ -10,7 +10,7 @@ _HINT = "Use a number, alone or after ==, >, >=, <, <= or %."
 
 
 @dataclass(frozen=True)
-class Hits:
+class HitCondition:
     first: int = 1
     # How many times it stops in all; None is for ever.
     most: int | None = None
@@ -22,20 +22,20 @@ class Hits:
         return self.most == 1 or self.repeats
 
 
-def parse_hits(text: str | None, is_logpoint: bool) -> Hits:
+def parse_hits(text: str | None, is_logpoint: bool) -> HitCondition:
     if not text or text.isspace():
-        return Hits()
+        return HitCondition()
     match = _FORM.fullmatch(text)
     if match is None:
         raise ProtocolError("bad_condition", f"`{text[:60]}` is not a hit condition.", _HINT)
     number = int(match[2])
     hits = {
-        "==": Hits(number, most=1),
-        ">=": Hits(max(number, 1)),
-        ">": Hits(number + 1),
-        "<=": Hits(most=number),
-        "<": Hits(most=number - 1),
-        "%": Hits(number, repeats=True),
+        "==": HitCondition(number, most=1),
+        ">=": HitCondition(max(number, 1)),
+        ">": HitCondition(number + 1),
+        "<=": HitCondition(most=number),
+        "<": HitCondition(most=number - 1),
+        "%": HitCondition(number, repeats=True),
     }[match[1] or "=="]
     if hits.first < 1 or (hits.most is not None and hits.most < 1):
         raise ProtocolError("bad_condition", f"The hit condition `{text.strip()}` is never true.", "Hits count from 1.")

@@ -3,16 +3,21 @@
 import base64
 import codecs
 import os
-from typing import Any
+
+from msgspec.structs import replace
 
 from langdebug.dap.server.state.handles import Container, Frame, Handles, Thread
-from langdebug.debugger.clients.link import Link
+from langdebug.debugger.clients.link import Answer, Answered, Link
+from langdebug.debugger.engine import Stream
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.wire import Json
+from langdebug.protocol.replies.sessions import Capabilities
+from langdebug.protocol.replies.state import ProgramState
+from langdebug.protocol.requests.base import Reading, Request
+from langdebug.protocol.requests.inspection import Output
 
 # Large enough that a list of frames, threads or source lines comes whole.
 ROOMY = 4 << 20
-STREAMS = ("stdout", "stderr")
+STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
 
 
 class Target:
@@ -21,35 +26,37 @@ class Target:
         self.session = session
         # Somebody else opened it, and it outlives the editor.
         self.is_joined = is_joined
-        self.engine = ""
+        self.capabilities = Capabilities([])
         self.folder = ""
-        self.is_recording = False
         self.is_paused = False
         self.is_over = False
         # The last state that was not `running`.
-        self.state: Json = {}
+        self.state = ProgramState(stop=-1)
         self.pid: int | None = None
-        self._run: int | None = None
+        self._run = 1
         self._cursors: dict[str, _Cursor] = {}
 
-    @property
-    def is_trace(self) -> bool:
-        return self.engine == "replay"
+    def can(self, cmd: str) -> bool:
+        return cmd in self.capabilities.commands
 
     @property
-    def is_python(self) -> bool:
-        """A live program with our probe in it."""
-        return self.engine == "python"
+    def is_live(self) -> bool:
+        """Whether there is a program whose values can be changed, and not only a recording of one."""
+        return self.can("set")
 
     @property
     def stopped_thread(self) -> Thread:
-        return Thread(self.state.get("pid", self.pid), self.state.get("thread", "MainThread"))
+        return Thread(self.state.pid or self.pid, self.state.thread or "MainThread")
 
-    async def call(self, cmd: str, /, **fields: Any) -> Json:
-        return await self.link.call(cmd, session=self.session, **fields)
+    async def ask(self, request: Answered[Answer]) -> Answer:
+        """Sends the request to this session. An error is raised as ProtocolError."""
+        assert isinstance(request, Request)
+        return await self.link.ask(replace(request, session=self.session))
 
-    async def read(self, cmd: str, frame: Frame, /, **fields: Any) -> Json:
-        return await self.call(cmd, **frame.fields(self.stopped_thread), **fields)
+    async def read(self, request: Answered[Answer], frame: Frame) -> Answer:
+        """Like `ask`, about one frame."""
+        assert isinstance(request, Reading)
+        return await self.ask(frame.aim(request, self.stopped_thread))
 
     def path_of(self, file: str | None) -> str | None:
         """None for code that has no file, such as `<string>`."""
@@ -60,19 +67,19 @@ class Target:
             problem = "has ended" if self.is_over else "is running"
             raise ProtocolError("wrong_state", f"The program {problem}.", "This needs a paused program.")
 
-    def note_run(self, run: int | None) -> None:
+    def note_run(self, run: int) -> None:
         """After a restart by anybody, the output starts again."""
         if run != self._run:
             self._run, self._cursors = run, {}
 
-    async def read_output(self, stream: str, is_final: bool) -> list[tuple[str, str]]:
+    async def read_output(self, stream: Stream, is_final: bool) -> list[tuple[str, str]]:
         """What the editor has not been given yet, as pairs of DAP's category and text."""
         cursor = self._cursors.setdefault(stream, _Cursor())
-        reply = await self.call("output", stream=stream, start=cursor.offset, encoding="base64", budget=2 * ROOMY)
-        span = reply["ranges"].get(stream, {"start": 0, "end": 0})
-        dropped, cursor.offset = span["start"] - cursor.offset, span["end"]
+        reply = await self.ask(Output(stream=stream, start=cursor.offset, encoding="base64", budget=2 * ROOMY))
+        span = reply.ranges.get(stream)
+        dropped, cursor.offset = (span.start - cursor.offset, span.end) if span else (0, 0)
         pieces = [("console", f"[{dropped} bytes of {stream} were dropped]\n")] if dropped > 0 else []
-        text = cursor.decoder.decode(base64.b64decode(reply[stream]), is_final)
+        text = cursor.decoder.decode(base64.b64decode(getattr(reply, stream) or ""), is_final)
         return [*pieces, (stream, text)] if text else pieces
 
 
