@@ -49,6 +49,9 @@ def build_app(subcommand: str | None = None) -> typer.Typer:
     app.callback()(_options)
     for module in [module for module, names in _MODULES.items() if subcommand in names] or _MODULES:
         importlib.import_module(f"langdebug.cli.commands.{module}").register(app)
+    for command in app.registered_commands:
+        # The list of commands would otherwise cut a summary short at the end of the line.
+        command.short_help = (command.help or command.callback.__doc__ or "").partition("\n")[0]
     return app
 
 

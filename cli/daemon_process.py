@@ -1,4 +1,4 @@
-"""The shared daemon's process. `debugger.shared.dialing` starts it, with a socket that already listens."""
+"""The shared daemon's process. `debugger.daemon.dialing` starts it, with a socket that already listens."""
 
 import os
 import signal

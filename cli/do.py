@@ -1,4 +1,4 @@
-"""Runs one command in the shared daemon, which also makes the text. This imports only the standard library."""
+"""Runs one command in the shared daemon, which also makes the text. It imports little, to start quickly."""
 
 import json
 import os

@@ -11,19 +11,32 @@ ProgramWords = Annotated[
     list[str] | None, typer.Argument(metavar="(SCRIPT | -m MODULE) [ARG]...", help="The program and its arguments.")
 ]
 PythonOption = Annotated[
-    str | None, typer.Option("--python", metavar="EXE", help="The interpreter; by default the project's.")
+    str | None, typer.Option("--python", metavar="EXE", help="The interpreter to use. By default, the project's.")
 ]
 BreakOption = Annotated[
     list[str] | None,
-    typer.Option("--break", "-b", metavar="AT", help="A breakpoint: a place, and optionally `if CONDITION`."),
+    typer.Option(
+        "--break",
+        "-b",
+        metavar="AT",
+        help="Stop here: FILE:LINE, FILE:/TEXT/ or FUNCTION, optionally followed by `if CONDITION`. May be repeated.",
+    ),
 ]
 EngineOption = Annotated[
-    str | None, typer.Option("--engine", metavar="NAME", help="python, or a debug adapter such as lldb or delve.")
+    str | None,
+    typer.Option(
+        "--engine",
+        metavar="NAME",
+        help="The debugger to use: python, or an adapter such as lldb. By default it is chosen from the program.",
+    ),
 ]
 RecordOption = Annotated[
-    str | None, typer.Option("--record", metavar="FILE", help="Record the run, so that it can go back.")
+    str | None, typer.Option("--record", metavar="FILE", help="Record the run to FILE, so that you can step backwards.")
 ]
-SandboxOption = Annotated[bool, typer.Option("--sandbox", help="Confine the program.")]
+SandboxOption = Annotated[
+    bool,
+    typer.Option("--sandbox", help="Run it in a sandbox, with no network and with limits on files, memory and time."),
+]
 
 
 class ProgramCommand(TyperCommand):

@@ -28,11 +28,15 @@ def timeout_option(help_text: str) -> Any:
     return typer.Option("--timeout", metavar="S", callback=_seconds, help=help_text)
 
 
-TimeoutOption = Annotated[float | None, timeout_option("Seconds that it may run: 30, or 5 in the sandbox.")]
-BudgetOption = Annotated[
-    int | None, typer.Option(min=MIN_BUDGET, max=MAX_BUDGET, metavar="BYTES", help="The most bytes in the report.")
+TimeoutOption = Annotated[
+    float | None, timeout_option("The program's time limit in seconds. By default 30, or 5 in the sandbox.")
 ]
-NoHistoryOption = Annotated[bool, typer.Option("--no-history", help="Run at full speed, noting no changes or calls.")]
+BudgetOption = Annotated[
+    int | None, typer.Option(min=MIN_BUDGET, max=MAX_BUDGET, metavar="BYTES", help="Cut the report to this many bytes.")
+]
+NoHistoryOption = Annotated[
+    bool, typer.Option("--no-history", help="Run at full speed. The report then lacks the last changes and calls.")
+]
 
 open_link = partial(open_own_link, create_engine)
 

@@ -23,15 +23,19 @@ def register(app: typer.Typer) -> None:
 
 def setup(
     folder: Folder = ".",
-    claude: Annotated[bool, typer.Option("--claude", help="Claude Code.")] = False,
-    codex: Annotated[bool, typer.Option("--codex", help="Codex.")] = False,
-    cursor: Annotated[bool, typer.Option("--cursor", help="Cursor.")] = False,
-    gemini: Annotated[bool, typer.Option("--gemini", help="Gemini CLI.")] = False,
-    vscode: Annotated[bool, typer.Option("--vscode", help="VS Code.")] = False,
-    every: Annotated[bool, typer.Option("--all", help="All of these. By default, those in use.")] = False,
-    command: Annotated[str | None, typer.Option(metavar="EXE", help="How the clients should start `lang`.")] = None,
+    claude: Annotated[bool, typer.Option("--claude", help="Set up Claude Code.")] = False,
+    codex: Annotated[bool, typer.Option("--codex", help="Set up Codex.")] = False,
+    cursor: Annotated[bool, typer.Option("--cursor", help="Set up Cursor.")] = False,
+    gemini: Annotated[bool, typer.Option("--gemini", help="Set up Gemini CLI.")] = False,
+    vscode: Annotated[bool, typer.Option("--vscode", help="Set up VS Code.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="Set up all five. By default, those in use.")] = False,
+    command: Annotated[
+        str | None, typer.Option(metavar="EXE", help="The command by which the clients start `lang`.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace a file that does not parse; keep a copy.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a file that cannot be merged, and keep the old one as NAME.bak.")
+    ] = False,
     json: JsonOption = False,
 ) -> None:
     """Add the MCP server, skill and AGENTS.md block to a project."""

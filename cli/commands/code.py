@@ -16,13 +16,13 @@ from langdebug.protocol.wire import MAX_BUDGET, MIN_BUDGET
 
 Paths = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[PATH]...", help="Files and folders, or - for standard input; by default this folder."),
+    typer.Argument(metavar="[PATH]...", help="Files and folders, or - for standard input. By default, this folder."),
 ]
 BudgetOption = Annotated[
-    int | None, typer.Option(metavar="BYTES", min=MIN_BUDGET, max=MAX_BUDGET, help="The most bytes in the answer.")
+    int | None, typer.Option(metavar="BYTES", min=MIN_BUDGET, max=MAX_BUDGET, help="Cut the answer to this many bytes.")
 ]
 StdinOption = Annotated[
-    str | None, typer.Option("--stdin-filename", metavar="NAME", help="Read this file's text from standard input.")
+    str | None, typer.Option("--stdin-filename", metavar="NAME", help="Take the text of NAME from standard input.")
 ]
 
 
@@ -33,7 +33,9 @@ def register(app: typer.Typer) -> None:
 
 def check(
     paths: Paths = None,
-    diagnostics_format: Annotated[Literal["text", "json"], typer.Option(help="json is the same as --json.")] = "text",
+    diagnostics_format: Annotated[
+        Literal["text", "json"], typer.Option(help="The output format. `json` is the same as --json.")
+    ] = "text",
     stdin: StdinOption = None,
     python: PythonOption = None,
     json: JsonOption = False,
@@ -55,7 +57,7 @@ def fix(
 
 def fmt(
     paths: Paths = None,
-    check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit with 1 on any change.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; exit with 1 if a file would change.")] = False,
     stdin: StdinOption = None,
     python: PythonOption = None,
     json: JsonOption = False,
@@ -74,7 +76,7 @@ def explain(
 
 
 def symbol(
-    at: Annotated[str, typer.Argument(metavar="FILE:LINE:COL|NAME")],
+    at: Annotated[str, typer.Argument(metavar="FILE:LINE:COL|NAME", help="A position, or a name such as Cart.total.")],
     stdin: StdinOption = None,
     python: PythonOption = None,
     json: JsonOption = False,
@@ -84,8 +86,16 @@ def symbol(
 
 
 def doc(
-    words: Annotated[list[str], typer.Argument(metavar="NAME|WORDS", help="A dotted name, a position or a section.")],
-    search: Annotated[bool, typer.Option("--search", help="Search for the words.")] = False,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="NAME|WORDS",
+            help="A name such as json.loads, a FILE:LINE:COL, or a section that --search has listed.",
+        ),
+    ],
+    search: Annotated[
+        bool, typer.Option("--search", help="Search the project's names and the manuals for WORDS.")
+    ] = False,
     stdin: StdinOption = None,
     python: PythonOption = None,
     json: JsonOption = False,

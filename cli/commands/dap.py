@@ -29,7 +29,11 @@ def register(app: typer.Typer) -> None:
 def dap(
     path: Annotated[
         str | None,
-        typer.Option("--socket", metavar="PATH", help="Serve each editor that connects to this private Unix socket."),
+        typer.Option(
+            "--socket",
+            metavar="PATH",
+            help="Listen on a private Unix socket instead, and serve every editor that connects.",
+        ),
     ] = None,
 ) -> None:
     """Serve an editor over the Debug Adapter Protocol, on the standard streams."""

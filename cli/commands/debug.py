@@ -33,7 +33,7 @@ from langdebug.protocol.wire import Json, encode
 AgentOption = Annotated[bool, typer.Option("--agent", help="Speak the JSON-lines protocol on the standard streams.")]
 SessionOption = Annotated[
     str | None,
-    typer.Option(metavar="ID", help="Join this session of the shared daemon or, with a program, start it there."),
+    typer.Option(metavar="ID", help="Join this session of the shared daemon. With a program, start it there as ID."),
 ]
 
 
@@ -52,7 +52,10 @@ def debug(
     sandbox: SandboxOption = False,
     session: SessionOption = None,
 ) -> None:
-    """Debug a program, at a prompt or with --agent. With --agent and no program, wait for `launch`."""
+    """Debug a program at a prompt, or with --agent over JSON lines.
+
+    With --agent the program may be left out, and started later by a `launch` request.
+    """
     options = {"python": python, "break": break_fields(breaks), "record": record, "engine": engine, "sandbox": sandbox}
     if program or any(options.values()) or not (agent or session):
         _debug({"cmd": "launch", **program_fields(program), **options, "session": session}, agent)
@@ -63,7 +66,9 @@ def replay(
     trace: Annotated[str, typer.Argument(metavar="TRACE", help="A trace that `lang record` wrote.")],
     agent: AgentOption = False,
     breaks: BreakOption = None,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Open it in the shared daemon, as ID.")] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Open it in the shared daemon as session ID.")
+    ] = None,
 ) -> None:
     """Debug a recording, forwards and backwards."""
     _debug({"cmd": "replay", "trace": trace, "break": break_fields(breaks), "session": session}, agent)

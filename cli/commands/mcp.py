@@ -32,11 +32,22 @@ def register(app: typer.Typer) -> None:
 
 
 def mcp(
-    tools: Annotated[ToolSet, typer.Option(help="The five debugging tools, or the code tools too.")] = ToolSet.debug,
-    shared: Annotated[bool, typer.Option("--shared", help="Keep sessions in the daemon that `lang do` uses.")] = False,
-    http: Annotated[bool, typer.Option("--http", help="Serve on loopback, and print the URL and the token.")] = False,
+    tools: Annotated[
+        ToolSet, typer.Option(help="`debug` offers the five debugging tools, and `all` adds the code tools.")
+    ] = ToolSet.debug,
+    shared: Annotated[
+        bool,
+        typer.Option("--shared", help="Keep sessions in the shared daemon, where `lang do` and editors can join them."),
+    ] = False,
+    http: Annotated[
+        bool,
+        typer.Option("--http", help="Serve over HTTP on this machine only, and print the URL and the access token."),
+    ] = False,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, metavar="N", help=f"With --http: {DEFAULT_PORT}, or 0 for any.")
+        int | None,
+        typer.Option(
+            min=0, max=65535, metavar="N", help=f"The port for --http. By default {DEFAULT_PORT}; 0 takes a free one."
+        ),
     ] = None,
 ) -> None:
     """Serve the Model Context Protocol, on the standard streams or over HTTP."""

@@ -25,10 +25,14 @@ from langdebug.protocol.wire import MAX_BUDGET, Json
 
 NOT_RUNNING = 1
 
-LinesOption = Annotated[bool, typer.Option("--json", help="Print protocol lines.")]
+LinesOption = Annotated[bool, typer.Option("--json", help="Print each reply as one line of JSON.")]
 ClientOption = Annotated[
     str,
-    typer.Option("--client", metavar="NAME", help="Keeps apart the output and sessions of two users of one project."),
+    typer.Option(
+        "--client",
+        metavar="NAME",
+        help="A name for you, if two agents share a project. Each name has its own sessions and unread output.",
+    ),
 ]
 
 
@@ -51,9 +55,10 @@ def start(
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Pause it if it has not stopped by then; by default 30.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="Pause the program if it has not stopped by then. By default 30."),
     ] = None,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="Let it run and answer at once, as for a server.")] = False,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Return at once, and leave the program running.")] = False,
     session: Annotated[str | None, typer.Option(metavar="ID", help="A name for the session.")] = None,
     client: ClientOption = "",
     json: LinesOption = False,
@@ -68,21 +73,27 @@ def start(
 
 def do(
     requests: Annotated[
-        list[str], typer.Argument(metavar="REQUEST...", help="Each is one request, in the short form or as JSON.")
+        list[str],
+        typer.Argument(
+            metavar="REQUEST...", help="One argument for each request: `break app.py:12`, or the same as JSON."
+        ),
     ],
-    session: Annotated[str | None, typer.Option(metavar="ID", help="By default this project's newest.")] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="The session. By default, this project's newest.")
+    ] = None,
     client: ClientOption = "",
     json: LinesOption = False,
 ) -> None:
-    """Send requests to a session of the shared daemon: lang do next 'eval total'.
+    """Send requests to a program that `lang start` has started.
 
-    `lang do help` lists the commands. The status is 1 if any request got an error.
+    For example: lang do next 'eval total'. `lang do help` lists the requests.
+    The exit status is 1 if any request got an error.
     """
     _run(requests, json, session=session, client=client)
 
 
 def sessions(json: LinesOption = False) -> None:
-    """List the shared daemon's sessions, of every project."""
+    """List the shared daemon's sessions in all projects."""
     _run([f"sessions budget={MAX_BUDGET}"], json)
 
 
@@ -96,7 +107,7 @@ def start_daemon(json: JsonOption = False) -> None:
 
 
 def daemon_status(json: JsonOption = False) -> None:
-    """Say whether the daemon is running. The status is 1 if not."""
+    """Say whether the daemon is running. The exit status is 1 if it is not."""
     status = _ask("status", json)
     _show(status, json)
     raise typer.Exit(0 if status["running"] else NOT_RUNNING)
