@@ -22,6 +22,7 @@ def print_answer(document: msgspec.Struct | Json, text: str, json: bool) -> None
 
 
 def refuse(error: ProtocolError, json: bool) -> NoReturn:
+    """Prints the error, and exits with the status for a command that could not run."""
     if json:
         sys.stdout.buffer.write(encode({"type": "error", **error.to_json()}) + b"\n")
     else:

@@ -39,6 +39,7 @@ def _options(
 
 
 def build_app(subcommand: str | None = None) -> typer.Typer:
+    """With a known `subcommand`, only its module is imported. Otherwise all are, for the help."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

@@ -8,6 +8,7 @@ from langdebug.vm.opening import is_for_probe, open_live, wants_recording
 
 
 def create_engine(request: Opening, surroundings: Surroundings, events: Events) -> Engine:
+    """The engine for a `launch`, `attach` or `replay`."""
     if isinstance(request, Replay):
         from langdebug.traces.opening import open_replay
 

@@ -42,6 +42,7 @@ open_link = partial(open_own_link, create_engine)
 
 
 def finish_report(work: Callable[[], Awaitable[Result]], json: bool) -> Result:
+    """Runs the work to its end, or to a signal. A ProtocolError is printed and ends the command."""
     try:
         return trio.run(until_signal, work)
     except ProtocolError as error:

@@ -35,11 +35,13 @@ class Project:
         self._python = python
 
     def path(self, name: str) -> Path:
+        """The absolute path for a file name that the caller gave."""
         if not name or "\0" in name or len(name) > 4096:
             raise ProtocolError("bad_request", f"{name[:80]!r} is not a file name.", "Give a path such as `app.py`.")
         return Path(os.path.abspath(self.folder / name))
 
     def name(self, path: Path) -> str:
+        """The path as answers show it: relative to the project's folder if it lies inside."""
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
     def original(self, path: Path) -> Path:
@@ -48,6 +50,7 @@ class Project:
         return real if real.is_relative_to(self.folder) else path
 
     def source(self, path: Path) -> SourceFile:
+        """The caller's text for this file if there is one, and otherwise the file's."""
         return self.given.get(path) or read_source(path)
 
     def root_of(self, path: Path) -> Path:
@@ -73,4 +76,5 @@ class Project:
 
 
 def nearest_folder_with(path: Path, names: tuple[str, ...]) -> Path | None:
+    """The closest folder above `path` that holds one of these names."""
     return next((folder for folder in path.parents if any(os.path.exists(folder / name) for name in names)), None)

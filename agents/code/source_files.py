@@ -28,9 +28,14 @@ class SourceFile:
         return self.stored is not None and self.encoding in ("utf-8", "utf-8-sig")
 
     def marked(self, text: str) -> str:
+        """The text with a byte order mark, if this source had one."""
         return _BYTE_ORDER_MARK + text if self.encoding == "utf-8-sig" else text
 
     def save(self, text: str) -> None:
+        """Replaces the file in its own encoding.
+
+        Refuses if that would lose text, or if the file has changed meanwhile.
+        """
         try:
             data = text.encode(self.encoding)
             intact = _decode(data)[0] == text
@@ -45,6 +50,7 @@ class SourceFile:
 
 
 def given_source(path: Path, text: str) -> SourceFile:
+    """Text from the caller that stands in for the file at `path`."""
     if re.search("[\ud800-\udfff]", text):
         raise ProtocolError("bad_request", f"The text of `{path.name}` has a lone surrogate.", "Send valid Unicode.")
     encoding = "utf-8-sig" if text.startswith(_BYTE_ORDER_MARK) else "utf-8"

@@ -82,6 +82,7 @@ def set_up(directory: str, names: Collection[str], command: str | None, *, dry_r
 
 
 def list_clients(directory: str) -> ClientList:
+    """For each client, whether it is in use and whether its files are up to date."""
     folder = _project_folder(directory)
     rows = [
         ClientStatus(

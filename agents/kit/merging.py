@@ -33,6 +33,7 @@ def servers_in(text: str, key: str, *, is_toml: bool) -> Json:
 
 
 def add_to_toml(text: str, key: str, server: Json) -> str:
+    """Appends our server as a table of its own under `key`."""
     # A JSON string or list of strings is also TOML.
     fields = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in server.items()]
     merged = _append(text, "\n".join([f"[{key}.{SERVER_NAME}]", *fields]))
@@ -67,6 +68,7 @@ def add_to_json(text: str, key: str, server: Json) -> str:
 
 
 def marked_block(text: str) -> str:
+    """Our block in the text, markers included."""
     return text[text.index(BEGIN) : text.index(END) + len(END)]
 
 

@@ -1,4 +1,9 @@
-"""The prompt for people: a client like any other, on its own daemon or on the shared one."""
+"""The prompt for people: a client like any other, on its own daemon or on the shared one.
+
+One task reads a command, sends it and shows the reply. Beside it, a second shows the states that nobody here asked for
+(another client's step, or new output), a third turns Ctrl-C into `pause`, and a fourth copies what the program writes
+to its terminal. A lock keeps their writing in order. While a command lets the program run, the keys go to the program.
+"""
 
 import os
 import signal
@@ -63,6 +68,7 @@ class Conversation:
         self._showing = trio.StrictFIFOLock()
 
     async def run(self, opening: Json, interrupts: AsyncIterator[int]) -> None:
+        """Opens the session, and takes commands until the person leaves or the session ends."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._follow_notices, nursery.cancel_scope)
             nursery.start_soon(self._pause_on, interrupts)

@@ -34,11 +34,13 @@ class ProgramTerminal:
         os.close(self._theirs)
 
     async def follow(self) -> None:
+        """Shows the program's output as it comes, until cancelled."""
         while True:
             await trio.lowlevel.wait_readable(self._ours)
             self.drain()
 
     def drain(self) -> None:
+        """Shows all that the program has written so far."""
         self._show(_read_all(self._ours))
 
     async def pass_keys(self) -> None:

@@ -67,6 +67,7 @@ class Connection:
         self._outbox, self._unsent = trio.open_memory_channel[bytes](math.inf)
 
     async def run(self, stream: trio.abc.Stream) -> None:
+        """Reads and writes until the adapter ends or breaks the protocol. Then every waiting request fails."""
         async with stream, trio.open_nursery() as nursery:
             nursery.start_soon(self._write, stream)
             self.fault = f"The {self.name} adapter {await self._read(stream)}"
@@ -76,6 +77,7 @@ class Connection:
         self._listener.lost()
 
     def can(self, capability: str) -> bool:
+        """Whether the adapter has announced this capability."""
         return bool(self.capabilities.get(capability))
 
     def send(self, command: str, arguments: Arguments = None) -> Pending:
@@ -94,9 +96,11 @@ class Connection:
         return await self.reply(self.send(command, arguments), shape)
 
     async def do(self, command: str, arguments: Arguments = None) -> None:
+        """Like `ask`, for a request whose response has nothing to read."""
         await self.ask(command, arguments, Body)
 
     async def reply(self, pending: Pending, shape: type[Shape]) -> Shape:
+        """Waits for the response to a request that `send` has sent, and reads it as `ask` does."""
         with trio.move_on_after(self.timeout):
             await pending.done.wait()
         response = pending.response
@@ -127,14 +131,17 @@ class Connection:
         return last.done.is_set()
 
     def stuck(self) -> ProtocolError:
+        """The error while an evaluation that could not be cancelled is still running."""
         message = f"An expression is still running, and {self.name} cannot interrupt it."
         return ProtocolError("eval_stuck", message, "Wait for it to end, or use `restart` or `quit`.")
 
     def silence(self, command: str) -> ProtocolError:
+        """The error for a request that got no response."""
         message = f"The {self.name} adapter did not answer `{command}` within {self.timeout:g} s."
         return ProtocolError("adapter_failed", self.fault or message, _RESTART)
 
     def read_as(self, shape: type[Shape], body: object, what: str) -> Shape:
+        """A message's body as `shape`. One that does not fit is reported as the adapter's fault."""
         try:
             return msgspec.convert({} if body is None else body, shape)
         except msgspec.ValidationError as error:

@@ -20,15 +20,18 @@ class SourceFiles:
         self._lines: dict[str, list[str]] = {}
 
     def locate(self, path: str | None) -> str | None:
+        """The real path of a file that an adapter has named, or None if it is not on this machine."""
         if path and path not in self._seen:
             full = os.path.join(self.folder, path)
             self._seen[path] = os.path.realpath(full) if os.path.isfile(full) else None
         return self._seen.get(path or "")
 
     def shown(self, path: str) -> str:
+        """The path as replies give it: relative to the program's folder if it lies inside."""
         return path.removeprefix(os.path.join(self.folder, ""))
 
     def is_library(self, path: str) -> bool:
+        """Whether the path matches one of the `libraries` patterns in the adapter's row."""
         # Only the part below the folder counts, because a project may itself lie in a place such as /usr/src.
         shown = self.shown(path)
         rooted = shown if shown == path else f"./{shown}"

@@ -51,9 +51,11 @@ class Stack:
         return len(self.frames)
 
     def hide_libraries(self) -> None:
+        """Makes the innermost of the project's frames number 0."""
         self.hidden = next((index for index, frame in enumerate(self.frames) if not frame.library), 0)
 
     def frame(self, number: int) -> Frame:
+        """The frame with this number, or `no_such_frame`."""
         shown = self.shown
         if number >= len(shown):
             hint = (

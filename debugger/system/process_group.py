@@ -1,4 +1,9 @@
-"""Child processes that cannot outlive the daemon, even when it is killed."""
+"""Child processes that cannot outlive the daemon, even when it is killed.
+
+A killed daemon cannot clean up, so another process does it. A small shell script, the watchdog, leads the process group
+of each run and reads from a pipe that only the daemon holds. However the daemon ends, that pipe closes, and the
+watchdog then removes the run's folder and kills the group.
+"""
 
 import os
 import shutil
@@ -11,8 +16,7 @@ from typing import Any
 
 import trio
 
-# The watchdog leads the group and reads a pipe that only the daemon holds, a line for each adopted group. However the
-# daemon ends, the pipe does. It ignores the signals that a program may send to its own group.
+# Each line of its input names another group to kill. It ignores the signals that a program may send to its own group.
 _WATCHDOG = """
 trap "" HUP INT QUIT TERM USR1 USR2 TTIN TTOU TSTP
 while read -r group; do groups="$groups -$group"; done

@@ -30,6 +30,7 @@ class OutputPump:
             os.set_blocking(descriptor, False)
 
     def start(self, nursery: trio.Nursery) -> None:
+        """Passes output on as it comes, in tasks that end when the pump is closed."""
         for stream in self._descriptors:
             nursery.start_soon(self._follow, stream)
 

@@ -51,6 +51,7 @@ class Confinement:
         self.described: Json = {"level": "audit", "why": obstacle} if obstacle else {"level": options.level or "kernel"}
 
     def may_read(self, path: str) -> bool:
+        """Whether the program could read this path itself."""
         real = os.path.realpath(os.path.join(self._folder, path))
         return any(os.path.commonpath([real, each]) == each for each in (*self._readable, *self._writable))
 

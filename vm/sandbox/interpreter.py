@@ -34,6 +34,7 @@ class Interpreter:
 
 
 async def ask_interpreter(group: ProcessGroup, python: str, folder: str, env: Mapping[str, str]) -> Interpreter:
+    """Runs the interpreter once, unconfined and without any of the program's code, to learn what it must read."""
     answer = b""
     with trio.move_on_after(_ANSWER_SECONDS):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

@@ -25,6 +25,7 @@ class Meter:
         self._mark = self._reading()
 
     def seconds(self) -> float:
+        """The time that the program has been charged so far."""
         reading = self._reading()
         if self.is_running or not self._questions:
             self._seconds += max(reading - self._mark, 0)

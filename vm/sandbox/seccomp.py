@@ -1,4 +1,9 @@
-"""The seccomp filter: what Landlock does not judge is refused unless it touches only the process itself."""
+"""Builds the seccomp filter, a small program that the kernel runs on each of the sandboxed process's system calls.
+
+Landlock judges access to files. This filter covers the rest: a system call is refused unless it is known to touch only
+the process itself. Some calls are allowed only with certain arguments, such as `clone` for a thread and not for a
+process.
+"""
 
 import errno
 import os
@@ -32,6 +37,7 @@ _PRCTLS = (15, 16, 0x53564D41)
 
 
 def build_filter(machine: str, channel_descriptor: int) -> list[Instruction]:
+    """The filter's instructions for this kind of machine, from the table in `system_calls.toml`."""
     column, convention = MACHINES[machine]
     with open(os.path.join(os.path.dirname(__file__), "system_calls.toml"), "rb") as file:
         table = tomllib.load(file)

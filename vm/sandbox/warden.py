@@ -1,4 +1,12 @@
-"""Stands between a sandboxed run and its session: keeps the budgets, and adds `sandbox` and `limit` to states."""
+"""Stands between a sandboxed run and its session: keeps the budgets, and adds `sandbox` and `limit` to states.
+
+The sandbox has four parts. `confinement` decides what the program may touch and writes that down as a plan. `enter`
+runs in the new process, has the kernel enforce the plan, and only then becomes Python. A plugin in the probe explains
+the kernel's refusals. The warden, here, keeps the budgets for time, memory and output from outside the process.
+
+The program shares its process with the probe, and so can forge anything that the probe says. The warden therefore
+measures for itself, and overwrites the fields of a state that the client must be able to trust.
+"""
 
 import os
 from collections.abc import Awaitable, Callable, Iterator
@@ -71,11 +79,13 @@ class Warden:
             raise ProtocolError("no_sandbox", stderr[stderr.index(FAILED) :], hint)
 
     def guard(self, process: trio.Process, interrupt: Callable[[], Awaitable[None]], nursery: trio.Nursery) -> None:
+        """Starts measuring the process. When a budget is used up, it is paused to learn its place, and then killed."""
         self._meter = Meter(process.pid)
         nursery.start_soon(self._guard, self._meter, process, interrupt)
 
     @contextmanager
     def resuming(self) -> Iterator[None]:
+        """Wrap a resume in this, so that the clock runs from then on unless the resume is refused."""
         assert self._meter is not None
         self._meter.set_running(True)
         try:
@@ -86,6 +96,7 @@ class Warden:
 
     @contextmanager
     def answering(self) -> Iterator[None]:
+        """Wrap a request to the probe in this, so that the program is not charged for answering it."""
         with self._meter.answering() if self._meter else nullcontext():
             yield
 

@@ -22,6 +22,7 @@ _SIGNATURES_SHOWN = 20
 
 
 def complete(arguments: At, project: Project) -> Completions:
+    """The names that could follow the cursor. Private ones are left out unless the word starts with `_`."""
     position = parse_position(project, arguments.at)
     if position is None:
         raise ProtocolError("bad_place", f"`{arguments.at[:120]}` is not a position.", "Use FILE:LINE:COLUMN.")
@@ -35,6 +36,7 @@ def complete(arguments: At, project: Project) -> Completions:
 
 
 def goto(project: Project, position: Position) -> list[Position]:
+    """Where the name at this position is defined, through any imports."""
     with _script(project, position.path) as script:
         return _positions(script.goto(position.line, position.column - 1, follow_imports=True))
 

@@ -7,10 +7,12 @@ sys.path[:] = [entry for entry in sys.path if entry]
 
 
 def identity() -> object:
+    """The interpreter's executable, version and import path."""
     return {"path": sys.executable, "version": "{}.{}.{}".format(*sys.version_info), "search_path": sys.path}
 
 
 def packages() -> object:
+    """The name and version of each installed distribution."""
     from importlib.metadata import distributions
 
     # An earlier one on the path hides a later one.
@@ -19,6 +21,7 @@ def packages() -> object:
 
 
 def topics() -> object:
+    """The language reference that `help()` uses, by topic."""
     try:
         from pydoc_data.topics import topics
     except ImportError:  # Some minimal builds leave the reference out.
@@ -27,6 +30,7 @@ def topics() -> object:
 
 
 def built_in_names() -> object:
+    """The built-in exceptions, with their relatives, and the names of the bytecode instructions."""
     import builtins
     import dis
 
@@ -44,6 +48,7 @@ def built_in_names() -> object:
 
 
 def syntax_errors(*sources: "list[str]") -> object:
+    """Given pairs of a name and a text, the first error of each text that does not compile."""
     import ast
     import warnings
 

@@ -78,14 +78,17 @@ class Linter:
         self.paths = sorted(self.named | found)
 
     def lint(self, sources: Sequence[SourceFile]) -> Iterator[Diagnostic]:
+        """Ruff's findings under the project's configuration."""
         for command, text in self._commands(sources):
             for found in self._findings("check", *_ONLY_REPORT, *command, text=text):
                 yield self._diagnostic(found)
 
     def fixed(self, source: SourceFile) -> str:
+        """The source's text with ruff's safe fixes applied."""
         return self._run("check", *_ONLY_SAFE_FIXES, *self._from_input(source), text=source.text).decode()
 
     def formatted(self, source: SourceFile) -> str:
+        """The source's text as ruff formats it."""
         return self._run("format", *self._from_input(source), text=source.text).decode()
 
     def check_format(self, sources: Sequence[SourceFile]) -> tuple[set[Path], list[Diagnostic]]:

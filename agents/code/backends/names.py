@@ -1,4 +1,9 @@
-"""Finds what a position or a dotted name stands for. ty reads source and stubs for this, and imports nothing."""
+"""Finds what a position or a dotted name stands for. ty reads source and stubs for this, and imports nothing.
+
+A language server answers only about positions. To ask about a name such as `json.loads`, we open a file that exists
+only in the server's memory, with the text `import json` and `json.loads`, and ask about its last word. A name that no
+import reaches is looked for in the outlines of the project's files.
+"""
 
 import keyword
 import re
@@ -32,6 +37,7 @@ class Position(NamedTuple):
         return f"{project.name(self.path)}:{self.line}:{self.column}"
 
     def params(self) -> lsp.Question:
+        """The position as a language server takes it."""
         return lsp.Question.about(self.path, lsp.Point(self.line - 1, self.column - 1))
 
 
@@ -43,6 +49,7 @@ class Found(NamedTuple):
 
 
 def parse_position(project: Project, at: str) -> Position | None:
+    """None unless `at` has the form FILE:LINE:COLUMN. A position outside the file is refused."""
     match = _POSITION.fullmatch(at)
     if match is None:
         return None
@@ -63,6 +70,7 @@ def source_lines(project: Project, path: Path) -> list[str]:
 
 
 def find_at(project: Project, server: TypeServer, position: Position) -> Found:
+    """The name that the position is on, or just after."""
     line = source_lines(project, position.path)[position.line - 1]
     words = [word for word in re.finditer(r"[^\W\d]\w*", line) if not keyword.iskeyword(word[0])]
     for word in words:
@@ -90,6 +98,7 @@ def find_name(project: Project, server: TypeServer, name: str, *, project_first:
 
 
 def definitions(project: Project, server: TypeServer, position: Position) -> list[Position]:
+    """Where the name at this position is defined, as far as ty can prove."""
     places = server.ask("textDocument/definition", position.params(), list[lsp.Location]) or []
     found = []
     for place in places:

@@ -20,6 +20,7 @@ Shape = TypeVar("Shape")
 
 
 def require(package: str) -> ModuleType:
+    """Imports a package of the `code` extra, or raises `missing_tool`."""
     try:
         return importlib.import_module(package)
     except ImportError:
@@ -36,6 +37,7 @@ def find_program(name: str) -> str:
 
 
 def run(command: list[str], folder: Path, text: str = "") -> subprocess.CompletedProcess[bytes]:
+    """Runs a program to its end with `text` as its input. Its exit status is left to the caller."""
     # With the first, ruff would answer into a file.
     env = {name: value for name, value in os.environ.items() if name not in ("RUFF_OUTPUT_FILE", "FORCE_COLOR")}
     try:
@@ -62,6 +64,7 @@ def too_slow(name: str) -> ProtocolError:
 
 
 def failure(name: str, complaint: bytes) -> ProtocolError:
+    """The error for a program that failed, with the start of what it said."""
     cause = complaint.decode(errors="replace").strip().removeprefix(f"{name} failed").strip()[:1500]
     return ProtocolError("tool_failed", f"{name} failed. {cause}", f"Check the project's configuration of {name}.")
 

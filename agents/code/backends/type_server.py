@@ -65,6 +65,7 @@ class TypeServer:
         return [answers[number] for number in numbers]
 
     def send(self, method: str, params: object, **fields: int) -> None:
+        """Sends a notification or, with `id`, a request."""
         with contextlib.suppress(BrokenPipeError):  # The reader reports the server's end.
             self._writer.write(encode_frame({"jsonrpc": "2.0", "method": method, "params": params, **fields}))
             self._writer.flush()
@@ -89,6 +90,7 @@ class TypeServer:
 
 @contextlib.contextmanager
 def open_type_server(project: Project, root: Path, *, ignore_exclusions: bool = False) -> Iterator[TypeServer]:
+    """Starts ty on the folder `root`, and kills it on the way out."""
     command = [programs.find_program("ty"), "server"]
     settings = {"environment": {"python": project.interpreter.path}}
     process = subprocess.Popen(

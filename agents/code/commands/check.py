@@ -43,6 +43,7 @@ def read_sources(project: Project, paths: Sequence[Path]) -> tuple[list[SourceFi
 
 
 def report(project: Project, linter: Linter, sources: Sequence[SourceFile], unreadable: list[Diagnostic]) -> Checked:
+    """Checks the sources, and lists each finding once, with those that most need attention first."""
     lint = list(linter.lint(sources))
     linted = {_key(found, found.code) for found in lint}
     types = [

@@ -38,6 +38,7 @@ class _Rule(msgspec.Struct):
 
 
 def explain(arguments: Explain, project: Project) -> Explanation:
+    """Looks the name up among ours, then Python's, then ruff's and ty's rules."""
     wanted = _plain(arguments.name)
     known = []
     # Each later source costs a process, and the last needs the `code` extra.

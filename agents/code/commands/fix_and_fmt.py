@@ -21,6 +21,7 @@ MAX_ROUNDS = 8
 
 
 def fix(arguments: Fix, project: Project) -> Fixed:
+    """Applies ruff's safe fixes in rounds until none is left, and then checks the result."""
     linter = Linter(project, arguments.paths)
     sources, unreadable = read_sources(project, linter.paths)
     latest = {source.path: source for source in sources}

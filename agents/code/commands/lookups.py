@@ -33,6 +33,7 @@ _LONGEST_SOURCE_LINE = 120
 
 
 def symbol(arguments: At, project: Project) -> Symbol:
+    """The type, definitions and references of a name, as ty and jedi find them between them."""
     with _look_up(project, arguments.at, project_first=True) as (server, found):
         kind, _ = hover(server, found.position)
         defined = definitions(project, server, found.position)
@@ -76,6 +77,7 @@ def _files_with_word(project: Project, root: Path, name: str, skip: set[Path]) -
 
 
 def doc(arguments: Doc, project: Project) -> NameDoc | Section | SearchResults:
+    """A name's signature and docstring, a section of a manual, or the results of a search."""
     if arguments.search is not None and arguments.name is None:
         return manuals.search(project, arguments.search)
     if arguments.name is None or arguments.search is not None:

@@ -34,6 +34,7 @@ def section(project: Project, name: str) -> Section | None:
 
 
 def search(project: Project, query: str) -> SearchResults:
+    """The project's definitions and the manuals' sections that best match the words."""
     words = list(dict.fromkeys(_stems(query)))[:_MAX_WORDS]
     if not words:
         raise ProtocolError("bad_request", "There are no words to search for.", "For example `context manager`.")

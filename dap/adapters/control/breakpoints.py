@@ -54,6 +54,7 @@ class Breakpoints:
         self._set: dict[Location, _Set] = {}
 
     async def add(self, number: int, request: Break, locations: list[Location]) -> Binding:
+        """Sets a breakpoint. If the adapter refuses it, nothing of it is left behind."""
         log = LogText(request.log) if request.log else None
         for expr in filter(None, (request.condition, *(log.fields if log else ()))):
             self._language.check_expression(expr)
@@ -70,6 +71,7 @@ class Breakpoints:
         return self._binding(locations)
 
     async def add_functions(self, number: int, names: list[str]) -> None:
+        """Sets one of the engine's own breakpoints on these functions, if the adapter can."""
         if names and self._connection.can("supportsFunctionBreakpoints"):
             await self.add(number, Break(at=names[0]), [Location(function=name) for name in names])
 
@@ -96,6 +98,7 @@ class Breakpoints:
         return rows
 
     def changed(self, bound: bodies.Breakpoint) -> None:
+        """Takes the adapter's news that it has verified or moved one of its breakpoints."""
         for each in self._set.values():
             if bound.id is not None and each.bound.id == bound.id:
                 bound.source, bound.line = bound.source or each.bound.source, bound.line or each.bound.line

@@ -66,6 +66,7 @@ class Runner:
         self._steps_left = 0
 
     def stopped(self, stop: bodies.Stopped) -> None:
+        """Queues one of the adapter's stops, to be judged by `next_stop`."""
         if stop.reason != "function call":  # gdb's, after an `eval`.
             self._stops.append(stop)
             self._woken.set()
@@ -75,10 +76,12 @@ class Runner:
         self._woken.set()
 
     def interrupt(self, reason: Literal["pause", "timeout"]) -> None:
+        """Makes `next_stop` pause the program, unless another stop comes first."""
         self._pausing = self._pausing or reason
         self._woken.set()
 
     async def set_going(self, request: Resume, origin: Stack) -> None:
+        """Makes the first move of a resume, from the stack `origin`."""
         self._stride = Stride(request, origin)
         self._steps_left = request.times if isinstance(request, Stepping) else 0
         if not (origin.blocked and self._stride.is_step):  # Else the pause that is owed will end the step.
@@ -113,6 +116,7 @@ class Runner:
         return None
 
     async def after_jump(self) -> ProgramState | None:
+        """The state at the stop that follows a jump, or None if the program ended."""
         self._program.forget()
         stop = await self._next_event()
         return await self._report(await self._program.project_stack(stop.thread_id), _Cause("step")) if stop else None

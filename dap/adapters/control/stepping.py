@@ -37,7 +37,10 @@ class Stride:
         return self.move != "continue"
 
     def arrived(self, now: Stack, completed: bool) -> bool:
-        """Whether the step is over at `now`; if not, `move` is the next. `completed` says that the last move was."""
+        """Whether the step is over at the stack `now`. If it is not, `move` is set to the next move to make.
+
+        `completed` is false if something interrupted the last move, after which the adapter has forgotten it.
+        """
         request, origin = self.request, self.origin
         if origin is None or not self.is_step or not now.frames or not origin.shown:
             return self.is_step

@@ -41,6 +41,7 @@ class PausedProgram:
         self._earlier: dict[int, dict[int, tuple[str, dict[str, str]]]] = {}
 
     def values(self) -> Values:
+        """A reader of values with a fresh allowance of requests, for one reply."""
         return Values(self._connection, self._language)
 
     def forget(self) -> None:
@@ -48,6 +49,7 @@ class PausedProgram:
         self._stacks.clear()
 
     async def reread(self) -> None:
+        """Reads the current stack again, after something has made the adapter drop its frame ids."""
         if old := self.current:
             self.forget()
             self.current = await self.stack(old.thread)
@@ -59,6 +61,7 @@ class PausedProgram:
         return self._stacks[thread]
 
     async def thread_names(self) -> dict[int, str]:
+        """Each thread's name by its id. Names that several threads share get the id appended."""
         threads = (await self._connection.ask("threads", None, bodies.Threads)).threads or []
         names = {each.id: match[1] if (match := _GOROUTINE.match(each.name)) else each.name for each in threads}
         uses = Counter(names.values())
@@ -66,6 +69,7 @@ class PausedProgram:
         return self._names
 
     async def stack_named(self, thread: str | None) -> Stack:
+        """The stack of the thread with this name, or of the one that stopped."""
         assert self.current is not None
         if thread is None or thread == self._names.get(self.current.thread):
             return self.current
@@ -137,6 +141,7 @@ class PausedProgram:
         return state
 
     async def locals_of(self, frame: Frame) -> dict[str, str] | None:
+        """Each local's name and text, or None if the adapter cannot read them."""
         values = self.values()
         try:
             return await values.texts((await values.of_frame(frame))[0])
@@ -192,6 +197,7 @@ class PausedProgram:
 
 
 def address_of(reference: str | None) -> int | None:
+    """A DAP memory reference as a number, or None if it is not one."""
     with suppress(ValueError):
         return int(reference or "", 0)
     return None

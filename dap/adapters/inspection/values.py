@@ -52,6 +52,7 @@ class Values:
         return shorten(await self.text(variable))
 
     async def text(self, variable: Variable, depth: int = _SUMMARY_DEPTH) -> str:
+        """The adapter's text or, where that shows nothing of a struct or array, a summary of its children."""
         if not variable.variables_reference or not _OPAQUE.fullmatch(variable.value):
             return variable.value
         with suppress(Refused):
@@ -64,6 +65,7 @@ class Values:
         return f"{{{ELLIPSIS}}}"
 
     async def rows(self, variables: list[Variable], parent: str | None, depth: int) -> list[replies.Variable]:
+        """The rows of `inspect` for the children of the value at the path `parent`, down to `depth`."""
         rows = []
         for variable in variables:
             expr = variable.evaluate_name or _path(parent, variable.name)

@@ -57,6 +57,7 @@ class Language:
     # Places.
 
     def locations(self, at: str | int, current: str | None) -> list[Location]:
+        """Where a breakpoint on this place goes. `current` is the file that a bare line number means."""
         text = str(at).strip()
         if text and text.isprintable() and not _LINE_OR_TEXT.fullmatch(text):
             # Names such as `shop::Cart::total` and `main.(*Cart).Total` are the adapter's to understand.
@@ -105,6 +106,7 @@ class Language:
         return await self.look_up(source, frame)
 
     async def assign(self, name: str, expr: str, frame: Frame) -> None:
+        """Gives the variable or field `name` the value of `expr`."""
         if self._connection.can("supportsSetExpression"):
             change = self._connection.send(
                 "setExpression", arguments.SetExpression(expression=name, value=expr, frame_id=frame.id)
@@ -114,6 +116,7 @@ class Language:
             await self.run(self._plan.adapter.assignment.replace("{name}", name, 1).replace("{expr}", expr), frame)
 
     async def is_true(self, condition: str, frame: Frame) -> bool:
+        """Evaluates a breakpoint's condition here, for when the adapter has not."""
         return not _FALSE.fullmatch((await self.look_up(condition, frame)).value.strip())
 
     async def text_of(self, expr: str, frame: Frame) -> str:
@@ -125,6 +128,7 @@ class Language:
         return True
 
     def is_local(self, variable: Variable, frame: Frame) -> bool:
+        """Whether a variable that the adapter lists belongs among the frame's locals."""
         return not variable.name.startswith("~")  # Go's unnamed results.
 
     async def children(self, parent: Variable, start: int, count: int) -> tuple[list[Variable], int | None]:
@@ -144,6 +148,7 @@ class Language:
         return every[start : start + count], len(every)
 
     async def freshen(self, local: Variable, frame: Frame) -> Variable:
+        """The local with its present value, for an adapter that would show it as it was before an assignment."""
         if self.has_run_code and self._plan.adapter.caches_variables:
             with suppress(ProtocolError):
                 return await self.look_up(local.name, frame)
@@ -203,6 +208,7 @@ class Language:
             state.exception = Raised("panic", texts[-1])
 
     async def signal_in(self, expr: str | None) -> signal.Signals | None:
+        """The signal whose number this expression gives, or None if there is no expression or it fails."""
         if expr is not None:
             with suppress(ProtocolError, ValueError):
                 return signal.Signals(int((await self.look_up(expr, None)).value))

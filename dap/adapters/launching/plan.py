@@ -43,6 +43,7 @@ class Plan:
 
 
 def make_plan(request: Launch | Attach, surroundings: Surroundings) -> Plan:
+    """Chooses the adapter, and works out all that is needed to start it. Raises ProtocolError if it cannot work."""
     folder, env = surroundings.folder_of(request), dict(surroundings.env)
     launch = request if isinstance(request, Launch) else None
     attach = request if isinstance(request, Attach) else None

@@ -40,6 +40,7 @@ class AdapterProcesses:
 
     @property
     def has_streams(self) -> bool:
+        """Whether the program's streams are ours. If not, its output comes in the adapter's events."""
         return self.streams is not None and self.streams.in_use
 
     def fill(self, template: Template) -> Template:
@@ -64,6 +65,7 @@ class AdapterProcesses:
             nursery.start_soon(self.streams.run)
 
     async def connect(self, nursery: trio.Nursery) -> trio.abc.Stream:
+        """Starts the adapter, or dials one that is listening, and gives the stream on which it speaks DAP."""
         plan = self._plan
         with trio.move_on_after(plan.adapter.timeout):
             if isinstance(plan.target, str):
@@ -78,6 +80,7 @@ class AdapterProcesses:
         raise ProtocolError("adapter_failed", message, plan.adapter.install)
 
     async def run_program(self, request: arguments.RunInTerminal) -> bodies.Started:
+        """Answers `runInTerminal`, by which an adapter asks us to start the program."""
         if self.streams is None:  # The adapter of an attached program may be on a machine that we do not trust.
             raise ProtocolError("unsupported", "Only a launch starts programs.", "Use `launch`.")
         env = {key: value for key, value in (self._plan.env | (request.env or {})).items() if value is not None}
@@ -122,9 +125,11 @@ class AdapterProcesses:
         return self.streams.output.last_errors.decode(errors="replace") if self.streams else ""
 
     def overhear(self, text: str) -> None:
+        """Notes something that the adapter said outside its responses."""
         self.last_words = (self.last_words + text)[-_LAST_WORDS:]
 
     def log(self, direction: str, message: object) -> None:
+        """Appends a message to the file that the adapter's row names as `log`, if there is one."""
         if path := self._plan.adapter.log:
             # Private, because a launch carries the environment.
             with suppress(OSError), open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

@@ -40,6 +40,7 @@ class StreamPaths:
         self.output = OutputPump(outputs, events.output)
 
     def path(self, name: str) -> str:
+        """The path of `stdin`, `stdout` or `stderr`. Asking for one means that the program will use these streams."""
         self.in_use = True
         return self._paths[name]
 

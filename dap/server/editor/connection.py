@@ -44,6 +44,7 @@ class Editor:
         decoder.finish()
 
     def event(self, name: str, body: Body | None = None) -> None:
+        """Queues an event, to go out with the next response or `flush`."""
         self._events.append(Event(event=name, body=body or Body()))
 
     def say(self, text: str, category: str = "console") -> None:
@@ -54,6 +55,7 @@ class Editor:
         await self.flush(_response(request, body))
 
     async def refuse(self, request: Request, error: ProtocolError) -> None:
+        """Answers a request with an error."""
         text = describe_error(error)
         detail = bodies.ErrorDetail(
             id=_ERROR_ID,

@@ -17,9 +17,11 @@ class Conventions:
         self._aliases: dict[str, str] = {}
 
     def line_in(self, line: int) -> int:
+        """The editor's line number, counted from 1."""
         return line + 1 - self.first_line
 
     def line_out(self, line: int) -> int:
+        """Our line number, counted as the editor counts."""
         return line - 1 + self.first_line
 
     def path_in(self, given: str) -> str:
@@ -32,6 +34,7 @@ class Conventions:
         return real
 
     def path_out(self, real: str) -> str:
+        """The path as the editor spells it: through its links, and as a URI if it asked for those."""
         path = real
         for each in sorted(self._aliases, key=len):
             if real == each or real.startswith(each + "/"):

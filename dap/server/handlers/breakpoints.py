@@ -45,6 +45,7 @@ async def set_function_breakpoints(bridge: Bridge, given: arguments.SetFunctionB
 
 
 async def data_breakpoint_info(bridge: Bridge, given: arguments.DataBreakpointInfo) -> bodies.DataBreakpointInfo:
+    """Says whether a variable can be watched. Its `dataId` is the frame's number and the path to it."""
     references = bridge.references
     if given.variables_reference:
         frame = references.containers[given.variables_reference].frame
@@ -95,6 +96,7 @@ def _describe(bridge: Bridge, entry: Entry) -> bodies.Breakpoint:
 
 
 async def set_exception_breakpoints(bridge: Bridge, given: arguments.SetExceptionBreakpoints) -> None:
+    """Turns the editor's filters into `catch`."""
     chosen = _chosen_exceptions(given)
     when: CatchWhen = "raised" if "raised" in chosen else "uncaught" if "uncaught" in chosen else "never"
     target, table = bridge.opened, bridge.breakpoints

@@ -28,6 +28,7 @@ _LAST_WORD = re.compile(r"(?<!\w)\w*$")
 
 
 async def evaluate(bridge: Bridge, given: arguments.Evaluate) -> bodies.Evaluated:
+    """A hover, a watch expression or a console line. While the program runs, a console line is its input."""
     target, text = bridge.target, given.expression
     if given.context == "repl" and not target.is_paused and not target.is_over:
         await target.ask(Input(text=text))

@@ -43,6 +43,7 @@ _LEAVING_SECONDS = 3.0
 
 
 async def initialize(bridge: Bridge, given: arguments.Initialize) -> dict[str, object]:
+    """Promises everything, because the engine is not known yet. A `capabilities` event narrows it later."""
     bridge.conventions = Conventions(given)
     return {
         **{f"supports{name}": True for name in _SUPPORTED.split()},
@@ -72,6 +73,7 @@ async def configuration_done(bridge: Bridge, _: Body) -> None:
 
 
 async def restart(bridge: Bridge, given: arguments.Restart) -> None:
+    """A launch is made afresh, because its configuration may have changed. Any other session restarts as it is."""
     target = bridge.target
     if bridge.opened_by in ("join", "attach"):
         await resume(bridge, Restart())

@@ -12,6 +12,7 @@ from langdebug.protocol.requests.inspection import Dump, Source
 
 
 def source_of(bridge: Bridge, file: str | None) -> bodies.SourceFile | None:
+    """A file of the session as DAP describes it, or None for code that has no file."""
     path = bridge.target.path_of(file)
     if path is None:
         return None
@@ -22,6 +23,7 @@ def source_of(bridge: Bridge, file: str | None) -> bodies.SourceFile | None:
 
 
 def path_given(bridge: Bridge, source: bodies.SourceFile) -> str:
+    """The real path of a file that the editor has named."""
     if source.source_reference:
         return bridge.references.sources[source.source_reference]
     if not source.path:

@@ -79,6 +79,7 @@ async def goto(bridge: Bridge, given: arguments.Goto) -> None:
 
 
 async def step_in_targets(bridge: Bridge, given: arguments.OfFrame) -> bodies.Targets:
+    """The calls on the current line that a step could enter."""
     frame, state = bridge.frame(given.frame_id), bridge.target.state
     path = bridge.target.path_of(state.file or None)
     targets: dict[str, bodies.Target] = {}

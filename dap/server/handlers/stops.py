@@ -71,6 +71,7 @@ async def resume(bridge: Bridge, request: Running) -> None:
 
 
 def mark_running(bridge: Bridge) -> None:
+    """The numbers that the editor holds for frames and values are void from now on."""
     bridge.target.is_paused = False
     bridge.references.forget_stop()
 
@@ -101,6 +102,7 @@ async def take_state(bridge: Bridge, state: ProgramState, reason: str | None = N
 
 
 def end(bridge: Bridge) -> None:
+    """Tells the editor, once, that the session is over."""
     mark_running(bridge)
     if not bridge.target.is_over:
         bridge.target.is_over = True
@@ -108,6 +110,7 @@ def end(bridge: Bridge) -> None:
 
 
 async def tell_output(bridge: Bridge, streams: Iterable[Stream] = STREAMS, is_final: bool = False) -> None:
+    """Sends the editor the output that it has not had yet."""
     for stream in streams:
         for category, text in await bridge.target.read_output(stream, is_final):
             bridge.editor.event("output", bodies.Output(text, category))

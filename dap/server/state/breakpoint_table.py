@@ -39,9 +39,11 @@ class Entry:
 
     @property
     def key(self) -> tuple[str | None, ...]:
+        """Two entries with the same key are the same breakpoint."""
         return self.place, self.asked.condition, self.asked.hit_condition, self.asked.log_message
 
     def fail(self, message: str) -> None:
+        """Marks it as refused or ended, for this reason."""
         self.number, self.binding, self.has_failed = None, Binding(verified=False, message=message), True
 
 
@@ -94,6 +96,7 @@ class EditorBreakpoints:
             await _unbind(target, entry)
 
     async def count_stop(self, target: Target, entry: Entry) -> None:
+        """Does the hit conditions that the protocol lacks: `% N` is set again, and `< N` is deleted when used up."""
         entry.stops += 1
         if entry.hits.repeats:
             await _bind(target, entry)

@@ -24,6 +24,7 @@ class Handles(Generic[Thing]):
         self._things: dict[int, Thing] = {}
 
     def number(self, thing: Thing) -> int:
+        """The thing's number, which is new if it has none."""
         if thing not in self._numbers:
             self._numbers[thing] = self._last = self._last + 1
             self._things[self._last] = thing

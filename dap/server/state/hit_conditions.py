@@ -19,10 +19,12 @@ class HitCondition:
 
     @property
     def once(self) -> bool:
+        """Whether the session's breakpoint is to end at its first stop."""
         return self.most == 1 or self.repeats
 
 
 def parse_hits(text: str | None, is_logpoint: bool) -> HitCondition:
+    """Reads a hit condition, or raises ProtocolError. No text means every hit."""
     if not text or text.isspace():
         return HitCondition()
     match = _FORM.fullmatch(text)

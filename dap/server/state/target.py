@@ -37,6 +37,7 @@ class Target:
         self._cursors: dict[str, _Cursor] = {}
 
     def can(self, cmd: str) -> bool:
+        """Whether the session's engine takes this command."""
         return cmd in self.capabilities.commands
 
     @property
