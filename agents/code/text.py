@@ -1,9 +1,7 @@
-"""Each tool's document as compact text, and the cap on both forms."""
+"""Each tool's document as compact text."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
 from typing import Any
 
 from langdebug.agents.code.documents import (
@@ -24,14 +22,9 @@ from langdebug.agents.code.documents import (
 )
 from langdebug.protocol.text.parts import count
 from langdebug.protocol.text.safety import printable
-from langdebug.protocol.wire import Json, encode
 
 Renderer = Callable[[Any], Iterable[str]]
 
-_CUTTABLE = frozenset(
-    {"diagnostics", "fixed", "changed", "unwritten", "diff", "definitions", "references", "completions", "results"}
-    | {"packages", "commands", "subclasses", "type", "signature", "text", "section", "also_named_in"}
-)
 _LONGEST_LINE = 400
 _NOTES_SHOWN = 3
 _FILES_SHOWN = 5
@@ -39,31 +32,6 @@ _FILES_SHOWN = 5
 
 def render(document: Document, renderer: Renderer) -> str:
     return printable("\n".join(renderer(document)))
-
-
-def capped(document: Json, budget: int, size: Callable[[Json], int]) -> Json:
-    """Drops the ends of the longest lists and texts until it fits. `cut` counts the missing rows or characters.
-
-    Unlike a protocol reply's cap, it never shortens a row or the new `sources`: half an edit would damage a file.
-    """
-    # Prose counts double, so that it gives way to a signature.
-    lengths = {
-        name: [len(encode(row)) for row in value] if isinstance(value, list) else [1 + (name == "text")] * len(value)
-        for name, value in document.items()
-        if name in _CUTTABLE and value
-    }
-
-    def within(share: int) -> Json:
-        kept = {name: bisect_right(ends[name], share) for name in ends}
-        cut = {name: len(document[name]) - left for name, left in kept.items() if left < len(document[name])}
-        return {**document, **{name: document[name][: kept[name]] for name in cut}, **({"cut": cut} if cut else {})}
-
-    def is_over(share: int) -> bool:
-        return size({name: value for name, value in within(share).items() if name != "sources"}) >= budget
-
-    ends = {name: list(accumulate(sizes)) for name, sizes in lengths.items()}
-    whole = max((each[-1] for each in ends.values()), default=0)
-    return within(max(bisect_left(range(whole), True, key=is_over) - 1, 0)) if is_over(whole) else document
 
 
 def check(document: Checked) -> Iterator[str]:

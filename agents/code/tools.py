@@ -11,11 +11,19 @@ from langdebug.agents.code.backends import inference
 from langdebug.agents.code.commands import check, describe, explain, fix_and_fmt, lookups
 from langdebug.agents.code.documents import Document, NameDoc
 from langdebug.agents.code.project import Project
+from langdebug.protocol.budget import whole_rows
 from langdebug.protocol.text.safety import printable
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json, encode, without_surrogates
 
 # A name's documentation is for a glance, and `budget` gives more.
 _DOC_BUDGET = 990
+# The fields that may lose their ends to the budget. A row is never shortened, because half an edit would damage a file.
+_CUTTABLE = (
+    *("diagnostics", "fixed", "changed", "unwritten", "diff", "definitions", "references", "completions", "results"),
+    *("packages", "commands", "subclasses", "type", "signature", "section", "also_named_in"),
+)
+# Prose counts double, so that it gives way to a signature.
+_WEIGHTS = dict.fromkeys(_CUTTABLE, 1) | {"text": 2}
 
 
 class Answer(NamedTuple):
@@ -49,9 +57,11 @@ class Tool(NamedTuple):
             return text.render(msgspec.convert(fields, type(document)), self.renderer)
 
         def size(fields: Json) -> int:
+            # The new text of the caller's sources is given whole, and does not count.
+            fields = {name: value for name, value in fields.items() if name != "sources"}
             return len(encode(fields) if given.format == "json" else report(fields).encode())
 
-        shown = without_surrogates(text.capped(msgspec.to_builtins(document), budget, size))
+        shown = without_surrogates(whole_rows(msgspec.to_builtins(document), budget, size, _WEIGHTS))
         return Answer(shown, report(shown), document.is_failure)
 
 
