@@ -12,12 +12,12 @@ from langdebug.debugger.engine import BreakpointStatus, Events
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import Place, parse_place
-from langdebug.protocol.replies.base import to_fields
+from langdebug.protocol.replies.base import Reply, to_fields
 from langdebug.protocol.replies.frames import Call, Waiter
 from langdebug.protocol.replies.sessions import Capabilities
 from langdebug.protocol.replies.state import ProgramState, Reason, locate
 from langdebug.protocol.replies.stopping import Binding
-from langdebug.protocol.requests.base import Resume
+from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.running import Continue, Until
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
 from langdebug.vm.fault_stacks import Stacks, state_of
@@ -25,6 +25,7 @@ from langdebug.vm.inspection import ProbeReading
 from langdebug.vm.messages import Counted, Stopped
 from langdebug.vm.peer import Peer, blocked_error, stuck_error
 from langdebug.vm.processes import Processes
+from langdebug.vm.source_text import decode_sources
 from langdebug.vm.stop_settings import Found, StopSettings, target_of, unbound
 
 # What every live program can do. A launched one adds `input`, and an attached one `detach`.
@@ -56,6 +57,8 @@ def view_of(stacks: Stacks, folder: str) -> OutsideView:
 class LiveEngine(ProbeReading):
     name = "python"
     folder: str
+    # In a sandbox, we read no file on the word of the program.
+    is_confined = False
 
     def __init__(self, folder: str, events: Events) -> None:
         self.folder = folder
@@ -91,6 +94,13 @@ class LiveEngine(ProbeReading):
             return ProtocolError("unsupported", f"This session cannot do `{cmd}`.", hint)
         hint = "Launch with `record` (`--record FILE`), or open a trace with `lang replay`."
         return ProtocolError("unsupported", f"`{cmd}` needs a recording.", hint)
+
+    async def answer(self, request: Request) -> Reply:
+        reply = await super().answer(request)
+        assert isinstance(reply, Reply)
+        if not self.is_confined:
+            decode_sources(reply, self.folder)
+        return reply
 
     async def resume(self, request: Resume) -> None:
         peer, target = self.processes.current, None
@@ -182,6 +192,8 @@ class LiveEngine(ProbeReading):
         """Shows this stop to the session."""
         state = stop.located(peer.pid)
         state.processes = list(processes)
+        if not self.is_confined:
+            decode_sources(state, self.folder)
         self._outside, self._file, self.recorded = None, state.file or None, stop.recorded
         if spent := self.stop_settings.fire(state.breakpoints):
             self.processes.forget_soon(spent)

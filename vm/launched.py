@@ -50,6 +50,7 @@ class LaunchedEngine(LiveEngine):
         super().__init__(self.invocation.folder, events)
         self.invocation.settings |= {"channel": self.channel, "stack_signal": STACK_SIGNAL}
         self.processes.budget = request.budget
+        self.is_confined = self._warden is not None
         self._request = request
         self._streams: ProgramStreams | None = None
 

@@ -24,13 +24,6 @@ def render(line: Json) -> str:
         return (states.state_with_instruction if line.get("cmd") == "step_op" else states.state).text(line)
     if line.get("type") == "error":
         return states.error.text(line)
-    from langdebug.protocol.text.results import recordings
-    from langdebug.protocol.text.safety import printable
-    from langdebug.protocol.text.untyped import own_copy
-
-    if untyped := getattr(recordings, "RENDERERS", {}).get(line.get("cmd")):
-        fields = own_copy(line)
-        return printable("\n".join([*untyped(fields), _FIELD_BY_FIELD.text(fields)]).strip("\n"))
     command = COMMANDS.get(line.get("cmd", ""))
     return _result_renderers().get(command.reply if command else Reply, _FIELD_BY_FIELD).text(line) or "ok"
 

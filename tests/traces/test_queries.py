@@ -219,3 +219,39 @@ def test_why_finds_a_finished_functions_change_long_after_its_last_line(agent, t
     replay(agent, tmp_path)
     agent("continue")
     assert agent("why", expr="mine")["change"]["value"] == "['late']"
+
+
+def test_diff_does_not_call_alike_what_it_could_not_compare(agent, tmp_path):
+    source = "import os\nrows = [0] * 1000\nrows[500] = os.environ['RATE']\nprint()\n"
+    for rate in "12":
+        record(agent, tmp_path, source, f"{rate}.jsonl", env={"RATE": rate, "LANG_VM_RECORDER": "python"})
+    text = lang("trace", "diff", "1.jsonl", "2.jsonl", cwd=tmp_path).stdout
+    assert "no difference" not in text
+    assert "app.py:2  [0, 0, 0" in text
+
+
+def test_diff_of_control_alone_passes_over_values(agent, tmp_path):
+    source = "import os\nrate = os.environ['RATE']\nif rate == '1':\n    print()\nprint()\n"
+    for name, rate in (("run", "1"), ("other", "2")):
+        record(agent, tmp_path, source, f"{name}.jsonl", env={"RATE": rate})
+    replay(agent, tmp_path)
+    assert agent("diff", other="other.jsonl")["difference"]["expr"] == "rate"
+    found = agent("diff", other="other.jsonl", only_control=True)["difference"]
+    assert (found["after"]["line"], found["this"]["line"], found["other"]["line"]) == (3, 4, 5)
+
+
+def test_diff_sees_a_callees_store_into_an_object_that_was_alike(agent, tmp_path):
+    source = """
+    import os
+    def fill(row):
+        row.append(1)
+        if os.environ["RATE"] == "1" and not row.reverse(): pass
+        return None
+    table = {"rows": [[0], [0]]}
+    fill(table["rows"][1])
+    """
+    for name, rate in (("run", "1"), ("other", "2")):
+        record(agent, tmp_path, source, f"{name}.jsonl", env={"RATE": rate})
+    replay(agent, tmp_path)
+    found = agent("diff", other="other.jsonl")["difference"]
+    assert (found["expr"], found["this"]["line"], found["this"]["value"]) == ("row[0]", 4, "1")

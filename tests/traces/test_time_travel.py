@@ -67,3 +67,10 @@ def test_why_in_a_failed_thread(agent, launch):
     """
     assert launch(source, record="run.jsonl", stop_on_entry=False)["post_mortem"]
     assert agent("why", expr="table")["change"]["line"] == 3
+
+
+def test_asking_does_not_change_the_totals(agent, launch):
+    launch("def f(n):\n    return n\nfor i in range(3):\n    f(i)\na = 1\nb = 2\n", ["app.py:5"], record="run.jsonl")
+    assert [agent("calls", function="f")["total"] for _ in range(2)] == [3, 3]
+    agent("step")
+    assert agent("calls", function="f")["total"] == 3

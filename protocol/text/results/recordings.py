@@ -2,115 +2,122 @@
 
 from collections.abc import Iterator
 
-from langdebug.protocol.text import untyped as stacks
-from langdebug.protocol.text.parts import INDENT, count, indented, section, words
+from langdebug.protocol.replies.recordings import (
+    CallsReply,
+    DifferenceSide,
+    DiffReply,
+    ExportReply,
+    HistoryReply,
+    LineRun,
+    RecordedCall,
+    SummaryReply,
+    ValueChange,
+    WhyReply,
+)
+from langdebug.protocol.text import stacks
+from langdebug.protocol.text.generic import block, chosen, inline
+from langdebug.protocol.text.parts import INDENT, assignments, count, indented, more, place, rows, section, words
+from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.safety import one_line
-from langdebug.protocol.text.untyped import Renderer, assignments, own_copy, rest, rows, take_place
-from langdebug.protocol.wire import Json
 
 
-def _position(row: Json) -> str:
-    return f"@{row.pop('position')}" if "position" in row else ""
+def _skipped(number: int, things: str) -> list[str]:
+    return [f"… {number} more {things}"] if number else []
 
 
-def _skipped(row: Json, things: str) -> Iterator[str]:
-    if skipped := row.pop("skipped", 0):
-        yield f"… {skipped} more {things}"
+def _change(row: ValueChange) -> Iterator[str]:
+    yield from _skipped(row.skipped, "changes")
+    where = words(words(f"@{row.position}", place(row)), row.source, between=": ")
+    # Where the change lies past what the text shows, the old text would only repeat the new.
+    old = None if row.old == row.value else row.old
+    facts = inline(chosen(row, "thread", "task", "argument", "by"))
+    yield words(where, words(old, "→" if old else "=", row.value or "unbound"), facts, between="  ")
+    if row.item:
+        yield from indented([words(row.item, "was deleted" if row.item_value is None else f"= {row.item_value}")])
+    if row.uncertain:
+        yield from indented([words("uncertain:", row.uncertain, row.since and f"That was after @{row.since}.")])
+    yield from indented(rows((row.call_stack or [])[1:], stacks.frame))
 
 
-def _change(row: Json) -> Iterator[str]:
-    yield from _skipped(row, "changes")
-    value, old, source = row.pop("value", None), row.pop("old", None), row.pop("source", None)
-    stack = list(rows(row, "call_stack", stacks.frame))
-    row.pop("after", None)
-    where = words(words(_position(row), take_place(row)), source, between=": ")
-    yield words(where, words(old, "→" if old else "=", value or "unbound"), rest(row), between="  ")
-    yield from indented(stack[1:])
+@shows(HistoryReply)
+def _history(reply: HistoryReply) -> Iterator[str]:
+    yield from [*rows(reply.changes, _change), *more(reply.cut, "changes")] or ["no changes"]
+    yield from block(chosen(reply, "partial", "incomplete"), reply.cut)
 
 
-def _history(fields: Json) -> list[str]:
-    fields.pop("total", None)
-    return list(rows(fields, "changes", _change)) or ["no changes"]
+@shows(WhyReply)
+def _why(reply: WhyReply) -> Iterator[str]:
+    if reply.change:
+        yield from _change(reply.change)
+    if reply.message:
+        yield one_line(reply.message)
+    yield from section("earlier", rows(reply.earlier, _change), more(reply.cut, "earlier", "changes"))
+    yield from block(chosen(reply, "partial", "incomplete"), reply.cut)
 
 
-def _why(fields: Json) -> Iterator[str]:
-    if change := fields.pop("change", None):
-        yield from _change(own_copy(change))
-    if message := fields.pop("message", None):
-        yield message
-    yield from section("earlier", rows(fields, "earlier", _change))
+def _line(row: LineRun) -> Iterator[str]:
+    yield from _skipped(row.skipped, "lines")
+    changed = "; ".join(assignments(row.changed))
+    yield words(words(f"@{row.position}", f"{row.line}:", row.source), changed and f"# {changed}", between="  ")
 
 
-def _line(row: Json) -> Iterator[str]:
-    yield from _skipped(row, "lines")
-    changed = "; ".join(assignments(row, "changed"))
-    yield words(
-        words(_position(row), f"{row.get('line')}:", row.get("source")), changed and f"# {changed}", between="  "
-    )
+def _call(row: RecordedCall) -> Iterator[str]:
+    arguments = ", ".join(f"{name}={text}" for name, text in (row.args or {}).items())
+    outcome = f"→ {row.returned}" if row.returned is not None else row.raised and f"raised {row.raised}"
+    call = words(f"@{row.position}", f"{row.function}({arguments})", outcome)
+    others = inline(chosen(row, "thread", "pid", "unfinished", "recursive", "failures"))
+    facts = words(row.repeat and f"first of {row.repeat}", others, between=", ")
+    where = words(row.file, row.line, between=":")
+    yield INDENT * (row.depth or 0) + words(call, where, facts and f"[{facts}]", between="  ")
+    yield from indented(rows(row.lines, _line))
 
 
-def _call(row: Json) -> Iterator[str]:
-    lines, depth = list(rows(row, "lines", _line)), row.pop("depth", 0)
-    arguments = ", ".join(f"{name}={text}" for name, text in row.pop("args", {}).items())
-    head = f"{row.pop('function', 'call')}({arguments})"
-    returned, raised, repeat = (row.pop(name, None) for name in ("returned", "raised", "repeat"))
-    outcome = f"→ {returned}" if returned is not None else raised and f"raised {raised}"
-    position, where = _position(row), take_place(row)
-    facts = words(repeat and f"first of {repeat}", rest(row), between=", ")
-    yield INDENT * depth + words(words(position, head, outcome), where, facts and f"[{facts}]", between="  ")
-    yield from indented(lines)
+@shows(CallsReply)
+def _calls(reply: CallsReply) -> Iterator[str]:
+    yield from [*rows(reply.calls, _call), *more(reply.cut, "calls")] or ["no calls"]
+    if reply.undecided:
+        yield f"undecided: for {count(reply.undecided, 'call')} the condition could not be evaluated"
+    yield from block(chosen(reply, "incomplete"), reply.cut)
 
 
-def _calls(fields: Json) -> list[str]:
-    fields.pop("total", None)
-    return list(rows(fields, "calls", _call)) or ["no calls"]
+@shows(SummaryReply)
+def _summary(reply: SummaryReply) -> Iterator[str]:
+    has_code = isinstance(reply.exit_code, int)
+    ending = f"ended by {reply.signal}" if reply.signal else has_code and f"exit code {reply.exit_code}"
+    yield words(count(reply.total, "call"), count(reply.events, "event"), ending, between=", ")
+    yield from rows(reply.calls, _call)
+    yield from more(reply.cut, "calls")
+    if reply.exception:
+        yield from stacks.exception(reply.exception, f"@{reply.exception.position} uncaught ")
+    yield from block(chosen(reply, "incomplete"), reply.cut)
 
 
-def _summary(fields: Json) -> Iterator[str]:
-    code, signal = fields.pop("exit_code", None), fields.pop("signal", None)
-    ending = f"ended by {signal}" if signal else code is not None and f"exit code {code}"
-    yield words(count(fields.pop("total", 0), "call"), count(fields.pop("events", 0), "event"), ending, between=", ")
-    yield from rows(fields, "calls", _call)
-    if exception := fields.pop("exception", None):
-        exception = own_copy(exception)
-        yield from stacks.exception(exception, f"{_position(exception)} uncaught ")
-
-
-def _side(name: str, side: Json | None) -> Iterator[str]:
+def _side(name: str, side: DifferenceSide | None) -> Iterator[str]:
     if side is None:
         yield f"{name}: the run has ended"
         return
-    side = own_copy(side)
-    stack, value, source = (
-        list(rows(side, "call_stack", stacks.frame)),
-        side.pop("value", None),
-        side.pop("source", None),
-    )
-    where = words(words(f"{name}:", _position(side), take_place(side)), source, between=": ")
-    yield words(where, value and f"= {value}", rest(side), between="  ")
-    yield from indented(stack[1:])
+    where = words(words(f"{name}:", f"@{side.position}", place(side)), side.source, between=": ")
+    yield words(where, side.value and f"= {side.value}", inline(chosen(side, "event")), between="  ")
+    yield from indented(rows((side.call_stack or [])[1:], stacks.frame))
 
 
-def _diff(fields: Json) -> Iterator[str]:
-    compared, found = count(fields.pop("compared", 0), "event"), fields.pop("difference", None)
-    if not found:
+@shows(DiffReply)
+def _diff(reply: DiffReply) -> Iterator[str]:
+    compared, found = count(reply.compared, "event"), reply.difference
+    if found is not None:
+        yield one_line(f"{f'`{found.expr}` differs' if found.expr else 'control flow parts'} after {compared}")
+        yield from _side("after", found.after) if found.after else ()
+        yield from _side("this", found.this)
+        yield from _side("other", found.other)
+    elif reply.uncompared or reply.incomplete:
+        yield f"undecided: {compared} are alike as far as they were recorded"
+    else:
         yield f"no difference in {compared}"
-        return
-    what = f"`{found.get('expr')}` differs" if found.get("kind") == "value" else "control flow parts"
-    yield one_line(f"{what} after {compared}")
-    for name in ("after", "this", "other"):
-        yield from _side(name, found[name]) if name in found else ()
+    in_part = (one_line(f"@{row.position} {row.file}:{row.line}  {row.value}") for row in reply.uncompared)
+    yield from section("recorded only in part, so not fully compared", in_part, more(reply.cut, "uncompared", "values"))
+    yield from section("not the whole run", map(one_line, reply.incomplete))
 
 
-def _export(fields: Json) -> Iterator[str]:
-    yield one_line(f"wrote {count(fields.pop('events', 0), 'event')} to {fields.pop('path', None)}")
-
-
-RENDERERS: dict[str, Renderer] = {
-    "history": _history,
-    "why": _why,
-    "calls": _calls,
-    "summary": _summary,
-    "diff": _diff,
-    "export": _export,
-}
+@shows(ExportReply)
+def _export(reply: ExportReply) -> Iterator[str]:
+    yield one_line(f"wrote {count(reply.events, 'event')} to {reply.path}")

@@ -145,14 +145,9 @@ def _locate(name: str, namespace: dict[str, Any]) -> str:
 
 
 def read_source(path: str) -> str:
+    """The file's text, taken as UTF-8. The daemon decodes the lines of any other encoding: see `vm/source_text.py`."""
     with open(path, "rb") as file:
-        data = file.read()
-    encoding = "utf-8"
-    for line in data.split(b"\n", 2)[:2]:
-        _, found, rest = line.replace(b"coding=", b"coding:").partition(b"coding:")
-        if found and line.lstrip().startswith(b"#") and rest.split():
-            encoding = rest.split()[0].decode("ascii", "replace").rstrip(";")
-    return data.decode(encoding, "replace").lstrip("\ufeff")
+        return file.read().decode("utf-8", "replace").removeprefix("\ufeff")
 
 
 def _split(text: str) -> list[str]:
