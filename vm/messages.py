@@ -15,7 +15,7 @@ import msgspec
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.replies.base import RunWarning
 from langdebug.protocol.replies.causes import Raised
-from langdebug.protocol.replies.failures import SyntaxProblem
+from langdebug.protocol.replies.errors import SyntaxProblem
 from langdebug.protocol.replies.frames import Call
 from langdebug.protocol.replies.state import ProgramState, Reason, locate
 

@@ -18,7 +18,7 @@ from langdebug.protocol.commands import help_on
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import Refusal
 from langdebug.protocol.replies.base import Reply, RunWarning, read, to_fields, to_line
-from langdebug.protocol.replies.failures import Failure
+from langdebug.protocol.replies.errors import ErrorReply
 from langdebug.protocol.replies.sessions import Ended, HelpText, SessionList
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Request, Running
@@ -165,10 +165,10 @@ class Client:
                 raise request.error
             reply = Reply() if self._abandoned else await self._answer(ticket)
         except ProtocolError as error:
-            reply = Failure.of(error)
+            reply = ErrorReply.of(error)
         except Exception as fault:
             logger.exception("Answering %s failed", request.cmd)
-            reply = Failure.of(_explain(fault))
+            reply = ErrorReply.of(_explain(fault))
         self._put(self._line_for(ticket, reply, anonymous), is_reply=True)
         if self._newest.get(request.session) is ticket:
             del self._newest[request.session]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
-from langdebug.protocol.replies.failures import Failure
+from langdebug.protocol.replies.errors import ErrorReply
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.text import stacks, testing, watches
 from langdebug.protocol.text.generic import block, chosen
@@ -117,8 +117,8 @@ def news(shown: ProgramState) -> Iterator[str]:
     yield from block(chosen(shown, *_PLAIN), shown.cut)
 
 
-@shows(Failure)
-def error(failure: Failure) -> Iterator[str]:
+@shows(ErrorReply)
+def error(failure: ErrorReply) -> Iterator[str]:
     """Its `exception` and `diagnostics` are left out, because the message says the same."""
     yield f"error {failure.code}: {failure.message}"
     if failure.hint:

@@ -22,10 +22,10 @@ class SyntaxProblem(Row):
     end_column: Annotated[int | None, doc("The column after its end.")]
     message: Annotated[str, doc("Python's own words.")]
     notes: Annotated[list[str], doc("Always empty.")]
-    fixes: Annotated[list[object], doc("Always empty.")]
+    fixes: Annotated[list[str], doc("Always empty.")]
 
 
-class Failure(Reply):
+class ErrorReply(Reply):
     """Why a request failed. It never ends the session."""
 
     line_type = "error"
@@ -39,5 +39,5 @@ class Failure(Reply):
     diagnostics: Annotated[list[SyntaxProblem], doc("`syntax_error`: where it is.")] = []
 
     @classmethod
-    def of(cls, error: ProtocolError) -> "Failure":
+    def of(cls, error: ProtocolError) -> "ErrorReply":
         return read(error.to_json(), cls)
