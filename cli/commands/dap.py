@@ -13,7 +13,7 @@ import typer
 
 from langdebug.cli.engines import create_engine
 from langdebug.cli.interruption import until_signal
-from langdebug.dap.server.serving import serve_editor
+from langdebug.dap.server.dispatch import serve_editor
 from langdebug.debugger.clients.link import Link, open_own_link
 from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.text.safety import printable

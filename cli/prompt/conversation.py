@@ -13,17 +13,21 @@ from contextlib import ExitStack, suppress
 import trio
 
 from langdebug.cli.engines import create_engine
-from langdebug.cli.prompt import habits
+from langdebug.cli.prompt import typed_commands
 from langdebug.cli.prompt.keyboard import Interrupted, PlainKeyboard, TerminalKeyboard
+from langdebug.cli.prompt.painter import Painter, output_of
 from langdebug.cli.prompt.program_terminal import ProgramTerminal
-from langdebug.cli.prompt.showing import Painter, output_of
-from langdebug.debugger.clients.link import Link, daemon_gone, open_own_link
+from langdebug.debugger.clients.link import Answer, Answered, Link, daemon_gone, open_own_link
 from langdebug.debugger.daemon.connect import open_shared_link
 from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.commands import find_command
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Reply, read
+from langdebug.protocol.replies.inspection import Listing
+from langdebug.protocol.replies.state import ProgramState, Status
 from langdebug.protocol.requests.base import MAX_SECONDS, Running
-from langdebug.protocol.requests.running import Wait
+from langdebug.protocol.requests.inspection import Complete, Source
+from langdebug.protocol.requests.running import Input, Pause, Wait
 from langdebug.protocol.requests.sessions import Join, Opening
 from langdebug.protocol.wire import Json
 
@@ -61,9 +65,9 @@ class Conversation:
         self._link = link
         self._is_shared = is_shared
         self._painter = Painter()
-        self._position = habits.Position()
+        self._position = typed_commands.Position()
         self._session: str | None = None
-        self._status = "running"
+        self._status: Status | None = "running"
         self._is_asking = False
         self._showing = trio.StrictFIFOLock()
 
@@ -76,7 +80,7 @@ class Conversation:
                 nursery.start_soon(self.terminal.follow)
             self.has_started = (await self._ask(opening))["type"] != "error"
             if self.has_started:
-                await self._show_news(await self._link.request({"cmd": "join", "stream": True}))
+                await self._ask_quietly(Join(stream=True))
                 await self._take_commands()
             nursery.cancel_scope.cancel()
 
@@ -89,23 +93,24 @@ class Conversation:
                 if self._status == "running":
                     await self._ask({"cmd": "pause"})
                 continue
-            if typed is None or typed.strip() in habits.LEAVING:
+            if typed is None or typed.strip() in typed_commands.LEAVING:
                 return
             if not (text := typed.strip() or last):
                 continue
             try:
-                fields = habits.translate(text, self._position)
+                fields = typed_commands.translate(text, self._position)
             except ProtocolError as error:
-                await self._show({"type": "error", **error.to_json()})
+                await self._show_error(error)
                 continue
             reply = await self._ask(fields, is_statement=text.split()[0] not in ("p", "eval"))
             last = "" if reply["cmd"] in _NOT_REPEATED else "list" if reply["cmd"] == "source" else text
             if reply["type"] != "error" and reply["cmd"] in ("quit", "detach"):
                 return
             if fields == {"cmd": "help"}:
-                self.keyboard.say(habits.HELP + "\n")
+                self.keyboard.say(typed_commands.HELP + "\n")
 
     async def _ask(self, fields: Json, is_statement: bool = False) -> Json:
+        """Sends a request as the person typed it, and shows the reply. Meanwhile the keys go to the program."""
         command = find_command(fields["cmd"])
         runs = self.is_interactive and issubclass(command, Running | Wait)
         if runs:  # A person has Ctrl-C, and may take long to answer the program.
@@ -127,12 +132,13 @@ class Conversation:
             while self._link.notices.statistics().current_buffer_used:
                 await self._show_notice(self._link.notices.receive_nowait())
         self._is_asking = False
-        if command.cmd == "state" and reply["type"] == "state":
-            await self._show(reply, frame=fields.get("frame", 0))
+        if reply["type"] == "state":
+            frame = fields.get("frame", 0) if command.cmd == "state" else 0
+            await self._show_state(read(reply, ProgramState), frame, with_instruction=command.cmd == "step_op")
         elif is_statement and command.cmd == "eval" and reply.get("value_type") == "NoneType":
-            await self._show_news(reply)
+            await self._show_news(read(reply, Reply))
         else:
-            await self._show(reply)
+            await self._show_result(reply)
         return reply
 
     async def _pass_lines(self) -> None:
@@ -143,12 +149,13 @@ class Conversation:
         keys = StandardStreams()
         while True:
             data = await keys.receive_some()
-            request = {"cmd": "input", "text": data.decode(errors="replace"), "newline": False, "eof": not data}
+            request = Input(text=data.decode(errors="replace"), newline=False, eof=not data, session=self._session)
             with trio.CancelScope(shield=True), suppress(ProtocolError):
                 async with open_shared_link() as side:
-                    reply = await side.request({**request, "session": self._session})
-                if reply["type"] == "error":
-                    await self._show(reply)
+                    try:
+                        await side.ask(request)
+                    except ProtocolError as error:
+                        await self._show_error(error)
             if not data:
                 return
 
@@ -156,7 +163,7 @@ class Conversation:
         async for _ in interrupts:
             self.keyboard.write(b"\n")
             # The interrupted request gets the same state, and shows it.
-            await self._show_news(await self._link.request({"cmd": "pause", "session": self._session}))
+            await self._ask_quietly(Pause(session=self._session))
 
     async def _follow_notices(self, conversation: trio.CancelScope) -> None:
         async for notice in self._link.notices:
@@ -165,46 +172,64 @@ class Conversation:
                 break
         conversation.cancel()
 
+    async def _ask_quietly(self, request: Join | Pause) -> None:
+        """Shows only the news in the reply. A failure means that the session has gone, which a notice will say."""
+        with suppress(ProtocolError):
+            await self._show_news(await self._link.ask(request))
+
     async def _show_notice(self, notice: Json) -> None:
-        if notice["status"] == "running" and (self._is_asking or self._status == "running"):
-            await self._show_news(notice)
+        state = read(notice, ProgramState)
+        if state.status == "running" and (self._is_asking or self._status == "running"):
+            await self._show_news(state)
         else:
-            await self._show(notice)
+            await self._show_state(state)
 
-    async def _show_news(self, state: Json) -> None:
+    async def _show_news(self, reply: Reply) -> None:
         async with self._showing:
-            self._write_news(state)
+            self._write_news(reply)
 
-    def _write_news(self, line: Json) -> None:
+    def _write_news(self, reply: Reply) -> None:
         if self.terminal:
             self.terminal.drain()
-        if line["type"] == "state":
-            self.keyboard.write(output_of(line).encode())
-        if notes := self._painter.paint_notes(line):
-            self.keyboard.say(notes)
+        if isinstance(reply, ProgramState):
+            self.keyboard.write(output_of(reply).encode())
+        if news := self._painter.news(reply):
+            self.keyboard.say(news)
 
-    async def _show(self, line: Json, frame: int = 0) -> None:
+    async def _show_state(self, state: ProgramState, frame: int = 0, with_instruction: bool = False) -> None:
         async with self._showing:
-            self._write_news(line)
-            if line["type"] == "state":
-                self._session, self._status = line["session"], line["status"]
-                self._position = habits.Position(line.get("file"), frame)
-            elif line.get("cmd") == "source" and line.get("lines"):
-                self._position.listed = (line["file"], line["lines"][-1]["line"])
-            has_source = line.get("source") or (line.get("cmd") == "source" and line.get("lines"))
-            source = await self._source(line["file"]) if has_source and line.get("file") else None
-            self.keyboard.say(self._painter.paint(line, source))
+            self._write_news(state)
+            self._session, self._status = state.session, state.status
+            self._position = typed_commands.Position(state.file or None, frame)
+            source = await self._source(state.file) if state.source and state.file else None
+            self.keyboard.say(self._painter.state(state, source, with_instruction))
+
+    async def _show_error(self, error: ProtocolError) -> None:
+        await self._show_result({"type": "error", **error.to_json()})
+
+    async def _show_result(self, line: Json) -> None:
+        """A result or an error. It stays a line, because the protocol's text is made from lines."""
+        reply = read(line, Listing) if (line["type"], line.get("cmd")) == ("result", "source") else read(line, Reply)
+        async with self._showing:
+            self._write_news(reply)
+            if isinstance(reply, Listing) and reply.lines:
+                self._position.listed = (reply.file, reply.lines[-1].line)
+                if source := await self._source(reply.file):
+                    self.keyboard.say(self._painter.listing(reply, source))
+                    return
+            self.keyboard.say(self._painter.plain(line))
 
     async def _source(self, file: str) -> list[str] | None:
         """The file as the program has it, which on the disk may have changed."""
-        reply = await self._glance({"cmd": "source", "at": file, "count": _SOURCE_BUDGET, "budget": _SOURCE_BUDGET})
-        return [row["text"] for row in reply["lines"]] if "lines" in reply and "cut" not in reply else None
+        reply = await self._glance(Source(at=file, count=_SOURCE_BUDGET, budget=_SOURCE_BUDGET, session=self._session))
+        return [row.text for row in reply.lines] if reply and not reply.cut else None
 
     async def _names(self, text: str) -> list[str]:
-        reply = await self._glance({"cmd": "complete", "text": text, "frame": self._position.frame})
-        return [row["name"] for row in reply.get("completions", [])]
+        reply = await self._glance(Complete(text=text, frame=self._position.frame, session=self._session))
+        return [row.name for row in reply.completions] if reply else []
 
-    async def _glance(self, fields: Json) -> Json:
-        with trio.move_on_after(_GLANCE_SECONDS):
-            return await self._link.request({**fields, "session": self._session})
-        return {}
+    async def _glance(self, request: Answered[Answer]) -> Answer | None:
+        """None if it fails or is slow."""
+        with trio.move_on_after(_GLANCE_SECONDS), suppress(ProtocolError):
+            return await self._link.ask(request)
+        return None

@@ -18,7 +18,7 @@ from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import KeyPress
 
-from langdebug.cli.prompt.habits import WORDS
+from langdebug.cli.prompt.typed_commands import WORDS
 from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.wire import LineSplitter
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import EXAMPLES, LANG, PATIENCE, environment, lang, wait_until_gone, write_program
 
-from langdebug.cli.prompt.habits import WORDS, Position, translate
+from langdebug.cli.prompt.typed_commands import WORDS, Position, translate
 from langdebug.protocol.commands import COMMANDS
 from langdebug.protocol.errors import ProtocolError
 

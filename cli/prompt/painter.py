@@ -1,13 +1,15 @@
-"""Protocol lines in colour. Nothing from the program is ever read as markup or reaches the terminal unescaped."""
+"""Replies in colour. Nothing from the program is ever read as markup or reaches the terminal unescaped."""
 
 import functools
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
-from langdebug.protocol.replies.base import read
+from langdebug.protocol.replies.base import Reply
+from langdebug.protocol.replies.inspection import Listing
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.text import stacks, states
 from langdebug.protocol.text.generic import other_cuts
@@ -17,33 +19,40 @@ from langdebug.protocol.text.safety import one_line, printable
 from langdebug.protocol.wire import Json
 
 _CONTEXT = 3
-_NOTES = ("warnings", "logs", "earlier_logs")
+# What is shown as soon as it arrives, apart from the reply that brought it.
+_NEWS = ("warnings", "logs", "earlier_logs")
 
 
 class Painter:
     def __init__(self) -> None:
         self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 
-    def paint(self, line: Json, source: list[str] | None) -> str:
-        """`source` is the whole file that the line is about, if it could be had."""
-        line = {name: value for name, value in line.items() if name not in _NOTES}
-        if line["type"] == "state":
-            rows: Iterable[Text] = _state(read(line, ProgramState), source, line.get("cmd") == "step_op")
-        elif line["type"] == "error":
-            first, _, hint = render(line).partition("\n")
-            rows = [Text(first, "red"), *([Text(hint)] if hint else [])]
-        elif line["cmd"] == "source" and source and line.get("lines"):
-            first_line, last_line = line["lines"][0]["line"], line["lines"][-1]["line"]
-            rows = _listing(line["file"], source, first_line, last_line, line.get("line"))
-        else:
-            rows = [Text(render(line))]
-        return self._finish(rows)
+    def state(self, state: ProgramState, source: list[str] | None, with_instruction: bool) -> str:
+        """A stop without its output and news. `source` is the whole of its file, if that could be had."""
+        # `backtrace` shows the stack when it is wanted.
+        left_out = ("stdout", "stderr", "call_stack", *_NEWS)
+        cut = {name: missing for name, missing in state.cut.items() if name not in left_out}
+        state = replace(state, stdout="", stderr="", warnings=[], logs=[], cut=cut)
+        return self._finish(_state(state, source, with_instruction))
 
-    def paint_notes(self, line: Json) -> str:
-        """Warnings and logpoints' output, which `paint` leaves out."""
-        notes = {name: line[name] for name in _NOTES if name in line}
-        notes["cut"] = {name: missing for name, missing in line.get("cut", {}).items() if name in _NOTES}
-        return self._finish(_styled(states.news(read(notes, ProgramState)), "yellow"))
+    def listing(self, listing: Listing, source: list[str]) -> str:
+        """The lines of a `source` reply, coloured as part of the whole file."""
+        first, last = listing.lines[0].line, listing.lines[-1].line
+        return self._finish(_listing(listing.file, source, first, last, listing.line))
+
+    def plain(self, line: Json) -> str:
+        """Any other line in the protocol's own text, without its news. An error's message is red."""
+        text = render({name: value for name, value in line.items() if name not in _NEWS})
+        if line["type"] != "error":
+            return self._finish([Text(text)])
+        message, _, hint = text.partition("\n")
+        return self._finish([Text(message, "red"), *([Text(hint)] if hint else [])])
+
+    def news(self, reply: Reply) -> str:
+        """The warnings and the logpoints' output that came with a reply."""
+        logs = reply.logs if isinstance(reply, ProgramState) else []
+        cut = {name: missing for name, missing in reply.cut.items() if name in _NEWS}
+        return self._finish(_styled(states.news(ProgramState(warnings=reply.warnings, logs=logs, cut=cut)), "yellow"))
 
     def _finish(self, rows: Iterable[Text]) -> str:
         with self._console.capture() as captured:
@@ -52,21 +61,17 @@ class Painter:
         return captured.get()
 
 
-def output_of(line: Json) -> str:
+def output_of(state: ProgramState) -> str:
     """What the program wrote, which comes before the stop that it led to."""
     text = ""
-    for stream in ("stdout", "stderr"):
-        if missing := line.get("cut", {}).get(stream):
+    for stream, output in (("stdout", state.stdout), ("stderr", state.stderr)):
+        if missing := state.cut.get(stream):
             text += f"… {missing} earlier bytes of {stream}: see `output`\n"
-        text += printable(line.get(stream, ""))
+        text += printable(output or "")
     return text
 
 
 def _state(state: ProgramState, source: list[str] | None, with_instruction: bool) -> Iterator[Text]:
-    # The output has been shown already, and `backtrace` shows the stack when it is wanted.
-    state.stdout = state.stderr = ""
-    for name in ("stdout", "stderr", "call_stack", *_NOTES):
-        state.cut.pop(name, None)
     yield from _styled([states.headline(state)], "bold cyan")
     if source and state.file and state.line:
         yield from _listing(state.file, source, state.line - _CONTEXT, state.line + _CONTEXT, state.line)

@@ -1,4 +1,4 @@
-"""From a typed line to a request: the protocol's short form, with what pdb has taught people's fingers."""
+"""Turns a line typed at the prompt into a request. It takes the protocol's short form, and pdb's commands too."""
 
 import re
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ HELP = """At the prompt:
   Enter        repeat the last command       Ctrl-C      pause the program
   up, down     choose a frame (or: frame N)  list, ll    show source; again for more
   locals       show the frame's variables    tbreak AT   break once
-  !STATEMENT   run Python, as does any line that is no command
+  !STATEMENT   run Python; so does any line that is not a command
   q, Ctrl-D    leave; a shared session stays, and `stop` ends it
 pdb's r, unt, j, run, w, cl, pp, display and `b LINE` work too."""
 
