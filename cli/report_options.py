@@ -24,8 +24,8 @@ def _seconds(value: float | None) -> float | None:
     return value
 
 
-def timeout_option(help_text: str) -> Any:
-    return typer.Option("--timeout", metavar="S", callback=_seconds, help=help_text)
+def timeout_option(help_text: str, flag: str = "--timeout") -> Any:
+    return typer.Option(flag, metavar="S", callback=_seconds, help=help_text)
 
 
 TimeoutOption = Annotated[

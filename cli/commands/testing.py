@@ -11,7 +11,14 @@ from langdebug.cli.program_arguments import (
     PythonOption,
 )
 from langdebug.cli.report_options import BudgetOption, NoHistoryOption, finish_report, open_link, timeout_option
-from langdebug.debugger.reports.testing import exit_status, fitted_tests, run_tests
+from langdebug.debugger.reports.testing import (
+    GREATEST_SEED,
+    MOST_REPEATS,
+    Inquiry,
+    exit_status,
+    fitted_tests,
+    run_tests,
+)
 
 
 class _PytestCommand(TyperCommand):
@@ -45,10 +52,23 @@ def test(
     python: PythonOption = None,
     no_history: NoHistoryOption = False,
     no_rerun: Annotated[bool, typer.Option("--no-rerun", help="Never run a failed test a second time.")] = False,
+    rerun_seconds: Annotated[
+        float | None,
+        timeout_option(
+            "Seconds for finding the tests that pollute others: 20, plus three times the run's.", "--rerun-seconds"
+        ),
+    ] = None,
+    repeat: Annotated[
+        int | None, typer.Option(min=2, max=MOST_REPEATS, metavar="N", help="Run the tests N times to find flaky ones.")
+    ] = None,
+    repeat_seed: Annotated[
+        int | None, typer.Option(min=0, max=GREATEST_SEED, metavar="SEED", help="Run with a seed that --repeat gave.")
+    ] = None,
     budget: BudgetOption = None,
 ) -> None:
     """Run pytest, and report the counts and each failure's suspects. Exits as pytest does, or with 124 at a hang."""
     launch = {"args": arguments or [], "python": python}
-    report = finish_report(partial(run_tests, open_link, launch, timeout, not no_history, not no_rerun), json)
+    inquiry = Inquiry(rerun_seconds, repeat, repeat_seed)
+    report = finish_report(partial(run_tests, open_link, launch, timeout, not no_history, not no_rerun, inquiry), json)
     print_answer(*fitted_tests(report, json, budget), json)
     raise typer.Exit(exit_status(report))

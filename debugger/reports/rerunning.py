@@ -6,7 +6,7 @@ import trio
 
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.following import open_run
-from langdebug.debugger.reports.suspects.notes import FailedTest, Focus, Plan, RunNotes, notes_folder, read_notes
+from langdebug.debugger.reports.suspects.notes import FailedTest, Plan, RunNotes, notes_folder, read_notes
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 
@@ -25,22 +25,23 @@ class NarrowRun:
         return test in self.notes.passed
 
 
-def pytest_launch(launch: Json, folder: str) -> Json:
+def pytest_launch(launch: Json, folder: str, seed: int | None) -> Json:
     """The fields of `launch` for a pytest run that leaves its notes in `folder`."""
-    return {**launch, "module": "pytest", "stdin": "", "test_notes": folder}
+    # Hashes are seeded before any of our code runs. The probe seeds the rest, from the plan.
+    env = {} if seed is None else {"env": {**launch.get("env", {}), "PYTHONHASHSEED": str(seed)}}
+    return {**launch, **env, "module": "pytest", "stdin": "", "test_notes": folder}
 
 
-async def run_only(
-    open_link: LinkOpener, launch: Json, tests: list[str], seconds: float, focus: dict[str, Focus] | None = None
-) -> NarrowRun:
-    """Runs `tests` in this order and in one process, for at most `seconds`. It passes over every stop.
+async def run_plan(open_link: LinkOpener, launch: Json, plan: Plan, seconds: float) -> NarrowRun:
+    """Runs the plan's tests in its order and in one process, for at most `seconds`. It passes over every stop.
 
     `launch` has the first run's `args` and may have any other field, such as `record`. Lines and calls are noted only
-    with a `focus`.
+    if the plan has a focus.
     """
     deadline = trio.current_time() + seconds
-    with notes_folder(Plan(tests, focus or {})) as folder:
-        fields = pytest_launch({"catch": {"when": "never"}, **launch, "test_calls": bool(focus)}, folder)
+    with notes_folder(plan) as folder:
+        fields = {"catch": {"when": "never"}, **launch, "test_calls": bool(plan.focus)}
+        fields = pytest_launch(fields, folder, plan.seed)
         timed_out = True
         try:
             async with open_run(open_link, fields) as run:

@@ -2,13 +2,17 @@
 
 import time
 from collections import Counter
+from dataclasses import dataclass
 
 import trio
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from langdebug.debugger.clients.link import LinkOpener
+from langdebug.debugger.reports.flakiness import repeat_tests
 from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Run, open_run, shell_status
-from langdebug.debugger.reports.rerunning import NarrowRun, pytest_launch, run_only
+from langdebug.debugger.reports.pollution import find_pollution
+from langdebug.debugger.reports.rerunning import NarrowRun, pytest_launch, run_plan
 from langdebug.debugger.reports.scene import describe_stop, focus_of
 from langdebug.debugger.reports.suspects.causes import Cause, with_suspects
 from langdebug.debugger.reports.suspects.notes import Focus, Plan, RunNotes, notes_folder, read_notes
@@ -25,34 +29,69 @@ _MOST_DESCRIBED = 20
 _TEXT_BUDGET = 4000
 # The tests that run again get this long, and twice the first run's time, but never more than one test may take.
 _RERUN_SECONDS = 5.0
+# The search for polluting tests gets this long, and three times the first run's time.
+_SEARCH_SECONDS = 20.0
+MOST_REPEATS = 1000
+# The greatest that PYTHONHASHSEED and NumPy take.
+GREATEST_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """How far to look into tests whose outcome depends on other tests, or on chance."""
+
+    search_seconds: float | None = None
+    # How many runs of all the tests there are to be, the first included.
+    repeat: int | None = None
+    # For the first run, and for those that repeat its failures.
+    seed: int | None = None
 
 
 async def run_tests(
-    open_link: LinkOpener, launch: Json, timeout: float | None = None, history: bool = True, rerun: bool = True
+    open_link: LinkOpener,
+    launch: Json,
+    timeout: float | None = None,
+    history: bool = True,
+    rerun: bool = True,
+    inquiry: Inquiry | None = None,
 ) -> TestReport:
     """`launch` has pytest's `args`. `timeout` is for each test, not for all. The report is not yet cut to a budget.
 
     Without `history` nothing is noted of the tests as they run. With `rerun`, the first failed tests run again.
     """
     seconds, started = DEFAULT_SECONDS if timeout is None else timeout, time.time()
-    stops = _Stops()
-    with notes_folder(Plan()) as folder:
-        async with open_run(open_link, pytest_launch({**launch, "test_calls": history}, folder)) as run:
+    stops, inquiry = _Stops(), inquiry or Inquiry()
+    with notes_folder(Plan(seed=inquiry.seed)) as folder:
+        async with open_run(open_link, pytest_launch({**launch, "test_calls": history}, folder, inquiry.seed)) as run:
             state = await _run_to_end(run, seconds, stops)
             scene = await describe_stop(run, state)
             news = await run.news()
         notes = read_notes(folder)
     causes = stops.causes([recast(row, Failure) for row in scene.test_failures], notes)
-    rerun_seconds = min(_RERUN_SECONDS + 2 * (time.time() - started), max(seconds, DEFAULT_SECONDS))
+    took = time.time() - started
+
+    async def run_seeded(plan: Plan, most_seconds: float) -> NarrowRun:
+        return await run_plan(open_link, launch, replace(plan, seed=inquiry.seed), most_seconds)
 
     async def run_again(focus: dict[str, Focus]) -> NarrowRun:
-        return await run_only(open_link, launch, list(focus), rerun_seconds, focus)
+        return await run_seeded(Plan(list(focus), focus), min(_RERUN_SECONDS + 2 * took, max(seconds, DEFAULT_SECONDS)))
 
     causes = await with_suspects(causes, notes, started, run_again if rerun and history else None)
     progress = scene.tests or Progress({}, [], started)
     code = TIMED_OUT if state.status == "paused" else None if state.exit_code is UNSET else state.exit_code
     failures = [each.failure for each in causes]
     report = TestReport(exit_code=code, counts=progress.counts, failures=failures, warnings=news.warnings)
+    if inquiry.repeat and state.status == "exited":
+        # A first run that several workers shared takes longer in one process.
+        report.repeats = await repeat_tests(
+            open_link, launch, notes, inquiry.repeat, max(seconds, DEFAULT_SECONDS) + 8 * took
+        )
+    flaky = {each.test for each in report.repeats.flaky} if report.repeats else set()
+    deadline = trio.current_time() + (inquiry.search_seconds or _SEARCH_SECONDS + 3 * took)
+    for cause in causes:
+        failure = cause.failure
+        if cause.noted and failure.rerun and failure.rerun.outcome == "passed" and failure.test not in flaky:
+            failure.pollution = await find_pollution(run_seeded, failure.test, cause.noted.ran_before, deadline)
     scene.test, scene.tests, scene.test_failures = ", ".join(progress.running) or scene.test, None, []
     if state.status == "paused":
         report.hang, scene.timeout = scene, seconds if progress.running else max(seconds, DEFAULT_SECONDS)

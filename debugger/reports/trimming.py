@@ -21,6 +21,7 @@ _ROWS = {
     "failures": (3, 1.0),
     "test_failures": (1, 0.2),
     "also": (1, 0.2),
+    "flaky": (3, 0.5),
     "suspects": (0, 3.0),
     "threads": (3, 0.3),
     "tasks": (3, 0.3),
@@ -40,7 +41,7 @@ _TEXTS = {
 _OTHER_TEXTS = (40, 5.0)
 _WHOLE = frozenset(
     {"file", "test", "function", "expr", "at", "waits_in", "no_changes", "no_calls", "why", "scratch", "callers"}
-    | {"evidence", "outcome", "after"}
+    | {"evidence", "outcome", "after", "polluter", "path", "stopped", "kind"}
 )
 # The keys of these are the program's, and mean nothing to us.
 _BY_THE_PROGRAMS_NAMES = (
@@ -55,7 +56,18 @@ _BY_THE_PROGRAMS_NAMES = (
     "values",
 )
 _DETAILED_FAILURES = (1, 0.12)
-_OF_A_BRIEF_FAILURE = ("test", "phase", "message", "exception", "file", "line", "function", "suspects", "also")
+_OF_A_BRIEF_FAILURE = (
+    "test",
+    "phase",
+    "message",
+    "exception",
+    "file",
+    "line",
+    "function",
+    "suspects",
+    "pollution",
+    "also",
+)
 _LAST_CALLS = (1, 0.3)
 _LISTED_LINES = (0, 5.0)
 _LEAST_SHARE = 200

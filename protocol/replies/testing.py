@@ -8,6 +8,7 @@ from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Re
 from langdebug.protocol.replies.causes import Raised, Recursion
 from langdebug.protocol.replies.frames import Frame, Locals
 from langdebug.protocol.replies.reports import Context, Scene
+from langdebug.protocol.replies.reruns import Pollution, Repeats
 from langdebug.protocol.replies.runners import Captured, LoggedCall
 from langdebug.protocol.wire import doc
 
@@ -96,6 +97,7 @@ class Failure(Row):
     captured: Annotated[Captured | None, doc("What pytest captured while the test ran.")] = None
     suspects: Annotated[Maybe[list[Suspect]], doc("At most five, best first. Every failure has this field.")] = UNSET
     rerun: Annotated[Rerun | None, doc("Set if the test was run again.")] = None
+    pollution: Annotated[Pollution | None, doc("Set if it passed when it was run again.")] = None
     also: Annotated[list[AlsoFailed], doc("The other tests with this cause.")] = []
     cut: Cut = {}
 
@@ -106,6 +108,7 @@ class TestReport(Reply, kw_only=True):
     exit_code: Annotated[int | None, doc("pytest's, or 124 at a hang.")]
     counts: Annotated[dict[str, int], doc("How many tests had each outcome, as pytest names them.")]
     failures: Annotated[list[Failure], doc("Each cause once, in the order in which they were met.")]
+    repeats: Annotated[Repeats | None, doc("With `--repeat`: the flaky tests.")] = None
     hang: Annotated[Scene | None, doc("A snapshot of the test that hung.")] = None
     crash: Annotated[Scene | None, doc("A snapshot of the interpreter's end, if a test ended it.")] = None
     stdout: Annotated[Maybe[str], doc("The end of pytest's output, where nothing else explains the result.")] = UNSET

@@ -12,6 +12,7 @@ from langdebug.protocol.text.generic import other_cuts
 from langdebug.protocol.text.parts import indented, more, rows, section, words
 from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.reports import scene, snapshot
+from langdebug.protocol.text.reruns import pollution_text, repeats_text
 from langdebug.protocol.text.suspects import suspects_text
 
 _FEW_CALLS = 5
@@ -24,6 +25,7 @@ def tests(report: TestReport) -> Iterator[str]:
     yield words(testing.counts_text(report.counts) or "no test finished", ending, between="; ")
     yield from rows(report.failures, _failure)
     yield from more(report.cut, "failures")
+    yield from repeats_text(report.repeats) if report.repeats else ()
     for stop in filter(None, (report.hang, report.crash)):
         yield ""
         yield from snapshot.lines(stop)
@@ -43,7 +45,10 @@ def _failure(failure: Failure) -> Iterator[str]:
         if not _wants_calls(failure):
             stop.calls, stop.earlier_calls, stop.no_calls = [], 0, None
         yield from scene(stop, label, names_test=False)
-    yield from suspects_text(failure.suspects or [], failure.rerun)
+    if failure.pollution is not None:
+        yield from pollution_text(failure.pollution)
+    if failure.pollution is None or failure.pollution.cause is None:  # Beside a proven cause, suspects only mislead.
+        yield from suspects_text(failure.suspects or [], None if failure.pollution else failure.rerun)
     is_brief, more_suspects = failure.cut.pop("fields", 0), more(failure.cut, "suspects")
     yield from [] if is_brief else more_suspects
     others = [words(each.test, each.message, between=": ") for each in failure.also]

@@ -38,11 +38,27 @@ class Focus(Struct):
     marks: list[Mark]
 
 
+class Slot(Struct):
+    """A piece of shared state, and the object that holds it."""
+
+    holder: str
+    path: str
+
+
+class Experiment(Struct):
+    """For a run of two tests: what to put back between them, and the file for what the first left changed."""
+
+    undo: list[Slot]
+    findings: str
+
+
 class Plan(Struct):
-    """With `only`, just those tests run, in that order and in one process."""
+    """With `only`, just those tests run, in that order and in one process. `seed` is for the random generators."""
 
     only: list[str] | None = None
     focus: dict[str, Focus] = {}
+    seed: int | None = None
+    experiment: Experiment | None = None
 
 
 class Code(NamedTuple):
@@ -153,6 +169,8 @@ class FailedTest:
 class RunNotes:
     failures: list[FailedTest] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)
+    # Whatever their outcome, in the order in which each process ran them.
+    finished: list[str] = field(default_factory=list)
     # For each line, how many passing tests ran it.
     passing: Counter[Place] = field(default_factory=Counter)
     # All of the project's code that ran, also outside any test.
@@ -197,6 +215,7 @@ def _add_process(notes: RunNotes, lines: list[bytes]) -> None:
         else:
             notes.failures.append(_failed_test(note, codes, finished))
     notes.codes.update(codes.values())
+    notes.finished += finished
 
 
 def _failed_test(note: _Failure, codes: dict[int, Code], finished: list[str]) -> FailedTest:

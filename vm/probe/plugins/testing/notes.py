@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import TypedDict
 
+    from ..pollution.experiment import Orders
     from .events import TestEvents
     from .followed_calls import Wanted
     from .wrong_value import Mark
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     class Plan(TypedDict):
         only: list[str] | None
         focus: dict[str, Focus]
+        seed: int | None
+        experiment: Orders | None
 
 
 _TEST_FOLDERS = ("test", "tests", "testing")

@@ -13,6 +13,7 @@ from ...program.exceptions import entries_to_raise
 from ...values.attributes import class_name, is_a, stored_attribute
 from ...values.formatting import clip
 from .pytest_narrowing import Narrowing
+from .seeding import Seeding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +34,12 @@ def join_manager(manager: Any, host: PluginHost, study: Study) -> None:
     manager.register(plugin, "langdebug")
     if study.plan["only"] is not None:
         manager.register(Narrowing(study.plan["only"], plugin.name_of), "langdebug-narrowing")
+    if study.plan["seed"] is not None:
+        manager.register(Seeding(study.plan["seed"]), "langdebug-seeding")
+    if study.plan["experiment"] is not None:
+        from ..pollution.experiment import Experiment
+
+        manager.register(Experiment(host, study.plan["experiment"]), "langdebug-experiment")
 
 
 class PytestPlugin:

@@ -58,7 +58,7 @@ class Study:
     def __init__(self, host: PluginHost, has_history: bool, folder: str | None) -> None:
         self._host = host
         self._has_history = has_history
-        self.plan: Plan = read_plan(folder) if folder else {"only": None, "focus": {}}
+        self.plan: Plan = read_plan(folder) if folder else {"only": None, "focus": {}, "seed": None, "experiment": None}
         self._is_rationed = folder is not None and self.plan["only"] is None
         self._call_allowance = _Allowance(60_000, 60_000, 3_000)
         self._trace_allowance = _Allowance(400_000, 400_000, 40_000)
