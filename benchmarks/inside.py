@@ -1,22 +1,11 @@
-"""Heap dumps beside a plain loop over the same objects, and what the warnings' gate and a watch cost."""
+"""Heap dumps beside a plain loop over the same objects."""
 
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import (
-    WORKLOAD,
-    Agent,
-    Options,
-    Row,
-    duration,
-    marked_line,
-    median_of,
-    plain_seconds,
-    timed,
-    work_seconds,
-)
+from benchmarks.harness import Agent, Options, Row, duration, median_of, timed, work_seconds
 
 # Each record is five objects: an instance, a string, a float, a list and an integer.
 _HEAP = """
@@ -60,14 +49,6 @@ def run(options: Options) -> Iterator[Row]:
         growth = f"time {large / plain:.1f}×, extra memory {large_memory / max(memory, 1):.1f}×"
         growth += f" ({memory:.0f} to {large_memory:.0f} MB)"
         yield Row("The same with ten times the objects", growth, "", "about 10×")
-    rounds = 2 if options.quick else 30
-    for what, env, watch in (
-        ("Run with `LANG_VM_TRACE` unset", {}, None),
-        ("Run with `LANG_VM_TRACE=1`", {"LANG_VM_TRACE": "1"}, None),
-        ("Run with a watch that never fires", {}, "rounds"),
-    ):
-        ratio = median_of(options.repeats, lambda env=env, watch=watch: _slowdown(options, rounds, env, watch))
-        yield Row(what, f"{ratio:.3g}× plain")
 
 
 def _loop_seconds(options: Options, folder: str, count: int) -> float:
@@ -89,14 +70,3 @@ def _dumps(options: Options, folder: str, count: int) -> tuple[float, float, flo
         holders = timed(lambda: agent("dump", what="heap", since="last"))
         assert b"__main__.records[" in agent.last_line
         return timed(lambda: agent("dump", what="heap")), holders, _peak_megabytes(pid) - before
-
-
-def _slowdown(options: Options, rounds: int, env: dict[str, str], watch: str | None) -> float:
-    plain = plain_seconds(options.python, rounds)
-    start = f"{WORKLOAD}:{marked_line('START')}"
-    with Agent("--python", options.python, "-b", start, str(WORKLOAD), str(rounds), env=env) as agent:
-        agent.read()
-        agent("delete")
-        if watch:
-            agent("watch", expr=watch)
-        return work_seconds(agent("continue", timeout=600)["stdout"]) / plain
