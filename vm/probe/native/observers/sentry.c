@@ -114,15 +114,15 @@ static inline Place caller_of(Sentry *self, PyObject *frame)
 
 /* Looking. */
 
-ALWAYS_INLINE bool guards_hold(Sentry *self, bool is_bulk)
+ALWAYS_INLINE bool guards_hold(Sentry *self, PyObject *frame, bool is_bulk)
 {
     /* A check can compare two keys of a dict. In the rare case that this runs Python, the guards may be replaced. */
     PyObject *guards = Py_NewRef(self->guards);
     bool holds = true;
     for (Py_ssize_t index = 0; holds && index < Py_SIZE(guards); index++) {
         Guard *guard = (Guard *)tuple_items(guards)[index];
-        holds = is_bulk ? !guard->needs_rereading && checks_hold(&guard->bulk, NULL)
-                        : checks_hold(&guard->quick, NULL);
+        holds = is_bulk ? !guard->needs_rereading && checks_hold(&guard->bulk, frame)
+                        : checks_hold(&guard->quick, frame);
     }
     Py_DECREF(guards);
     return holds;
@@ -231,7 +231,7 @@ static int look_further(Sentry *self, PyObject *frame, Event event, Place next, 
     if (!must_report && allowance == NO_LOOK)
         return fall_behind(self) < 0 ? -1 : true;
     int64_t started = nanoseconds(CLOCK_MONOTONIC);
-    if (!must_report && guards_hold(self, true)) {
+    if (!must_report && guards_hold(self, frame, true)) {
         begin_round(self);
         charge(self, allowance, started);
         return true;
@@ -248,7 +248,7 @@ static int look_further(Sentry *self, PyObject *frame, Event event, Place next, 
     if (is_routine && renewals == self->renewals)
         charge(self, allowance, started);
     /* Another thread may have made a change while Python ran. Then this does not count as a look. */
-    return guards_hold(self, false);
+    return guards_hold(self, frame, false);
 }
 
 /* The thread has finished its line, or left it for a while, and goes on to `next`. */
@@ -259,7 +259,7 @@ ALWAYS_INLINE int look(Sentry *self, PyObject *frame, Event event, Place next)
         return 0;
     if (UNLIKELY(thread != self->thread) && adopt_thread(self, thread) < 0)
         return -1;
-    bool must_report = self->reports_always || !guards_hold(self, false) || (event > LINE && is_watched(self, frame));
+    bool must_report = self->reports_always || !guards_hold(self, frame, false) || (event > LINE && is_watched(self, frame));
     int has_looked = UNLIKELY(must_report || self->has_bulk) ? look_further(self, frame, event, next, must_report) : 1;
     if (has_looked < 0)
         return -1;
