@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langdebug.protocol.budget import ELLIPSIS, fit
-from langdebug.protocol.stacks import fold_stack
+from langdebug.protocol.replies.base import to_fields
+from langdebug.protocol.replies.frames import Call, fold_stack
 from langdebug.protocol.wire import MIN_BUDGET, encode
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -128,15 +129,13 @@ def test_a_page_of_a_long_list_keeps_lines_of_usual_length_whole():
     assert fitted["lines"] == lines[: 500 - fitted["cut"]["lines"]]
 
 
-def stack(functions):
+def folded(functions):
     """Capitals are a library's."""
-    return [
-        {"function": name, "file": "a.py", "line": 1} | ({"library": True} if name < "a" else {}) for name in functions
-    ]
+    return list(map(to_fields, fold_stack([Call(name, "a.py", 1, library=name < "a") for name in functions])))
 
 
 def folds(functions):
-    return [(row["frame"], row.get("repeat"), row.get("cycle")) for row in fold_stack(stack(functions))]
+    return [(row["frame"], row.get("repeat"), row.get("cycle")) for row in folded(functions)]
 
 
 def test_recursion_and_libraries_fold():
@@ -150,7 +149,7 @@ def test_recursion_and_libraries_fold():
 @given(st.lists(st.builds(str.__mul__, st.text("fgAB", min_size=1, max_size=3), st.integers(1, 5))).map("".join))
 def test_folding_accounts_for_every_frame(functions):
     position = 0
-    for row in fold_stack(stack(functions)):
+    for row in folded(functions):
         covered = functions[position : position + row.get("repeat", 1)]
         cycle = "".join(row.get("cycle", row["function"]))
         assert (row["frame"], row["function"]) == (position, covered[0])
