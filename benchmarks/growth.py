@@ -1,4 +1,4 @@
-"""How the cost grows with ten times the breakpoints, and ten times the threads. Linear growth is at most 10×.
+"""How the cost grows with ten times the breakpoints, and ten times the threads. Linear growth is at most tenfold.
 
 The cost is the processor time of the daemon and the program together, less that of the same session with none.
 """
