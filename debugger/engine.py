@@ -4,28 +4,20 @@ import abc
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import trio
 
-from langdebug.protocol.commands import COMMANDS
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.replies.base import Shape, read
+from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import Capabilities
+from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.sessions import Opening
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
-from langdebug.protocol.wire import Json
 
 Stream = Literal["stdout", "stderr"]
-
-# Some engines still give dicts in place of the typed replies. This and `typed` go when the last has moved.
-Untyped = Any
-
-
-def typed(value: Untyped, shape: type[Shape]) -> Shape:
-    return value if isinstance(value, shape) else read(value, shape)
 
 
 @dataclass(frozen=True)
@@ -54,22 +46,22 @@ class BreakpointStatus(NamedTuple):
 
 
 class Events(Protocol):
-    """How an engine reports to its session. None of these block."""
+    """How an engine reports to its session. None of these block, and none changes what it is given."""
 
-    def stopped(self, state: Untyped) -> None:
-        """The program paused. `state` is a ProgramState with a `reason`, and the session does not change it.
+    def stopped(self, state: ProgramState) -> None:
+        """The program paused, for `state.reason`.
 
         The session adds the output, warnings and logs that it has been given so far, so report those first.
         """
 
-    def exited(self, state: Untyped) -> None:
-        """The program ended. `state` is a ProgramState with an `exit_code`."""
+    def exited(self, state: ProgramState) -> None:
+        """The program ended, with `state.exit_code`."""
 
     def output(self, stream: Stream, data: bytes) -> None:
         """The program wrote this."""
 
-    def warn(self, warning: Untyped) -> None:
-        """A RunWarning, for the next state."""
+    def warn(self, warning: RunWarning) -> None:
+        """The next state will carry this warning."""
 
     def log(self, text: str) -> None:
         """A logpoint's output."""
@@ -79,15 +71,15 @@ class Engine(abc.ABC):
     """One run of one program. A restart closes it and makes another.
 
     The session calls `start`, then `add_breakpoint` and `catch` for what is already asked for, then `begin`, and at
-    last `close`, even if `start` failed. It checks the status first, and makes one call at a time, except that `close`
-    may come during any other. Bad requests raise ProtocolError.
+    last `close`, even if `start` failed. Before each request it checks the program's status and the engine's
+    `capabilities`. It makes one call at a time, except that `close` may come during any other.
 
-    A plain command is a method `on_COMMAND(request)` that returns the reply's own fields.
+    A command that lets the program run goes to `resume`, and any other to `answer`. An engine refuses a request by
+    raising ProtocolError.
     """
 
+    # What `sessions` calls it. Nothing is to be concluded from this: that is what `capabilities` is for.
     name: str
-    # The resuming commands that `resume` takes.
-    resumes: frozenset[str] = frozenset()
     # The base of the paths in replies, where it is not the folder that the request named.
     folder: str | None = None
 
@@ -95,6 +87,11 @@ class Engine(abc.ABC):
     def pid(self) -> int | None:
         """The program's process, once there is one."""
         return None
+
+    @property
+    @abc.abstractmethod
+    def capabilities(self) -> Capabilities:
+        """What it can do, once it has started. The session refuses every other command with `unsupported`."""
 
     @abc.abstractmethod
     async def start(self, nursery: trio.Nursery) -> None:
@@ -116,39 +113,36 @@ class Engine(abc.ABC):
         """Makes the running program stop soon, with this reason unless another stop comes first."""
 
     @abc.abstractmethod
-    async def add_breakpoint(self, number: int, request: Break | Watch) -> Json | Untyped:
-        """Sets a breakpoint or a watch under this id, and gives its Binding."""
+    async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
+        """Sets a breakpoint or a watch under this id."""
 
     @abc.abstractmethod
-    async def remove_breakpoint(self, number: int) -> None: ...
+    async def remove_breakpoint(self, number: int) -> None:
+        """Removes a breakpoint or a watch. One that has already ended is no error."""
 
     @abc.abstractmethod
-    async def breakpoint_status(self) -> dict[int, Untyped]:
-        """The BreakpointStatus of each breakpoint and watch, by id."""
+    async def breakpoint_status(self) -> dict[int, BreakpointStatus]:
+        """What has become of each breakpoint and watch, by id."""
 
     @abc.abstractmethod
-    async def catch(self, request: Catch) -> None: ...
+    async def catch(self, request: Catch) -> None:
+        """Chooses which exceptions stop the program from now on."""
 
     @abc.abstractmethod
     async def close(self) -> None:
         """Ends a launched program, or lets an attached one go. It is shielded, so it must bound its own waits."""
 
-    @property
-    def capabilities(self) -> Capabilities:
-        """What it can do, once it has started. The session refuses every other command with `unsupported`."""
-        return Capabilities([cmd for cmd in COMMANDS if self.supports(cmd)])
-
-    def supports(self, cmd: str) -> bool:
-        return cmd in self.resumes or hasattr(self, f"on_{cmd}")
-
     def unsupported(self, cmd: str) -> ProtocolError:
-        """Override this to say how to get the command."""
+        """The error for a command that is not among the capabilities. Override it to say how to get the command."""
         hint = "Launch a Python program with the default engine to get it."
         return ProtocolError("unsupported", f"The {self.name} engine cannot do `{cmd}`.", hint)
 
-    async def answer(self, request: Request) -> Json | Untyped:
-        """`on_state` and `on_jump` give a state's fields; `on_state` is asked only about another frame or thread."""
-        handler: Callable[[Request], Awaitable[Untyped]] = getattr(self, f"on_{request.cmd}")
+    async def answer(self, request: Request) -> Reply:
+        """Gives a `request.reply`, by default from the method `on_COMMAND`.
+
+        `state` comes here only if it is about another frame, thread or process than the one that stopped.
+        """
+        handler: Callable[[Request], Awaitable[Reply]] = getattr(self, f"on_{request.cmd}")
         return await handler(request)
 
 

@@ -15,7 +15,7 @@ from typing import Literal
 import trio
 from msgspec.structs import replace
 
-from langdebug.debugger.engine import BreakpointStatus, Engine, Events, Stream, typed
+from langdebug.debugger.engine import BreakpointStatus, Engine, Events, Stream
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import Capabilities
@@ -218,7 +218,7 @@ class TimeTravelEngine(Engine):
         if is_watch and self._present.position is not None:  # Its frame is known by number only at this stop.
             with suppress(ProtocolError):
                 await self._ready_replay()
-        return typed(binding, Binding)
+        return binding
 
     async def remove_breakpoint(self, number: int) -> None:
         self._standing.pop(number, None)
@@ -239,7 +239,7 @@ class TimeTravelEngine(Engine):
             if request.cmd not in replay.capabilities.commands:
                 hint = "`continue` leads back to the present, where it does."
                 raise ProtocolError("unsupported", f"`{request.cmd}` does not apply in the past.", hint)
-            return typed(await replay.answer(request), Reply)
+            return await replay.answer(request)
         position = self._present.position
         try:
             reply = await self._live.answer(request)
@@ -249,7 +249,7 @@ class TimeTravelEngine(Engine):
                 self._is_caught_up = False
         if request.cmd == "jump" and isinstance(reply, ProgramState) and position is not None:
             self._present = reply = replace(reply, position=position)
-        return typed(reply, Reply)
+        return reply
 
     async def close(self) -> None:
         await self._past.close()

@@ -13,11 +13,11 @@ setting of the maker's own way to shorten. `whole_rows` is one such way, and the
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 from langdebug.protocol.wire import STREAMS, Json, encode
 
-Shortener = Callable[[Json, int], Json]
+Document = TypeVar("Document")
 
 ELLIPSIS = "…"
 
@@ -28,19 +28,23 @@ _SPARE = ("source", "thread", "pid", "changed", "function", "file", "hint")
 _ALWAYS_PRESENT = frozenset({"line", "ip", "stack", "call_stack", "locals", "stdout", "exit_code", "message"})
 # Names and addresses are useless in part.
 _WHOLE_IN_ROWS = frozenset({"expr", "file", "kind", "op"})
+# A text this short may be one of a field's few values, such as a status, and counting its cut would cost more.
+_LONGEST_WORD = 16
 _ROW_TEXT_LIMITS = (400, 160, 60)
 _PAGE_TEXT_LIMIT = 160
 
 
-def within(document: Json, budget: int, size: Callable[[Json], int], shorten: Shortener, most: int) -> Json:
-    """The document itself if its `size` is under the budget, and otherwise `shorten(document, amount)`.
+def within(
+    document: Document, budget: int, size: Callable[[Document], int], shorten: Callable[[int], Document], most: int
+) -> Document:
+    """The document itself if its `size` is under the budget, and otherwise `shorten(amount)`.
 
     `shorten` keeps more for a greater amount. The amount is the greatest below `most` that fits, or 0 if none does.
     """
     if size(document) < budget:
         return document
-    too_much = bisect_left(range(most), True, key=lambda amount: size(shorten(document, amount)) >= budget)
-    return shorten(document, max(too_much - 1, 0))
+    too_much = bisect_left(range(most), True, key=lambda amount: size(shorten(amount)) >= budget)
+    return shorten(max(too_much - 1, 0))
 
 
 def whole_rows(document: Json, budget: int, size: Callable[[Json], int], weights: Mapping[str, int]) -> Json:
@@ -54,17 +58,18 @@ def whole_rows(document: Json, budget: int, size: Callable[[Json], int], weights
         if (value := document.get(name))
     }
 
-    def shorten(whole: Json, share: int) -> Json:
-        kept = {name: whole[name][: bisect_right(ends[name], share)] for name in ends}
-        return with_cut(whole | kept, {name: len(whole[name]) - len(part) for name, part in kept.items()})
+    def shorten(share: int) -> Json:
+        kept = document | {name: document[name][: bisect_right(ends[name], share)] for name in ends}
+        note_cut(kept, {name: len(document[name]) - len(kept[name]) for name in ends})
+        return kept
 
     return within(document, budget, size, shorten, most=max((each[-1] for each in ends.values()), default=0))
 
 
-def with_cut(fields: Json, cut: Mapping[str, int]) -> Json:
-    """The fields, with those of the counts in `cut` that are not 0."""
-    merged = {**fields.get("cut", {}), **{name: missing for name, missing in cut.items() if missing}}
-    return {**fields, "cut": merged} if merged else fields
+def note_cut(fields: Json, cut: Mapping[str, int]) -> None:
+    """Sets in the fields' `cut` those of these counts that are not 0."""
+    if counts := {name: missing for name, missing in cut.items() if missing}:
+        fields["cut"] = {**fields.get("cut", {}), **counts}
 
 
 def fit(reply: Json, budget: int) -> Json:
@@ -145,7 +150,8 @@ def _rows_that_fit(value: Json | list[Any], room: int, limit: int) -> list[Any]:
 
 def _shrink_parts(value: Json, room: int, name: str, cut: dict[str, int]) -> Json:
     """Shrinks an object whose bulk is in a few nested fields."""
-    sizes = {key: _size(item) for key, item in value.items() if _can_shrink(item)}
+    is_word = {key: isinstance(item, str) and len(item) <= _LONGEST_WORD for key, item in value.items()}
+    sizes = {key: _size(item) for key, item in value.items() if _can_shrink(item) and not is_word[key]}
     share = _fair_share(sorted(sizes.values()), room - (_size(value) - sum(sizes.values())))
     if share == 0:
         cut[name] = cut.get(name, 0) + len(value)

@@ -1,6 +1,7 @@
 """From a line, in either form, to a validated request."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,6 @@ from langdebug.protocol.wire import (
     MAX_REQUEST_BYTES,
     MAX_REQUEST_DEPTH,
     MIN_BUDGET,
-    Json,
     encode,
 )
 
@@ -61,29 +61,28 @@ def parse_line(line: bytes) -> Request | Refusal | None:
         return Refusal(error, command.cmd)
 
 
-def parse_fields(given: Json) -> Request | Refusal:
+def parse_fields(given: Mapping[str, object]) -> Request | Refusal:
+    """The request that the fields make, or why they make none."""
     fields = dict(given)
-    name = fields.pop("cmd", None)
+    name = given_name if isinstance(given_name := fields.pop("cmd", None), str) else None
     try:
-        if not isinstance(name, str):
-            name = None
+        if name is None:
             raise ProtocolError("bad_request", "The request has no `cmd` string.", 'Try {"cmd": "help"}.')
         command = find_command(name)
         name = command.cmd
         return _validate(command, fields)
     except ProtocolError as error:
-        session, budget = fields.get("session"), fields.get("budget")
-        is_usable = isinstance(budget, int) and _least_budget(fields) <= budget <= MAX_BUDGET
-        return Refusal(
-            error,
-            name and name[:40],
-            fields["id"] if _is_id(fields.get("id")) else None,
-            session[:64] if isinstance(session, str) else None,
-            fields["budget"] if is_usable else DEFAULT_BUDGET,
-        )
+        refusal = Refusal(error, name and name[:40])
+        if isinstance(number := fields.get("id"), int | float | str) and _is_id(number):
+            refusal.id = number
+        if isinstance(session := fields.get("session"), str):
+            refusal.session = session[:64]
+        if isinstance(budget := fields.get("budget"), int) and _least_budget(fields) <= budget <= MAX_BUDGET:
+            refusal.budget = budget
+        return refusal
 
 
-def _least_budget(fields: Json) -> int:
+def _least_budget(fields: Mapping[str, object]) -> int:
     echoed = sum(len(encode(fields[name])) for name in ("id", "session") if fields.get(name) is not None)
     return MIN_BUDGET + max(echoed - _ECHO_BYTES, 0)
 
@@ -137,7 +136,7 @@ def _check_depth(data: bytes) -> None:
             raise ProtocolError("too_deep", message, "Requests are flat: see `help`.")
 
 
-def _validate(command: type[Request], fields: Json) -> Request:
+def _validate(command: type[Request], fields: Mapping[str, object]) -> Request:
     known = command.__struct_encode_fields__
     for name in fields:
         if name not in known:

@@ -28,62 +28,66 @@ _WHEN_PAUSED = ["line", "ip", "op", "stack", "registers", "call_stack", "locals"
 
 def schema() -> Json:
     """Replies may gain fields in later releases, so they are open. Requests are not, as the parser is not."""
-    requests, replies = _requests(), _replies()
-    definitions = requests | replies
-    assert len(definitions) == len(requests) + len(replies), "a request's type and a reply's have the same name"
+    definitions = _Definitions()
+    definitions.add_requests()
+    definitions.add_replies()
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"A line of langdebug's protocol, version {PROTOCOL_VERSION}",
         "anyOf": [_reference("request"), _reference("reply")],
-        "$defs": definitions,
+        "$defs": definitions.named,
     }
 
 
-def _requests() -> Json:
-    references, found = msgspec.json.schema_components(COMMANDS.values())
-    lines = {}
-    for command, reference in zip(COMMANDS.values(), references, strict=True):
-        own = found[reference["$ref"].removeprefix(_PREFIX)]
-        properties = {"cmd": {"enum": [command.cmd, *command.aliases]}, **own["properties"]}
-        lines[f"request.{command.cmd}"] = own | {"properties": properties, "required": ["cmd", *own["required"]]}
-    # Only the types that are used inside a request, such as a breakpoint of `launch`, are needed by themselves too.
-    inner = set(re.findall(rf"{re.escape(_PREFIX)}(\w+)", str(found)))
-    options = {name: definition for name, definition in found.items() if name in inner}
-    return {"request": {"oneOf": [_reference(name) for name in lines]}, **lines, **options}
+class _Definitions:
+    def __init__(self) -> None:
+        self.named: Json = {}
 
+    def add_requests(self) -> None:
+        found = msgspec.json.schema_components(COMMANDS.values())[1]
+        for command in COMMANDS.values():
+            own = found[command.__name__]
+            properties = {"cmd": {"enum": [command.cmd, *command.aliases]}, **own["properties"]}
+            self._add(f"request.{command.cmd}", own | {"properties": properties, "required": ["cmd", *own["required"]]})
+        self._add_choice("request")
+        # Only the types that stand inside a request, such as a breakpoint of `launch`, are needed by themselves too.
+        for name in sorted(set(re.findall(rf"{re.escape(_PREFIX)}(\w+)", str(found)))):
+            self._add(name, found[name])
 
-def _replies() -> Json:
-    answered_by: dict[type[Reply], list[str]] = {ProgramState: []}
-    for command in COMMANDS.values():
-        answered_by.setdefault(command.reply, []).append(command.cmd)
-    shapes = [*answered_by, ErrorReply, Scene, TestReport]
-    references, found = msgspec.json.schema_components(shapes)
-    named = {shape: each["$ref"].removeprefix(_PREFIX) for shape, each in zip(shapes, references, strict=True)}
-
-    def line(shape: type[Reply], cmd: Json, *required: str) -> Json:
-        return {
-            "properties": {"type": {"const": shape.line_type}, "cmd": cmd, **_ADDRESS},
-            "required": ["type", *required],
-            "allOf": [
-                _reference(named[shape]),
-                {"anyOf": [{"required": ["cut"]}, _reference(f"{named[shape]}.whole")]},
-            ],
+    def add_replies(self) -> None:
+        answered_by: dict[type[Reply], list[str]] = {}
+        for command in COMMANDS.values():
+            answered_by.setdefault(command.reply, []).append(command.cmd)
+        found = msgspec.json.schema_components([*answered_by, ErrorReply, Scene, TestReport])[1]
+        self._add_line("reply.state", ProgramState, {"enum": answered_by.pop(ProgramState)}, "status")
+        self.named["reply.state"] |= {
+            "description": "Without `cmd`, an event: a state that no request was waiting for.",
+            "if": {"properties": {"status": {"const": "paused"}}, "not": {"required": ["cut"]}},
+            "then": {"required": _WHEN_PAUSED},
         }
+        self._add_line("reply.error", ErrorReply, {"type": ["string", "null"]}, "code", "message")
+        for shape, commands in answered_by.items():
+            self._add_line(f"reply.{commands[0]}", shape, {"enum": commands}, "cmd")
+        self._add_choice("reply")
+        self._add_line("report.snapshot", Scene, False)
+        self._add_line("report.test", TestReport, {"const": "test"}, "cmd")
+        for name, definition in found.items():
+            self._add(name, {key: part for key, part in definition.items() if key != "required"})
+            self._add(f"{name}.whole", _requirements(definition))
 
-    state = line(ProgramState, {"enum": answered_by.pop(ProgramState)}, "status")
-    state["description"] = "Without `cmd`, an event: a state that no request was waiting for."
-    state["if"] = {"properties": {"status": {"const": "paused"}}, "not": {"required": ["cut"]}}
-    state["then"] = {"required": _WHEN_PAUSED}
-    lines = {"reply.state": state, "reply.error": line(ErrorReply, {"type": ["string", "null"]}, "code", "message")}
-    lines |= {f"reply.{names[0]}": line(shape, {"enum": names}, "cmd") for shape, names in answered_by.items()}
-    return {
-        "reply": {"oneOf": [_reference(name) for name in lines]},
-        **lines,
-        "report.snapshot": line(Scene, {"not": {}}),
-        "report.test": line(TestReport, {"const": "test"}, "cmd"),
-        **{name: {key: part for key, part in each.items() if key != "required"} for name, each in found.items()},
-        **{f"{name}.whole": _requirements(each) for name, each in found.items()},
-    }
+    def _add_line(self, name: str, shape: type[Reply], cmd: object, *required: str) -> None:
+        """`cmd` is the schema of that field."""
+        is_whole_or_cut = {"anyOf": [{"required": ["cut"]}, _reference(f"{shape.__name__}.whole")]}
+        properties = {"type": {"const": shape.line_type}, "cmd": cmd, **_ADDRESS}
+        parts = [_reference(shape.__name__), is_whole_or_cut]
+        self._add(name, {"properties": properties, "required": ["type", *required], "allOf": parts})
+
+    def _add_choice(self, family: str) -> None:
+        self._add(family, {"oneOf": [_reference(name) for name in self.named if name.startswith(f"{family}.")]})
+
+    def _add(self, name: str, definition: object) -> None:
+        assert name not in self.named, f"two types are called {name}"
+        self.named[name] = definition
 
 
 def _requirements(part: Any) -> Json:
@@ -99,5 +103,5 @@ def _requirements(part: Any) -> Json:
     }
 
 
-def _reference(name: str) -> Json:
+def _reference(name: str) -> dict[str, str]:
     return {"$ref": _PREFIX + name}

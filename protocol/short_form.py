@@ -2,14 +2,16 @@
 
 import re
 import shlex
-from typing import Any
 
 import msgspec
 
 from langdebug.protocol.commands import Field, fields_of, usage
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.base import Request
-from langdebug.protocol.wire import Json
+
+# All that the short form can say. It has no objects and no null.
+Argument = str | bool | int | float | list[str]
+Arguments = dict[str, Argument]
 
 _MAX_OPTION = 4096
 # `shlex` takes quadratic time over a long word.
@@ -23,10 +25,10 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _FREE_TEXT = ("expr", "text", "name")
 
 
-def parse_arguments(command: type[Request], text: str) -> Json:
+def parse_arguments(command: type[Request], text: str) -> Arguments:
     """The fields that `text`, the line after the command's name, gives."""
     fields = fields_of(command)
-    found: Json = {}
+    found: Arguments = {}
     text = _take_options(command, text.strip(), found)
     if command.cmd == "break":
         text = _take_break_clauses(text, found)
@@ -49,7 +51,7 @@ def parse_arguments(command: type[Request], text: str) -> Json:
     return found
 
 
-def _take_options(command: type[Request], text: str, found: Json) -> str:
+def _take_options(command: type[Request], text: str, found: Arguments) -> str:
     fields = fields_of(command)
     free_text = bool(command.positional) and command.positional[0] in _FREE_TEXT
     while match := _OPTION.search(text, max(len(text) - _MAX_OPTION, 0)):
@@ -67,7 +69,7 @@ def _take_options(command: type[Request], text: str, found: Json) -> str:
     return text
 
 
-def _take_break_clauses(text: str, found: Json) -> str:
+def _take_break_clauses(text: str, found: Arguments) -> str:
     place = _TEXT_PLACE.match(text)
     clause = re.compile(r"\s(?=(?:if|log)\s|hit\s+\d|once(?:\s|$))").search(text, place.end() if place else 0)
     if clause is None:
@@ -88,7 +90,7 @@ def _take_break_clauses(text: str, found: Json) -> str:
     return text[: clause.start()]
 
 
-def _program(text: str) -> Json:
+def _program(text: str) -> Arguments:
     if len(text) > _MAX_COMMAND_LINE:
         message = f"The short form takes a command line of at most {_MAX_COMMAND_LINE:,} characters."
         raise ProtocolError("bad_request", message, "Send it as JSON, with `program` and `args`.")
@@ -111,7 +113,7 @@ def _refuse_leftovers(command: type[Request], last: str) -> None:
         raise ProtocolError("bad_request", message, f"The form is `{usage(command)} [FIELD=VALUE]...`.")
 
 
-def _typed(field: Field, word: str) -> Any:
+def _typed(field: Field, word: str) -> Argument:
     """The word as the field's type. If it is none of them it stays text, for validation to name."""
     if "boolean" in field.kinds and word.lower() in _BOOLEANS:
         return _BOOLEANS[word.lower()]

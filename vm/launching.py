@@ -3,13 +3,14 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypedDict
 
 from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.protocol.wire import Json, encode
+from langdebug.protocol.wire import encode
 from langdebug.vm.runners import runner_plugins
 
 PROBE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe")
@@ -22,6 +23,23 @@ _GATE = "LANG_VM_TRACE"
 _THRESHOLDS = {"depth": ("LANG_VM_WARN_DEPTH", 200), "steps": ("LANG_VM_WARN_STEPS", 1_000_000)}
 
 
+class ProbeSettings(TypedDict, total=False):
+    """What the probe is told before it has a connection. It reads this from its environment."""
+
+    # The base of the paths that it shows.
+    folder: str
+    # What Python will put first on `sys.path`, which it has not done yet when the probe starts.
+    first_path_entry: str
+    # Whether child processes get a probe too.
+    children: bool
+    # By the name of a module under `plugins`, the options for its `install`.
+    plugins: dict[str, Mapping[str, object]]
+    # The daemon's socket. In the sandbox it is already connected, under `channel_descriptor`.
+    channel: str
+    channel_descriptor: int
+    stack_signal: int
+
+
 @dataclass
 class Invocation:
     """`arguments` follow the interpreter and its flags. `settings` are the probe's, and may be added to."""
@@ -30,7 +48,7 @@ class Invocation:
     arguments: list[str]
     folder: str
     env: dict[str, str]
-    settings: Json
+    settings: ProbeSettings
     script: str | None
 
     def environment(self) -> dict[str, str]:
@@ -59,11 +77,10 @@ def prepare(request: Launch, surroundings: Surroundings) -> Invocation:
         arguments = ["--", request.program] if request.program.startswith("-") else [request.program]
         first_path_entry = os.path.dirname(os.path.realpath(script)) if os.path.isfile(script) else script
     diagnostics = _diagnostics(env)
-    settings = {
+    settings: ProbeSettings = {
         "folder": folder,
         "first_path_entry": first_path_entry,
         "children": request.children,
-        # By the name of a module of the probe, the options for its `start`.
         "plugins": ({"diagnostics": diagnostics} if diagnostics else {}) | runner_plugins(request, folder),
     }
     python = find_interpreter(request.python, folder, env, script)
@@ -83,7 +100,7 @@ def _find_script(program: str, folder: str) -> str:
     raise ProtocolError("no_such_file", f"`{program[:300]}` {problem}.", hint)
 
 
-def _diagnostics(env: Mapping[str, str]) -> Json | None:
+def _diagnostics(env: Mapping[str, str]) -> dict[str, int] | None:
     gate = env.get(_GATE, "").strip()
     if gate in ("", "0"):
         return None

@@ -168,15 +168,7 @@ def read_events(line: bytes) -> list[Event]:
 
 
 def lifted(message: object) -> object:
-    """Takes the daemon's own fields out of a state, until the probe sends them beside it."""
-    if isinstance(message, dict):
-        if "state" not in message and "registers" in message:
-            message = {"state": message}
-        for holder in (message, message.get("state")):
-            if isinstance(holder, dict) and isinstance(holder.get("call_stack"), dict):
-                message["calls_table"] = holder.pop("call_stack")
-        if isinstance(state := message.get("state"), dict):
-            message |= {name: state.pop(name) for name in ("pause", "recorded", "spent") if name in state}
-        if "calls_table" in message:
-            message["calls"] = message.pop("calls_table")
+    """Takes `recorded` out of a state, until the recorder sends it beside it."""
+    if isinstance(message, dict) and isinstance(state := message.get("state"), dict) and "recorded" in state:
+        message["recorded"] = state.pop("recorded")
     return message

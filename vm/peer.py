@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 import msgspec
 import trio
 
-from langdebug.debugger.engine import Untyped
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Shape
 from langdebug.protocol.wire import MAX_BUDGET, LineSplitter, encode
-from langdebug.vm.messages import Answered, Event, Hello, Stopped, lifted, read_events
+from langdebug.vm.messages import Answered, Event, Hello, Stopped, read_events
 
 # A probe that is free answers in far less. One that does not is kept out by a C call that holds the GIL.
 ANSWER_SECONDS = 5.0
@@ -47,7 +46,7 @@ class Question:
             raise ProtocolError("no_such_process", "The process has ended.", "`wait` gives the next state.")
         if self.reply.error is not None:
             raise self.reply.error.as_error()
-        return msgspec.convert(lifted(self.reply.result), shape)
+        return msgspec.convert(self.reply.result, shape)
 
 
 class Peer:
@@ -95,16 +94,10 @@ class Peer:
 
     async def get(self, shape: type[Shape], op: str, seconds: float = ANSWER_SECONDS, /, **fields: object) -> Shape:
         """Sends a request, and gives its answer as `shape`. Raises ProtocolError if none comes in time."""
-        return (await self._answered(op, seconds, **fields)).result(shape)
-
-    async def ask(self, op: str, seconds: float = ANSWER_SECONDS, /, **fields: object) -> Untyped:
-        return (await self._answered(op, seconds, **fields)).result(dict)  # type: ignore[type-var]
-
-    async def _answered(self, op: str, seconds: float, /, **fields: object) -> Question:
         question = await self.put(op, **fields)
         if not await question.wait(1.0 if self.is_stuck else seconds):
             raise stuck_error() if self.is_stuck else blocked_error()
-        return question
+        return question.result(shape)
 
     def take_reply(self, reply: Answered) -> None:
         question = self._questions.pop(reply.number, None)

@@ -1,4 +1,16 @@
-"""One client of the daemon: its requests, each answered once and in order for each session."""
+"""One client of the daemon: its requests, each answered once and in order for each session.
+
+Each request is served by a task of its own, which first waits for the earlier requests that it must follow. Those are
+the ones for the same session. A request that names no session is a complication, because which session it means is
+known only when its turn comes: a `launch` before it may not have been answered yet. So it waits for all earlier
+requests, and a later one that names a session waits just until it is known to be for another.
+
+`pause` cannot wait its turn, since the request before it may be the very `continue` that it is to end. It marks that
+request as interrupted on arrival, and is then answered in order like any other.
+
+Replies are never dropped, so a client that does not read is held up in `submit`. States that nobody asked for must
+not hold up the session or its other clients, so the oldest of those are dropped instead.
+"""
 
 import errno
 import itertools
@@ -169,7 +181,7 @@ class Client:
         except Exception as fault:
             logger.exception("Answering %s failed", request.cmd)
             reply = ErrorReply.of(_explain(fault))
-        self._put(self._line_for(ticket, reply, anonymous), is_reply=True)
+        self._put_reply(ticket, reply, anonymous)
         if self._newest.get(request.session) is ticket:
             del self._newest[request.session]
         if ticket in self._resumes:
@@ -177,10 +189,10 @@ class Client:
         ticket.routed.set()
         ticket.done.set()
 
-    def _line_for(self, ticket: _Ticket, reply: Reply, anonymous: bool) -> Json:
-        """The reply, addressed to its request and cut to that request's budget."""
+    def _put_reply(self, ticket: _Ticket, reply: Reply, anonymous: bool) -> None:
+        """Addresses the reply to its request, and cuts it to that request's budget."""
         request = ticket.request
-        line: Json = {"type": getattr(reply, "line_type", "result")}
+        line: Json = {"type": reply.line_type}
         if request.id is not None:
             line["id"] = request.id
         if not (anonymous and isinstance(reply, ProgramState)):
@@ -190,7 +202,7 @@ class Client:
         line |= to_fields(reply)
         if self.warnings:
             line["warnings"], self.warnings = [*map(to_fields, self.warnings), *line.get("warnings", ())], []
-        return fit(line, request.budget)
+        self._put(fit(line, request.budget), is_reply=True)
 
     async def _answer(self, ticket: _Ticket) -> Reply:
         request, call = ticket.request, ticket.call

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import trio
@@ -35,13 +36,24 @@ def daemon_gone() -> ProtocolError:
     return ProtocolError("no_daemon", "The daemon has gone.", "Run the command again to start afresh.")
 
 
-class Link:
-    """Several tasks may have requests under way at once."""
+@dataclass
+class _Awaited:
+    """A request's reply. It is still None if the daemon went before it answered."""
 
-    def __init__(self, send: Callable[[Json], Awaitable[None]]) -> None:
+    is_over: trio.Event = field(default_factory=trio.Event)
+    line: Json | None = None
+
+
+class Link:
+    """Several tasks may have requests under way at once.
+
+    Use `ask` where the reply is to be read, and `request` where it is to be passed on as a line.
+    """
+
+    def __init__(self, send: Callable[[Mapping[str, object]], Awaitable[None]]) -> None:
         self._send = send
         self._numbers = itertools.count(1)
-        self._expected: dict[int, trio.MemorySendChannel[Json]] = {}
+        self._expected: dict[int, _Awaited] = {}
         # Once the daemon has gone, every request gets `no_daemon`.
         self.lost = False
         self._notify, notices = trio.open_memory_channel[Json](math.inf)
@@ -53,16 +65,18 @@ class Link:
         assert isinstance(request, Request)
         return read(await self.call(request.cmd, **to_fields(request)), request.reply)
 
-    async def request(self, fields: Json) -> Json:
+    async def request(self, fields: Mapping[str, object]) -> Json:
         """The reply line, errors included. It has the `id` that `fields` had, if any."""
         number = next(self._numbers)
-        self._expected[number], replies = trio.open_memory_channel[Json](1)
+        awaited = self._expected[number] = _Awaited()
         try:
-            if self.lost:
-                raise trio.EndOfChannel
-            await self._send({**fields, "id": number})
-            reply = await replies.receive()
-        except (trio.EndOfChannel, trio.BrokenResourceError, ProtocolError) as failure:
+            if not self.lost:
+                await self._send({**fields, "id": number})
+                await awaited.is_over.wait()
+            if awaited.line is None:
+                raise daemon_gone()
+            reply = awaited.line
+        except (trio.BrokenResourceError, ProtocolError) as failure:
             error = failure if isinstance(failure, ProtocolError) else daemon_gone()
             reply = {"type": "error", "id": number, "cmd": fields.get("cmd"), **error.to_json()}
         finally:
@@ -89,11 +103,13 @@ class Link:
                     if self.notices.statistics().current_buffer_used >= _KEPT_NOTICES:
                         self.notices.receive_nowait()
                     self._notify.send_nowait(line)
-                elif line.get("id") in self._expected:
-                    self._expected[line["id"]].send_nowait(line)
+                elif awaited := self._expected.get(line.get("id", 0)):
+                    awaited.line = line
+                    awaited.is_over.set()
         self.lost = True
-        for channel in (self._notify, *self._expected.values()):
-            channel.close()
+        self._notify.close()
+        for awaited in self._expected.values():
+            awaited.is_over.set()
 
 
 # Front ends take one of these, so that they work alike on their own daemon and on the shared one.

@@ -43,13 +43,11 @@ async def serve_batch(client: Guest, stream: trio.abc.Stream, greeting: Greeting
 
 
 def _ready_to_print(line: Json, greeting: Greeting) -> bytes:
-    text = encode(line).decode() if greeting.format == "json" else _text(line)
+    if greeting.format == "json":
+        text = encode(line).decode()
+    elif line["type"] != "state" and "warnings" in line:
+        # The warnings come first, because the news that the daemon was killed explains the error that follows.
+        text = render({"warnings": line["warnings"]}) + "\n" + render({**line, "warnings": []})
+    else:
+        text = render(line)
     return encode({"print": text, "failed": line["type"] == "error"}) + b"\n"
-
-
-def _text(line: Json) -> str:
-    if line["type"] == "state" or "warnings" not in line:
-        return render(line)
-    # That the daemon was killed explains the error which follows.
-    rest = {name: value for name, value in line.items() if name != "warnings"}
-    return render({"warnings": line["warnings"]}) + "\n" + render(rest)

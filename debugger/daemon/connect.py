@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
@@ -17,7 +17,9 @@ from langdebug.protocol.parse import Refusal, parse_line
 from langdebug.protocol.wire import MAX_BUDGET, Json, LineSplitter, encode
 
 
-async def connect(surroundings: Surroundings | None = None, first: Json | None = None) -> trio.SocketStream:
+async def connect(
+    surroundings: Surroundings | None = None, first: Mapping[str, object] | None = None
+) -> trio.SocketStream:
     """A stream of protocol lines with the daemon, which is started if need be. Raises ProtocolError."""
     try:
         place = {"cwd": surroundings.cwd, "env": dict(surroundings.env)} if surroundings else dialing.surroundings()
@@ -52,7 +54,7 @@ class _Carrier:
         self._splitter = LineSplitter(MAX_BUDGET)
         self._unread: deque[bytes] = deque()
 
-    async def send(self, fields: Json) -> None:
+    async def send(self, fields: Mapping[str, object]) -> None:
         line = encode(fields)
         parsed = parse_line(line)
         if isinstance(parsed, Refusal) and parsed.id is None:  # The daemon could not say whose reply this is.

@@ -1,4 +1,4 @@
-"""A client's first line to the shared daemon."""
+"""A client's first line to the shared daemon, and the daemon's answer about itself."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import trio
 from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.base import Reply
 
 # Room for the largest command line and environment, with every byte escaped.
 _MAX_BYTES = 16 << 20
@@ -35,6 +36,21 @@ class Greeting(msgspec.Struct, kw_only=True):
 
     def surroundings(self) -> Surroundings:
         return Surroundings(self.cwd, self.env)
+
+
+class DaemonStatus(Reply):
+    """The answer to a greeting whose purpose is `status` or `stop`."""
+
+    running: bool
+    pid: int
+    version: str
+    # How long it has run.
+    seconds: int
+    sessions: int
+    # The other clients that are connected.
+    clients: int
+    socket: str
+    log: str
 
 
 async def receive_greeting(stream: trio.abc.ReceiveStream, pid: int | None) -> tuple[Greeting, bytes] | None:

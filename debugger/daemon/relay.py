@@ -1,17 +1,18 @@
 """Carries protocol lines between a stream and the shared daemon, as they are."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import trio
 
 from langdebug.debugger.clients.link import daemon_gone
 from langdebug.debugger.daemon.connect import connect
-from langdebug.protocol.wire import MAX_BUDGET, Json, LineSplitter
+from langdebug.protocol.wire import MAX_BUDGET, LineSplitter
 
 _ERROR = b'{"type":"error"'
 
 
-async def relay(stream: trio.abc.Stream, first: Json) -> bool:
+async def relay(stream: trio.abc.Stream, first: Mapping[str, object]) -> bool:
     """As `serve_lines`, but the sessions stay. Raises ProtocolError if the daemon cannot be reached, or is killed."""
 
     async def carry_requests() -> None:

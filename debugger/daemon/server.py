@@ -12,7 +12,7 @@ import trio
 from langdebug.debugger.clients.lines import serve_lines
 from langdebug.debugger.daemon.batch import serve_batch
 from langdebug.debugger.daemon.daemon import Daemon, open_daemon
-from langdebug.debugger.daemon.greeting import Greeting, receive_greeting
+from langdebug.debugger.daemon.greeting import DaemonStatus, Greeting, receive_greeting
 from langdebug.debugger.daemon.guest import Guest
 from langdebug.debugger.daemon.home import HOME_VARIABLE, Home, open_private
 from langdebug.debugger.daemon.projects import Projects
@@ -22,10 +22,10 @@ from langdebug.debugger.session.session import Session
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import parse_fields
-from langdebug.protocol.replies.base import RunWarning
+from langdebug.protocol.replies.base import Reply, RunWarning, to_line
 from langdebug.protocol.requests.sessions import Attach
 from langdebug.protocol.version import VERSION
-from langdebug.protocol.wire import Json, encode
+from langdebug.protocol.wire import encode
 
 # The log is this file and the one before it.
 LOG_BYTES = 512 << 10
@@ -132,8 +132,8 @@ class Server:
             self.stop("a client of another version wants its own daemon")
             return
         if greeting.hello is not None:
-            answer = {"type": "result"} if greeting.purpose == "serve" else self._status()
-            await stream.send_all(encode(answer) + b"\n")
+            answer = Reply() if greeting.purpose == "serve" else self._status()
+            await stream.send_all(encode(to_line(answer)) + b"\n")
         if greeting.purpose == "stop":
             # The system closes this copy when the process ends, which is how the client learns of it.
             os.dup(stream.socket.fileno())
@@ -160,18 +160,17 @@ class Server:
                 await trio.aclose_forcefully(stream)
                 await guest.depart()
 
-    def _status(self) -> Json:
-        return {
-            "type": "result",
-            "running": True,
-            "pid": os.getpid(),
-            "version": VERSION,
-            "seconds": round(trio.current_time() - self._started),
-            "sessions": len(self._daemon.sessions),
-            "clients": self._connections - 1,
-            "socket": self._home.socket,
-            "log": self._home.log,
-        }
+    def _status(self) -> DaemonStatus:
+        return DaemonStatus(
+            running=True,
+            pid=os.getpid(),
+            version=VERSION,
+            seconds=round(trio.current_time() - self._started),
+            sessions=len(self._daemon.sessions),
+            clients=self._connections - 1,
+            socket=self._home.socket,
+            log=self._home.log,
+        )
 
     def _save(self) -> None:
         if self._is_reachable():

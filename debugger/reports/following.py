@@ -44,7 +44,7 @@ _State = TypeVar("_State", bound=ProgramState)
 class Run:
     """Its states come without output, warnings or logs."""
 
-    def __init__(self, link: Link, chores: list[Chore]) -> None:
+    def __init__(self, link: Link, first: ProgramState, chores: list[Chore]) -> None:
         self.link = link
         # Done again and again while the program runs. A session answers in order, so no other task could.
         self._chores = chores
@@ -52,12 +52,7 @@ class Run:
         self._logs: deque[str] = deque(maxlen=_KEPT_NOTES)
         # How many `warnings` and `logs` there have been, kept or not.
         self._totals: Counter[str] = Counter()
-        self._state = ProgramState()
-
-    async def launch(self, fields: Json) -> None:
-        """Starts the program, given the fields of `launch`, without waiting for a stop."""
-        line = await self.link.call("launch", **fields, stop_on_entry=False, wait=False)
-        self._state = self._without_news(read(line, ProgramState))
+        self._state = self._without_news(first)
 
     async def resume(self) -> None:
         self._state = self._without_news(await self.link.ask(Continue(wait=False)))
@@ -131,11 +126,13 @@ class Run:
 
 @asynccontextmanager
 async def open_run(open_link: LinkOpener, launch: Json, chores: list[Chore] | None = None) -> AsyncIterator[Run]:
-    """Leaving it ends the program, so `open_link` must give a link whose sessions end with it."""
+    """Starts a program, given the fields of `launch`.
+
+    Leaving the block is to end the program, so `open_link` must give a link whose sessions end with it.
+    """
     async with open_link() as link:
-        run = Run(link, chores or [])
-        await run.launch(launch)
-        yield run
+        first = await link.call("launch", **launch, stop_on_entry=False, wait=False)
+        yield Run(link, read(first, ProgramState), chores or [])
 
 
 def waiting_notices(link: Link) -> list[Json]:

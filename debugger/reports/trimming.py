@@ -4,9 +4,10 @@ A protocol reply shares its budget evenly among its fields. A report is deeper, 
 message, the first frames and the first failures. So one number, the detail, sets how much of each part is kept.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from langdebug.protocol.budget import ELLIPSIS, fit, with_cut, within
+from langdebug.protocol.budget import ELLIPSIS, fit, note_cut, within
 from langdebug.protocol.text.renderer import Renderer
 from langdebug.protocol.wire import DEFAULT_BUDGET, STREAMS, Json, encode, without_surrogates
 
@@ -44,16 +45,8 @@ _WHOLE = frozenset(
     | {"evidence", "outcome", "after", "polluter", "path", "stopped", "kind"}
 )
 # The keys of these are the program's, and mean nothing to us.
-_BY_THE_PROGRAMS_NAMES = (
-    "locals",
-    "evals",
-    "eval_errors",
-    "args",
-    "attributes",
-    "unchanged",
-    "changing",
-    "counts",
-    "values",
+_BY_THE_PROGRAMS_NAMES = frozenset(
+    {"locals", "evals", "eval_errors", "args", "attributes", "unchanged", "changing", "counts", "values"}
 )
 _DETAILED_FAILURES = (1, 0.12)
 _OF_A_BRIEF_FAILURE = (
@@ -84,12 +77,13 @@ def fitted(document: Json, renderer: Renderer[Any], as_json: bool, budget: int |
         causes = len(document.get("failures", ())) + ("hang" in document)
         budget = DEFAULT_BUDGET if as_json else min(TEXT_BUDGET * max(causes, 1), DEFAULT_BUDGET)
 
-    def size(part: Json) -> int:
+    def size(part: Mapping[str, object]) -> int:
         return len(encode(part) if as_json else renderer.text(part).encode())
 
-    least = shown = within(without_surrogates(document), budget, size, _trimmed, most=budget)
+    whole = without_surrogates(document)
+    least = shown = within(whole, budget, size, lambda detail: _trimmed(whole, detail), most=budget)
     if size(shown) >= budget:  # Even the least detail is too much, so the protocol's blunter way has to do.
-        shown = within(least, budget, size, lambda part, share: fit(part, _LEAST_SHARE + share), most=2 * budget)
+        shown = within(least, budget, size, lambda extra: fit(least, _LEAST_SHARE + extra), most=2 * budget)
     return Report(shown, renderer.text(shown))
 
 
@@ -125,7 +119,8 @@ def _trimmed(row: Json, detail: int) -> Json:
     if dropped_calls:
         counter = "more_calls" if "args" in row else "earlier_calls"
         kept[counter] = kept.get(counter, 0) + dropped_calls
-    return with_cut(kept, cut)
+    note_cut(kept, cut)
+    return kept
 
 
 def _shortened(name: str, value: Any, detail: int) -> Any:
@@ -148,6 +143,7 @@ def _briefer(failures: list[Json], detail: int) -> list[Json]:
         if kept.get("suspects"):
             first, *others = kept["suspects"]
             kept["suspects"] = [{name: first[name] for name in ("file", "function", "line", "evidence")}]
-            kept = with_cut(kept, {"suspects": len(others)})
-        brief.append(with_cut(kept, {"fields": len(row.keys() - kept.keys())}))
+            note_cut(kept, {"suspects": len(others)})
+        note_cut(kept, {"fields": len(row.keys() - kept.keys())})
+        brief.append(kept)
     return [*failures[:detailed], *brief]

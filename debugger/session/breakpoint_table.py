@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import asdict
 
-from langdebug.debugger.engine import BreakpointStatus, Engine, Events, typed
+from langdebug.debugger.engine import Engine, Events
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import RunWarning
 from langdebug.protocol.replies.stopping import Binding, Breakpoint
@@ -40,7 +40,7 @@ class BreakpointTable:
     async def add(self, engine: Engine, request: Break | Watch) -> Breakpoint:
         """Sets it in the engine under the next id. One that the engine refuses uses up no id."""
         number = self._last_number + 1
-        entry = _Entry(number, request, typed(await engine.add_breakpoint(number, request), Binding))
+        entry = _Entry(number, request, await engine.add_breakpoint(number, request))
         self._last_number = number
         self._entries[number] = entry
         return entry.row()
@@ -60,9 +60,6 @@ class BreakpointTable:
     async def rows(self, engine: Engine) -> list[Breakpoint]:
         """All of them, brought up to date with what the engine has learned since they were set."""
         for number, status in (await engine.breakpoint_status()).items():
-            if isinstance(status, dict):
-                binding = typed(status, Binding) if "verified" in status else None
-                status = BreakpointStatus(status.get("hits", 0), binding, status.get("ended", False))
             if status.has_ended:
                 self._entries.pop(number, None)
             elif entry := self._entries.get(number):
@@ -88,7 +85,7 @@ class BreakpointTable:
                 entry.request.at = f"{entry.binding.file}:{entry.request.at}"
             entry.hits = None
             try:
-                entry.binding = typed(await engine.add_breakpoint(entry.number, entry.request), Binding)
+                entry.binding = await engine.add_breakpoint(entry.number, entry.request)
             except ProtocolError as error:
                 entry.binding = Binding(verified=False, message=error.message)
                 message = f"Breakpoint {entry.number} is not set: {error.message}"

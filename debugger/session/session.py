@@ -19,7 +19,7 @@ from typing import Protocol
 import trio
 from msgspec.structs import replace
 
-from langdebug.debugger.engine import Engine, EngineFactory, Stream, Surroundings, Untyped, typed
+from langdebug.debugger.engine import Engine, EngineFactory, Stream, Surroundings
 from langdebug.debugger.session.backlog import Backlog
 from langdebug.debugger.session.lifecycle import Lifecycle
 from langdebug.protocol.errors import ProtocolError
@@ -29,7 +29,7 @@ from langdebug.protocol.replies.state import ProgramState, Status
 from langdebug.protocol.replies.stopping import BreakpointList, BreakpointSet, Catching, Deleted
 from langdebug.protocol.requests.base import Request, Resume, Running
 from langdebug.protocol.requests.inspection import Output
-from langdebug.protocol.requests.running import Jump, Pause, State, Wait
+from langdebug.protocol.requests.running import Pause, State, Wait
 from langdebug.protocol.requests.sessions import Attach, Begin, Join, Opening, Restart
 from langdebug.protocol.requests.stopping import Break, Breakpoints, Catch, Delete, Watch
 from langdebug.protocol.wire import DEFAULT_BUDGET
@@ -148,20 +148,19 @@ class Session:
 
     # The engine's events.
 
-    def stopped(self, state: ProgramState | Untyped) -> None:
-        state = typed(state, ProgramState)
+    def stopped(self, state: ProgramState) -> None:
         self._lifecycle.breakpoints.fired(state.breakpoints)
         self._settle("paused", state)
 
-    def exited(self, state: ProgramState | Untyped) -> None:
-        self._settle("exited", typed(state, ProgramState))
+    def exited(self, state: ProgramState) -> None:
+        self._settle("exited", state)
 
     def output(self, stream: Stream, data: bytes) -> None:
         self._backlog.streams[stream].add(data)
         self._stream_soon()
 
-    def warn(self, warning: RunWarning | Untyped) -> None:
-        self._backlog.warnings.add(typed(warning, RunWarning))
+    def warn(self, warning: RunWarning) -> None:
+        self._backlog.warnings.add(warning)
         self._stream_soon()
 
     def log(self, text: str) -> None:
@@ -185,16 +184,16 @@ class Session:
             await engine.catch(request)
             self._lifecycle.catch = request
             return Catching(request.when, request.types)
-        reply: Untyped = await engine.answer(request)
-        if isinstance(request, Jump):
-            with self._expecting(call):
-                self.stopped(reply)
-            assert call.outcome is not None
-            return call.outcome
+        reply = await engine.answer(request)
+        if not isinstance(reply, ProgramState):
+            return reply
         if isinstance(request, State):
-            state = replace(typed(reply, ProgramState), reason=self._state.reason)
-            return self._state_for(call.follower, request.budget, state)
-        return reply  # type: ignore[no-any-return]
+            return self._state_for(call.follower, request.budget, replace(reply, reason=self._state.reason))
+        # A `jump` has moved the program without running it. That is a new stop, for the other clients too.
+        with self._expecting(call):
+            self.stopped(reply)
+        assert call.outcome is not None
+        return call.outcome
 
     def _engine_for(self, request: Request) -> Engine:
         """The engine, if it can take this request now."""

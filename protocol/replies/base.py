@@ -12,7 +12,7 @@ field, so code that reads a reply can rely on its type.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
 import msgspec
@@ -89,7 +89,7 @@ def recast(row: msgspec.Struct, shape: type[Shape]) -> Shape:
     return shape(**{name: getattr(row, name) for name in shape.__struct_fields__ if name in row.__struct_fields__})
 
 
-def read(line: Json, shape: type[Shape]) -> Shape:
+def read(line: Mapping[str, object], shape: type[Shape]) -> Shape:
     """The line as `shape`. Fields that the type does not have are ignored, and those that were cut off are empty."""
     try:
         return msgspec.convert(line, shape)

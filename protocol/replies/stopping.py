@@ -21,10 +21,15 @@ class Binding(Row, kw_only=True):
     message: Annotated[Maybe[str | None], doc("Why it is unverified, or what a watch cannot see.")] = UNSET
 
 
-class Breakpoint(Binding):
-    """A breakpoint or a watch: what was asked for, and what the engine has made of it."""
+class _NumberedBinding(Binding):
+    """This puts `id` first on the line and the binding next, because a budget cuts an object from its end."""
 
     id: Annotated[int, doc("Its id.")]
+
+
+class Breakpoint(_NumberedBinding, kw_only=True):
+    """A breakpoint or a watch: what the engine has made of it, and what was asked for."""
+
     at: Annotated[str | None, doc("A breakpoint's place, as it was given.")] = None
     expr: Annotated[str | None, doc("A watch's expression.")] = None
     condition: Annotated[str | None, doc("As it was given.")] = msgspec.field(default=None, name="if")

@@ -27,8 +27,9 @@ def block(fields: Mapping[str, object], cut: dict[str, int]) -> Iterator[str]:
     """A line or a section for each field, with what `cut` says is missing from it."""
     for name, value in fields.items():
         if isinstance(value, dict):
-            inner, inner_cut = dict(value), dict(value.get("cut", {}))
-            inner.pop("cut", None)
+            inner = dict(value)
+            # The keys may be the program's own names, so one that is called `cut` may be just another variable.
+            inner_cut = dict(inner.pop("cut")) if isinstance(inner.get("cut"), dict) else {}
             yield from section(name, block(inner, inner_cut), other_cuts(inner_cut), more(cut, name))
         elif isinstance(value, list):
             yield from section(name, map(_row_text, value), more(cut, name))

@@ -1,6 +1,6 @@
 """Ties a function that words a reply to the type of that reply."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -8,7 +8,6 @@ from langdebug.protocol.replies.base import Reply, read
 from langdebug.protocol.text.generic import block, other_cuts
 from langdebug.protocol.text.parts import more
 from langdebug.protocol.text.safety import one_line, printable
-from langdebug.protocol.wire import Json
 
 Shown = TypeVar("Shown", bound=Reply)
 
@@ -20,7 +19,7 @@ class Renderer(Generic[Shown]):
     shape: type[Shown]
     lines: Callable[[Shown], Iterable[str]]
 
-    def text(self, line: Json) -> str:
+    def text(self, line: Mapping[str, object]) -> str:
         """The line as text that is safe on a terminal, with no newline at its end.
 
         After the renderer's own lines come the warnings that it has not shown, any fields that the type does not have,

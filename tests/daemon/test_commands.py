@@ -132,3 +132,17 @@ def test_any_greeting_is_taken_or_refused(line):
         assert parse_greeting(line).cwd.startswith("/")
     except ProtocolError as error:
         assert error.code == "bad_request"
+
+
+def test_a_script_is_told_from_a_test_run_in_the_commands_folder_and_not_the_daemons(daemon, tmp_path):
+    source = """
+        import unittest
+        class Case(unittest.TestCase):
+            def test_sum(self):
+                self.assertEqual(1 + 1, 3)
+        unittest.main()
+    """
+    write_program(tmp_path, source, "checks.py")
+    assert daemon.lang("start", "checks.py", cwd=tmp_path).returncode == 0
+    state = json.loads(daemon.lang("do", "--json", "continue", cwd=tmp_path).stdout)
+    assert (state["status"], state["line"], state["test"]) == ("paused", 4, "__main__.Case.test_sum")
