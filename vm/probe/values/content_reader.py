@@ -81,11 +81,12 @@ class ContentReader:
         """The contents of a value for which `has_contents` is true."""
         self.room.objects -= 1
         contents = Contents(value)
-        self._notice(value)
         if id(type(value)) in CONTAINERS:
+            self._notice(value)
             _read_items(contents, self.room, self._notice)
             return contents
-        attributes = instance_dict(value)
+        attributes = instance_dict(value)  # An instance has no dict until one is asked for, so this comes first.
+        self._notice(value)
         if attributes is not None:
             self._notice(attributes if type(attributes) is dict else get_referents(attributes)[0])
         try:

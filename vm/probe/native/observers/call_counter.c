@@ -19,7 +19,7 @@ typedef struct {
     size_t remaining_place;
     /* By frame, one more than its count. That of `frame` is in `lines` instead. */
     Table counts;
-    PyObject *frame;
+    const uintptr_t *frame;
     size_t lines;
 } CallCounter;
 
@@ -40,7 +40,7 @@ static inline int depth_bound(CallCounter *self)
     return self->remaining_place ? state[1] - state[0] : INT_MAX;
 }
 
-static inline int switch_to(CallCounter *self, PyObject *frame)
+static inline int switch_to(CallCounter *self, const uintptr_t *frame)
 {
     if (LIKELY(frame == self->frame))
         return 0;
@@ -61,8 +61,8 @@ static int report(CallCounter *self, PyObject *frame, size_t lines)
 
 ALWAYS_INLINE int enter(CallCounter *self, Code *code, PyObject *frame, bool is_start)
 {
-    if (is_start && code->can_run_long && (frame || (frame = (PyObject *)PyEval_GetFrame()))) {
-        if (switch_to(self, frame) < 0)
+    if (is_start && code->can_run_long) {
+        if (switch_to(self, running_words(frame)) < 0)
             return -1;
         self->lines = 0;
     }
@@ -76,8 +76,8 @@ ALWAYS_INLINE int enter(CallCounter *self, Code *code, PyObject *frame, bool is_
 
 ALWAYS_INLINE int count_line(CallCounter *self, PyObject *frame)
 {
-    if (!frame || switch_to(self, frame) < 0)
-        return frame ? -1 : 0;
+    if (switch_to(self, running_words(frame)) < 0)
+        return -1;
     size_t lines = ++self->lines;
     if (LIKELY(lines < self->first_reported || lines > self->last_reported))
         return 0;
@@ -109,7 +109,7 @@ CALLBACK(on_line)
     Lookup lookup = has_arguments(count, 2) ? observer_find(callback->observer, arguments[0], NULL, &code) : FAILED;
     if (UNLIKELY(lookup != FOUND || !code->can_run_long))
         return answer_without_code(lookup == FOUND ? FOREIGN : lookup);
-    return none_unless_failed(count_line((CallCounter *)callback->observer, (PyObject *)PyEval_GetFrame()) < 0);
+    return none_unless_failed(count_line((CallCounter *)callback->observer, NULL) < 0);
 }
 
 CALLBACK(trace)

@@ -5,6 +5,9 @@ enum { CHECK_COST = 25, PAIR_COST = 5, REFERENT_COST = 15, BUFFER_COST = 150, QU
 /* The lengths of this many containers are quick checks, even if their items are not. */
 enum { MOST_QUICK_CHECKS = 6 };
 
+/* In words, within a class. */
+enum { BASIC_SIZE = 4, ITEM_SIZE = 5, WEAK_LIST_OFFSET = 26 };
+
 PyTypeObject *guard_type;
 
 /* Comparing. */
@@ -27,11 +30,34 @@ static bool referents_hold(const Check *check)
     return !((traverseproc)check->function)(check->holder, compare_referent, &cursor) && cursor.next == cursor.end;
 }
 
-static inline PyObject *entry_now(Check *check)
+/* Keys that instances share are only ever added to, so a key's index among them stays. */
+static void find_shared_key(Check *check)
 {
-    bool is_text = PyUnicode_CheckExact(check->key);
-    PyObject *const *place = is_text ? dict_place_with_hint(check->holder, check->key, &check->hint) : NULL;
-    return place ? *place : PyDict_GetItem(check->holder, check->key);
+    DictKeys *keys = ((Dict *)check->holder)->keys;
+    for (Py_ssize_t index = 0; index < keys->entry_count; index++) {
+        if (dict_entries(keys)[2 * index] == check->key) {
+            check->shared_keys = keys;
+            check->number = index;
+        }
+    }
+}
+
+PyObject *entry_now(Check *check)
+{
+    const Dict *dict = (Dict *)check->holder;
+    if (PyUnicode_CheckExact(check->key)) {
+        PyObject *const *place = dict_place_with_hint(check->holder, check->key, &check->hint);
+        check->log2_size = place && *place ? dict->keys->log2_size : 0;
+        if (place)
+            return *place;
+    }
+    PyObject *found = PyDict_GetItemWithError(check->holder, check->key);
+    if (!found)
+        PyErr_Clear();
+    /* Only the place of a value that is there is sure to lie within this instance's array. */
+    else if (dict->values && !check->shared_keys)
+        find_shared_key(check);
+    return found;
 }
 
 static inline PyObject *index_now(const Check *check)
@@ -106,15 +132,10 @@ static bool bytes_hold(const Check *check)
     return holds;
 }
 
-bool check_holds(Check *check, PyObject *running)
+bool check_holds_slowly(Check *check)
 {
     PyObject *holder = check->holder, **parts = (PyObject **)check->parts.items;
     switch (check->kind) {
-    case VARIABLE: /* Only the frame itself can rebind it, so the change is left for the frame's own next event. */
-        return untagged(frame_slot(holder, check->number)) == check->expected
-               || (running ? running : (PyObject *)PyEval_GetFrame()) != holder;
-    case ENTRY:
-        return entry_now(check) == check->expected;
     case INDEX:
         return index_now(check) == check->expected;
     case GETTER:
@@ -227,8 +248,28 @@ static int add_pairs(Guard *self, PyObject *dict, Py_ssize_t most)
     return 0;
 }
 
+/* Whether it is an instance that keeps all of its attributes in a dict at the usual place. */
+static bool is_plain_instance(PyObject *holder)
+{
+    const Py_ssize_t *class = (Py_ssize_t *)Py_TYPE(holder);
+    size_t fields = class[BASIC_SIZE] - (class[WEAK_LIST_OFFSET] > 0) * sizeof(void *);
+    return PyType_GetFlags(Py_TYPE(holder)) & MANAGED_DICT_FLAG && fields == sizeof(PyObject) && !class[ITEM_SIZE]
+           && managed_dict(holder);
+}
+
+/* The dict itself is added separately. */
+static int add_instance(Guard *self, PyObject *holder, size_t cost)
+{
+    Check *check = add_check(self, INSTANCE, holder, cost);
+    if (check)
+        check->expected = Py_NewRef(managed_dict(holder));
+    return check ? 0 : -1;
+}
+
 static int add_referents(Guard *self, PyObject *holder)
 {
+    if (is_plain_instance(holder))
+        return add_instance(self, holder, 1);
     /* A class's dict is added by itself, and a built-in class must not be traversed. */
     bool has_referents = PyType_GetFlags(Py_TYPE(holder)) & Py_TPFLAGS_HAVE_GC && !PyType_Check(holder);
     traverseproc traverse = has_referents ? PyType_GetSlot(Py_TYPE(holder), Py_tp_traverse) : NULL;
@@ -317,6 +358,8 @@ static PyObject *add_getter(Guard *self, PyObject *arguments)
         return NULL;
     if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) && !Py_IS_TYPE(descriptor, &PyGetSetDescr_Type))
         return PyErr_Format(PyExc_TypeError, "the descriptor must be one that is written in C");
+    if (is_plain_instance(holder))
+        return none_unless_failed(add_instance(self, holder, 0) < 0);
     Check *check = add_check(self, GETTER, holder, 0);
     if (check) {
         check->key = Py_NewRef(descriptor);

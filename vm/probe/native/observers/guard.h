@@ -8,7 +8,7 @@
 
 #include "observer.h"
 
-typedef enum { VARIABLE, ENTRY, INDEX, GETTER, SIZE, ITEMS, PAIRS, REFERENTS, BYTES } CheckKind;
+typedef enum { VARIABLE, ENTRY, INDEX, GETTER, INSTANCE, SIZE, ITEMS, PAIRS, REFERENTS, BYTES } CheckKind;
 
 typedef struct {
     CheckKind kind;
@@ -24,6 +24,10 @@ typedef struct {
     /* The descriptor's `tp_descr_get`, or the holder's `tp_traverse`. */
     void *function;
     DictHint hint;
+    /* The size of the table in which the hint found the key. Zero if the key was absent. */
+    uint8_t log2_size;
+    /* For an instance's dict: the keys that it shares with other instances, among which the key is at `number`. */
+    DictKeys *shared_keys;
     /* What a container held, in order. */
     Vector parts;
 } Check;
@@ -39,8 +43,45 @@ typedef struct {
 extern PyType_Spec guard_spec;
 extern PyTypeObject *guard_type;
 
-/* `running` is the frame whose event this is, or NULL for the innermost one. */
-bool check_holds(Check *check, PyObject *running);
+bool check_holds_slowly(Check *check);
+
+static inline PyObject *shared_value(const Dict *dict, Py_ssize_t index)
+{
+    return ((PyObject **)dict->values)[layout.has_values_header + index];
+}
+
+/* Whether the last place of a key's value can be read again. A table of one size and kind has its entries in one place. */
+ALWAYS_INLINE bool is_still_in_place(const Check *check, const Dict *dict)
+{
+    const DictKeys *keys = dict->keys;
+    if (keys != check->hint.keys || !check->hint.place)
+        return false;
+    if (check->hint.version && keys->version == check->hint.version)
+        return true;
+    return check->log2_size && keys->log2_size == check->log2_size && keys->has_only_strings && !dict->values
+           && check->hint.place[-1] == check->key;
+}
+
+PyObject *entry_now(Check *check);
+
+/* The commonest kinds are compared in line. `running` is the frame whose event this is, or NULL for the innermost. */
+ALWAYS_INLINE bool check_holds(Check *check, PyObject *running)
+{
+    PyObject *holder = check->holder;
+    if (check->kind == ENTRY) {
+        const Dict *dict = (Dict *)holder;
+        if (dict->keys == check->shared_keys && dict->values)
+            return shared_value(dict, check->number) == check->expected;
+        return (is_still_in_place(check, dict) ? *check->hint.place : entry_now(check)) == check->expected;
+    }
+    /* Only a frame itself can rebind its variable, so the change is left for that frame's own next event. */
+    if (check->kind == VARIABLE)
+        return LIKELY(untagged(frame_slot(holder, check->number)) == check->expected)
+               || (running ? running : (PyObject *)PyEval_GetFrame()) != holder;
+    if (check->kind == INSTANCE)
+        return (PyObject *)Py_TYPE(holder) == check->class && managed_dict(holder) == check->expected;
+    return check_holds_slowly(check);
+}
 
 ALWAYS_INLINE bool checks_hold(const Vector *checks, PyObject *running)
 {

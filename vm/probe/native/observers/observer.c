@@ -9,6 +9,8 @@ enum { HAS_VECTORCALL = 1 << 11 };
 
 PyObject *event_names[OTHER_EVENT], *disable;
 PyTypeObject *frame_type;
+size_t innermost_frame_place;
+bool is_innermost_frame_indirect;
 
 static PyTypeObject *callback_type;
 static PyObject *filename_name;
@@ -147,6 +149,18 @@ int code_line_at(Code *code, int offset)
     return *line ? *line : (*line = PyCode_Addr2Line(code->object, offset));
 }
 
+static void find_innermost_frame(PyObject *frame)
+{
+    enum { C_FRAME_IN_3_12 = 7, SEARCHED_WORDS = 12 };
+    uintptr_t **state = (uintptr_t **)PyThreadState_Get();
+    is_innermost_frame_indirect = Py_Version >> 16 == 0x030C;
+    if (is_innermost_frame_indirect && *state[C_FRAME_IN_3_12] == (uintptr_t)frame_words(frame))
+        innermost_frame_place = C_FRAME_IN_3_12;
+    for (size_t place = SEARCHED_WORDS; !is_innermost_frame_indirect && place; place--)
+        if (state[place] == frame_words(frame))
+            innermost_frame_place = place;
+}
+
 int observers_init(void)
 {
     static const char *const NAMES[OTHER_EVENT] = {"call", "line", "return", "yield", "exception"};
@@ -165,6 +179,7 @@ int observers_init(void)
     if (!(filename_name = PyUnicode_InternFromString("co_filename")))
         return -1;
     frame_type = Py_TYPE((PyObject *)PyEval_GetFrame());
+    find_innermost_frame((PyObject *)PyEval_GetFrame());
     PyObject *monitoring = PySys_GetObject("monitoring");
     disable = monitoring ? PyObject_GetAttrString(monitoring, "DISABLE") : Py_NewRef(Py_None);
     return disable && (callback_type = (PyTypeObject *)PyType_FromSpec(&spec)) ? 0 : -1;

@@ -119,6 +119,19 @@ static inline PyObject *answer_to_call(Callback *callback, Lookup lookup)
     return lookup == FAILED ? NULL : Py_NewRef(lookup == FOUND ? (PyObject *)callback : Py_None);
 }
 
+/* The word of a thread's state that leads to its innermost frame, or zero. On 3.12 it does so through another pointer. */
+extern size_t innermost_frame_place;
+extern bool is_innermost_frame_indirect;
+
+/* As `frame_words`, for the innermost frame if none is given. Making a frame object for that would cost a call's time. */
+ALWAYS_INLINE uintptr_t *running_words(PyObject *frame)
+{
+    if (frame || UNLIKELY(!innermost_frame_place))
+        return frame || (frame = (PyObject *)PyEval_GetFrame()) ? frame_words(frame) : NULL;
+    uintptr_t *words = ((uintptr_t **)PyThreadState_Get())[innermost_frame_place];
+    return is_innermost_frame_indirect ? *(uintptr_t **)words : words;
+}
+
 /* As `threading.get_ident`. */
 static inline uintptr_t current_thread(void)
 {

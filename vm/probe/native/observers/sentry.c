@@ -22,10 +22,10 @@
 #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
 #endif
 
-enum { FIRST_RUNS = 3, SUSPECT_RUNS = 1 << 30, SHARE_OF_TIME = 10 };
+enum { FIRST_RUNS = 2, SUSPECT_RUNS = 1 << 30, SHARE_OF_TIME = 10, IDLE_EVENTS = 16 };
 typedef enum { ROUTINE, CAREFUL, NO_LOOK } Allowance;
 /* In nanoseconds. */
-static const int64_t ALLOWANCES[NO_LOOK] = {[ROUTINE] = 30000000, [CAREFUL] = 1000000000};
+static const int64_t ALLOWANCES[NO_LOOK] = {[ROUTINE] = 20000000, [CAREFUL] = 1000000000};
 
 /* With no code, the thread is outside the project. */
 typedef struct {
@@ -52,6 +52,8 @@ typedef struct {
     int64_t spent_until[NO_LOOK];
     /* How often the allowances have started afresh. */
     unsigned renewals;
+    /* Even reading the clock costs, so after a refusal this many events are refused without it. */
+    unsigned idle_events;
 } Sentry;
 
 static int64_t nanoseconds(clockid_t clock)
@@ -101,9 +103,9 @@ static int adopt_thread(Sentry *self, uintptr_t thread)
 }
 
 /* The innermost of the frame's callers that is the project's. */
-static inline Place caller_of(Sentry *self, PyObject *frame)
+static inline Place caller_of(Sentry *self, const uintptr_t *words)
 {
-    for (uintptr_t *words = frame_words(frame); (words = (uintptr_t *)words[layout.previous]);) {
+    while (words && (words = (uintptr_t *)words[layout.previous])) {
         PyObject *object = untagged(words[layout.code]);
         Code *code = self->observer.last_code;
         if ((code && code->object == object) || (object && (code = table_get(&self->observer.codes, (uintptr_t)object))))
@@ -141,8 +143,11 @@ static inline Allowance choose_allowance(Sentry *self, Event event, Place next)
     bool wants_care = is_careful(before) || is_careful(after) || !next.code;
     if (event == LINE && is_careful(after))
         after->runs++;
+    if (!wants_care && self->idle_events && self->idle_events--)
+        return NO_LOOK;
     int64_t now = nanoseconds(CLOCK_MONOTONIC_COARSE);
-    if (now >= self->spent_until[ROUTINE])
+    self->idle_events = now < self->spent_until[ROUTINE] ? IDLE_EVENTS : 0;
+    if (!self->idle_events)
         return ROUTINE;
     return wants_care && now >= self->spent_until[CAREFUL] ? CAREFUL : NO_LOOK;
 }
@@ -217,8 +222,9 @@ static int report(Sentry *self, PyObject *frame, Event event, uintptr_t thread)
 
 static inline bool is_watched(Sentry *self, PyObject *frame)
 {
+    const uintptr_t *words = Py_SIZE(self->frames) ? running_words(frame) : NULL;
     for (Py_ssize_t index = 0; index < Py_SIZE(self->frames); index++)
-        if (tuple_items(self->frames)[index] == frame)
+        if (frame_words(tuple_items(self->frames)[index]) == words)
             return true;
     return false;
 }
@@ -313,8 +319,7 @@ ALWAYS_INLINE PyObject *on_leave(Callback *callback, PyObject *const *arguments,
     Lookup lookup = has_arguments(count, 3) ? observer_find(&self->observer, arguments[0], NULL, &code) : FAILED;
     if (lookup != FOUND)
         return answer_without_code(lookup);
-    PyObject *frame = (PyObject *)PyEval_GetFrame();
-    return none_unless_failed(frame && look(self, frame, event, caller_of(self, frame)) < 0);
+    return none_unless_failed(look(self, NULL, event, caller_of(self, running_words(NULL))) < 0);
 }
 
 CALLBACK(on_return)
@@ -348,7 +353,7 @@ CALLBACK(trace)
     bool is_idle = event == CALL ? lookup == FOUND && frame_offset(frame) <= code->start
                                  : event == EXCEPTION && !is_watched(self, frame);
     if (lookup == FOUND && !is_idle) {
-        Place next = event == RETURN ? caller_of(self, frame) : (Place){code, code_line_at(code, frame_offset(frame))};
+        Place next = event == RETURN ? caller_of(self, frame_words(frame)) : (Place){code, code_line_at(code, frame_offset(frame))};
         lookup = look(self, frame, event, next) < 0 ? FAILED : FOUND;
     }
     return event == CALL ? answer_to_call(callback, lookup) : none_unless_failed(lookup == FAILED);
@@ -370,6 +375,9 @@ static PyObject *arm(Sentry *self, PyObject *arguments)
         has_bulk |= guard_is_large(guard);
         needs_rereading |= guard->needs_rereading;
     }
+    for (Py_ssize_t index = 0; index < Py_SIZE(frames); index++)
+        if (!Py_IS_TYPE(tuple_items(frames)[index], frame_type))
+            return PyErr_Format(PyExc_TypeError, "a sentry follows frames");
     PyObject *replaced = PyTuple_New(2);
     if (!replaced)
         return NULL;
@@ -394,6 +402,7 @@ static PyObject *know(Sentry *self, PyObject *frame)
 static PyObject *renew(Sentry *self, PyObject *unused)
 {
     self->spent_until[ROUTINE] = self->spent_until[CAREFUL] = 0;
+    self->idle_events = 0;
     self->renewals++;
     Py_RETURN_NONE;
 }
