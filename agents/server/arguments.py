@@ -36,7 +36,8 @@ class Launching(Arguments, kw_only=True):
 
 class Test(Launching, kw_only=True):
     timeout: Annotated[Timeout | None, doc("Seconds until one test counts as hanging (30)")] = None
-    history: Annotated[bool, doc("false: full speed, no last calls")] = True
+    history: Annotated[bool, doc("false: full speed, no suspects")] = True
+    rerun: Annotated[bool, doc("false: never run a failed test again")] = True
 
 
 class Program(Launching, kw_only=True):
@@ -59,7 +60,8 @@ class Debug(Run, kw_only=True):
     )
     evals: Annotated[Texts, doc("Expressions to evaluate at the stop")] = field(default_factory=list, name="eval")
     hits: Annotated[Annotated[int, Meta(ge=1, le=MOST_HITS)] | None, doc("Tabulate eval over this many hits")] = None
-    history: Annotated[bool, doc("false: full speed, no last changes")] = True
+    history: Annotated[bool, doc("false: full speed, no origin")] = True
+    full_history: Annotated[bool, doc("Record a long run throughout")] = False
 
 
 class Session(Arguments, kw_only=True):

@@ -26,13 +26,14 @@ _SNIPPET = "snippet.py"
 async def debug(host: Host, given: arguments.Debug) -> Answer:
     breaks = [parse_arguments(Break, text) for text in as_list(given.breaks)]
     with _launch_of(host, given) as launch:
-        question = Question({**launch, "break": breaks}, as_list(given.evals), given.hits, given.timeout, given.history)
+        choices = as_list(given.evals), given.hits, given.timeout, given.history, given.full_history
+        question = Question({**launch, "break": breaks}, *choices)
         document = await take_snapshot(host.open_private, question)
     return Answer(*fitted(document, reports.snapshot, given.format == "json", given.budget))
 
 
 async def test(host: Host, given: arguments.Test) -> Answer:
-    document = await run_tests(host.open_private, _surroundings(given), given.timeout, given.history)
+    document = await run_tests(host.open_private, _surroundings(given), given.timeout, given.history, given.rerun)
     return Answer(*fitted_tests(document, given.format == "json", given.budget), exit_status(document) != 0)
 
 

@@ -38,7 +38,7 @@ class Keep(StrEnum):
 def register(app: typer.Typer) -> None:
     app.command(cls=ProgramCommand)(record)
     trace = typer.Typer(help="Ask a recording, without running anything.", no_args_is_help=True, rich_markup_mode=None)
-    for command in (history, why, calls, summary, diff, export):
+    for command in (history, why, why_not, calls, summary, diff, export):
         trace.command()(command)
     app.add_typer(trace, name="trace")
 
@@ -105,7 +105,9 @@ def history(
 
 def why(
     file: TraceArgument,
-    expr: ExprArgument,
+    expr: Annotated[
+        str | None, typer.Argument(metavar="[EXPR]", help="A path such as `cart.items[0]`. Left out, what raised.")
+    ] = None,
     at: Annotated[
         int | None, typer.Option(metavar="POSITION", min=0, help="By default the uncaught exception, or the end.")
     ] = None,
@@ -114,8 +116,18 @@ def why(
     budget: BudgetOption = DEFAULT_BUDGET,
     json: JsonOption = False,
 ) -> None:
-    """Show the last change of a value, with its call stack."""
+    """Show a value's last change, and follow it back to its origin."""
     _ask(file, json, at, cmd="why", expr=expr, function=function, count=count, budget=budget)
+
+
+def why_not(
+    file: TraceArgument,
+    at: Annotated[str, typer.Argument(metavar="PLACE", help="`FILE:LINE`, `FILE:/text/` or a function.")],
+    budget: BudgetOption = DEFAULT_BUDGET,
+    json: JsonOption = False,
+) -> None:
+    """Say why a line did not run."""
+    _ask(file, json, cmd="why_not", at=at, budget=budget)
 
 
 def calls(

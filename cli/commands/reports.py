@@ -54,11 +54,15 @@ def snapshot(
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
     no_history: NoHistoryOption = False,
+    full_history: Annotated[
+        bool, typer.Option("--full-history", help="Record a long run throughout, and keep its end.")
+    ] = False,
     budget: BudgetOption = None,
 ) -> None:
     """Run to the first breakpoint, crash or timeout, report, and end the program."""
     options = {"python": python, "break": break_fields(breaks), "engine": engine, "sandbox": sandbox}
-    question = Question({**program_fields(program), **options}, evals or [], hits, timeout, not no_history)
+    launch = {**program_fields(program), **options}
+    question = Question(launch, evals or [], hits, timeout, not no_history, full_history)
     document = finish_report(partial(take_snapshot, open_link, question, [InputForwarder()]), json)
     print_answer(*fitted(document, reports.snapshot, json, budget), json)
 

@@ -1,4 +1,8 @@
-"""The last changes to the values on the failing line, from a recording that is made as the program runs."""
+"""What a snapshot learns from a recording that is made as the program runs.
+
+At a crash that is the chain of the operand at fault, and the last change to each value on the failing line. For a
+breakpoint that was never reached, it is why not.
+"""
 
 import keyword
 import os
@@ -6,18 +10,28 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
+
+from msgspec.structs import replace
 
 from langdebug.debugger.reports.following import Run
 from langdebug.debugger.reports.scene import focus_of
-from langdebug.protocol.replies.base import read
-from langdebug.protocol.replies.reports import LastChange
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.reports import LastChange, Scene
 from langdebug.protocol.replies.state import ProgramState
-from langdebug.protocol.wire import Json
+from langdebug.protocol.requests.recordings import RecordOptions, Why, WhyNot
+
+# How much of the run is recorded: nothing, its start within a budget, or all of it with only the end kept.
+History = Literal["none", "start", "end"]
 
 # The recording stops at this size or CPU time and the program runs on at full speed, which bounds what a long run pays.
-_MOST_TRACE_BYTES = 4 << 20
+_MOST_TRACE_BYTES = 8 << 20
 _MOST_TRACE_SECONDS = 2.0
+# Between a half and the whole of this is kept of a run that is recorded throughout.
+_KEPT_END_BYTES = 64 << 20
+_FULL_HISTORY_HINT = "`--full-history` (`full_history` in MCP) records throughout and keeps the end."
 _MOST_PATHS = 6
+_MOST_PLACES = 3
 # A built-in or a property has no changes to miss.
 _NOT_A_VALUE = ("no_such_name", "bad_path")
 _STRING_OR_COMMENT = re.compile(r"""(?<![\w])[rRbBuU]{0,2}(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|#.*""")
@@ -25,37 +39,59 @@ _PATH = re.compile(r"(?<![\w.])([^\W\d]\w*(?:\.[^\W\d]\w*)*)(\s*\(|=(?!=))?")
 
 
 @contextmanager
-def recording(launch: Json, is_wanted: bool) -> Iterator[Json]:
-    """The `launch` fields with `record` where that can be had. The trace is private, and deleted afterwards."""
-    is_python = launch.get("engine") in (None, "python") and (launch.get("program") or ".py").endswith(".py")
-    # A run with breakpoints is not expected to crash, and so need not pay for this.
-    if not is_wanted or not is_python or launch.get("sandbox") or launch.get("break"):
-        yield launch
+def recording(history: History) -> Iterator[RecordOptions | None]:
+    """The `record` field of `launch`. The trace is private, and deleted afterwards."""
+    if history == "none":
+        yield None
         return
     with tempfile.TemporaryDirectory(prefix="lang-snapshot-") as folder:
-        caps = {"max_bytes": _MOST_TRACE_BYTES, "max_seconds": _MOST_TRACE_SECONDS}
-        yield {**launch, "record": {"path": os.path.join(folder, "run.jsonl"), **caps}}
+        path = os.path.join(folder, "run.jsonl")
+        if history == "end":
+            yield RecordOptions(path=path, max_bytes=_KEPT_END_BYTES, keep="end")
+        else:
+            yield RecordOptions(path=path, max_bytes=_MOST_TRACE_BYTES, max_seconds=_MOST_TRACE_SECONDS)
 
 
-def take_recording_warnings(news: ProgramState) -> str | None:
+def take_recording_warnings(news: ProgramState, history: History) -> str | None:
     """Takes out the warnings that only our own recording gave rise to. Gives the reason, if it stopped early."""
     ours = ("recording_stopped", "tracing_lost", "untraced_thread")
     warnings, news.warnings = news.warnings, [row for row in news.warnings if row.kind not in ours]
-    return next((row.message for row in warnings if row.kind == "recording_stopped"), None)
+    reason = next((row.message for row in warnings if row.kind == "recording_stopped"), None)
+    return f"{reason} {_FULL_HISTORY_HINT}" if reason and history == "start" else reason
 
 
-async def last_changes(run: Run, state: ProgramState) -> tuple[list[LastChange], str | None]:
-    """The changes, and the reason if the recording cannot give some."""
-    focus, changes, problem = focus_of(state), [], None
+async def add_origin(run: Run, report: Scene) -> None:
+    """Adds `chain` and `changes` to the report of a crash, or `no_changes` with the reason that some are unknown."""
+    focus = focus_of(report)
     if focus is None:
-        return [], None
+        return
+    if answer := await run.ask(Why(frame=focus.frame)):
+        report.chain = answer.chain
+    changes = []
     for path in paths_in(focus.source or "")[:_MOST_PATHS]:
-        reply = await run.link.request({"cmd": "why", "expr": path, "frame": focus.frame})
-        if change := reply.get("change"):
-            changes.append(read({**change, "expr": path, "partial": "partial" in reply}, LastChange))
-        elif reply["type"] == "error" and reply["code"] not in _NOT_A_VALUE:
-            problem = problem or reply["message"]
-    return changes, problem
+        try:
+            answer = await run.link.ask(Why(expr=path, frame=focus.frame, chain=False))
+        except ProtocolError as error:
+            report.no_changes = report.no_changes or (None if error.code in _NOT_A_VALUE else error.message)
+            continue
+        if change := answer.change:
+            place = change.file, change.line, change.function
+            changes.append(
+                LastChange(path, change.value, *place, change.argument, change.uncertain, bool(answer.partial))
+            )
+    report.changes = changes
+
+
+async def add_unreached(run: Run, report: Scene, places: list[str]) -> None:
+    """Adds `not_run`, which says for each of these breakpoints why its line did not run."""
+    for at in places[:_MOST_PLACES]:
+        answer = await run.ask(WhyNot(at=at))
+        if answer is None or answer.ran:
+            continue
+        # Where the crash itself kept the line from running, the crash's own chain has the rest.
+        crash = report.chain[0].position if report.chain else -1
+        ends = [index for index, step in enumerate(answer.chain, 1) if step.kind == "raise" and step.position == crash]
+        report.not_run = [*report.not_run, replace(answer, chain=answer.chain[: ends[0]]) if ends else answer]
 
 
 def paths_in(source: str) -> list[str]:

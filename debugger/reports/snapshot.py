@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import trio
 
 from langdebug.debugger.clients.link import LinkOpener
-from langdebug.debugger.reports.changes import last_changes, recording, take_recording_warnings
+from langdebug.debugger.reports.changes import History, add_origin, add_unreached, recording, take_recording_warnings
 from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, open_run, time_limit
 from langdebug.debugger.reports.scene import describe_stop, evaluate
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.replies.base import to_line
-from langdebug.protocol.replies.reports import Hit
+from langdebug.protocol.replies.base import to_fields, to_line
+from langdebug.protocol.replies.reports import Hit, Scene
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.wire import Json
 
@@ -30,6 +30,8 @@ class Question:
     hits: int | None = None
     timeout: float | None = None
     history: bool = True
+    # Record throughout and keep the end, however long the run is.
+    full_history: bool = False
 
 
 async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[Chore] | None = None) -> Json:
@@ -37,19 +39,22 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
     if question.hits is not None and not question.launch.get("break"):
         raise ProtocolError("bad_request", "`hits` counts stops at breakpoints, and there are none.", "Set one too.")
     launch, seconds = time_limit({**question.launch, "test_calls": question.history}, question.timeout)
-    with recording(launch, question.history) as launch:
-        async with open_run(open_link, launch, chores) as run:
+    history = _history_for(question)
+    with recording(history) as record:
+        async with open_run(open_link, {**launch, "record": record and to_fields(record)}, chores) as run:
             state, hits = await _run_to_last_stop(run, question, seconds)
             # The output is read first, so that what an expression prints is not taken for the program's.
             news = await run.news()
             report = await describe_stop(run, state)
-            if "record" in launch:
-                stopped = take_recording_warnings(news)
-                # The summary of a recursion already says how its values went.
-                if state.reason == "exception" and not state.recursion:
-                    report.changes, report.no_changes = ([], stopped) if stopped else await last_changes(run, report)
-            elif question.history and launch.get("break") and state.reason == "exception":
-                report.no_changes = "A run with breakpoints is not recorded."
+            if record is not None:
+                places = (
+                    []
+                    if hits or state.reason == "breakpoint"
+                    else [str(each["at"]) for each in launch.get("break") or ()]
+                )
+                await _add_history(run, report, places, take_recording_warnings(news, history))
+            elif question.history and question.hits and state.reason == "exception":
+                report.no_changes = "A run that makes a table of hits is not recorded."
             if state.reason == "timeout":
                 mark_timeout(report, seconds)
             report.hits, report.evals, report.stdout = hits, {}, ""
@@ -62,6 +67,33 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
             add_news(report, news)
             add_news(report, run.take_notes())
     return to_line(report)
+
+
+def _history_for(question: Question) -> History:
+    """Recording must be asked for at the launch, before there is an engine to say whether it can."""
+    launch = question.launch
+    can_record = launch.get("engine") in (None, "python") and (launch.get("program") or ".py").endswith(".py")
+    can_record = can_record and not launch.get("sandbox")
+    if question.full_history and not (can_record and question.history):
+        message = "A full history needs a recording, which only a Python program outside the sandbox has."
+        message = message if question.history else "A full history and no history do not go together."
+        raise ProtocolError("bad_request", message, "Leave one of the options out.")
+    if question.full_history:
+        return "end"
+    # Each stop of a recorded run compares all that the program holds, which a table of many hits cannot afford.
+    return "start" if can_record and question.history and question.hits is None else "none"
+
+
+async def _add_history(run: Run, report: Scene, unreached: list[str], stopped: str | None) -> None:
+    """`stopped` says why the recording ended before the run did."""
+    # The summary of a recursion already says how its values went.
+    is_crash = report.reason == "exception" and not report.recursion
+    if stopped:
+        report.no_changes = stopped if is_crash or unreached else None
+        return
+    if is_crash:
+        await add_origin(run, report)
+    await add_unreached(run, report, unreached)
 
 
 async def _run_to_last_stop(run: Run, question: Question, seconds: float) -> tuple[ProgramState, list[Hit]]:

@@ -38,6 +38,7 @@ _TEXTS = {
     "stderr": (100, 15.0),
     "text": (100, 5.0),
     "source": (100, 5.0),
+    "note": (160, 5.0),
 }
 _OTHER_TEXTS = (40, 5.0)
 _WHOLE = frozenset(

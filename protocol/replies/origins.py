@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from langdebug.protocol.replies.base import Reply, Row
+from langdebug.protocol.replies.base import Row
 from langdebug.protocol.wire import doc
 
 StepKind = Literal[
@@ -18,6 +18,7 @@ StepKind = Literal[
     "yield",
     "branch",
     "exit",
+    "not_run",
     "not_called",
 ]
 EndKind = Literal["literal", "input", "default", "library", "unknown"]
@@ -43,15 +44,3 @@ class Step(Row, kw_only=True):
 
 
 Chain = Annotated[list[Step], doc("At most eight steps, from the question back to the origin.")]
-
-
-class NotRun(Reply, kw_only=True):
-    """Why a line did not run."""
-
-    file: Annotated[str, doc("The line's file.")]
-    line: Annotated[int, doc("The line that the place stands for.")]
-    source: Annotated[str, doc("Its text.")]
-    ran: Annotated[bool, doc("It did run after all. `position` is then the last time.")]
-    position: Annotated[int | None, doc("Where it ran last.")] = None
-    chain: Chain = []
-    incomplete: Annotated[str | None, doc("Why the trace is not the whole run, in which the line may have run.")] = None

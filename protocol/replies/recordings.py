@@ -55,13 +55,24 @@ class HistoryReply(RunAnswer, kw_only=True):
 
 
 class WhyReply(RunAnswer, kw_only=True):
-    """The last change of a value."""
+    """The last change of a value, and the chain back to its origin."""
 
     change: Annotated[ValueChange | None, doc("Null if none is recorded.")]
     message: Annotated[str | None, doc("Why there is none.")] = None
     chain: Chain = []
     earlier: Annotated[list[ValueChange], doc("With `count`, the changes before it, latest first.")] = []
     partial: Partial = None
+
+
+class NotRun(RunAnswer, kw_only=True):
+    """Why a line did not run."""
+
+    file: Annotated[str, doc("The line's file.")]
+    line: Annotated[int, doc("The line that the place stands for.")]
+    source: Annotated[str, doc("Its text.")]
+    ran: Annotated[bool, doc("It did run after all.")]
+    position: Annotated[int | None, doc("If so, where it ran last.")] = None
+    chain: Chain = []
 
 
 class LineRun(Row, kw_only=True):

@@ -7,6 +7,8 @@ from msgspec import UNSET
 from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Row
 from langdebug.protocol.replies.frames import Locals, Location
 from langdebug.protocol.replies.inspection import SourceLine
+from langdebug.protocol.replies.origins import Step
+from langdebug.protocol.replies.recordings import NotRun
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.wire import doc
 
@@ -53,6 +55,8 @@ class Scene(ProgramState):
     evals: Evals = UNSET
     eval_errors: EvalErrors = {}
     hits: Annotated[list[Hit], doc("With `hits`: each stop at a breakpoint.")] = []
+    chain: Annotated[list[Step], doc("At a crash: the steps from the operand at fault back to its origin.")] = []
     changes: Annotated[list[LastChange], doc("At a crash: the last changes to the values on the line.")] = []
-    no_changes: Annotated[str | None, doc("Why those are not known.")] = None
+    no_changes: Annotated[str | None, doc("Why the recording could not give those, or `not_run`.")] = None
+    not_run: Annotated[list[NotRun], doc("For breakpoints that were never reached: why not.")] = []
     timeout: Annotated[float | None, doc("The seconds after which it was still running.")] = None

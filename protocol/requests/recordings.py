@@ -9,6 +9,7 @@ from langdebug.protocol.replies.recordings import (
     DiffReply,
     ExportReply,
     HistoryReply,
+    NotRun,
     SummaryReply,
     WhyReply,
 )
@@ -85,10 +86,11 @@ class History(Paged, kw_only=True):
 
 
 class Why(Paged, kw_only=True):
-    """Give the last change of a value before the current position, with its call stack.
+    """Follow a value back to its origin, and give its last change.
 
-    Gives `change`: a row as in `history`, with `old`, `source`, `call_stack` and `after`, the first position that has
-    the new value. With `count`, the changes before it are `earlier`.
+    Gives `chain`, the steps back to a literal, an input, a default or a library call, and `change`: a row as in
+    `history`, with `old`, `source`, `call_stack` and `after`, the first position that has the new value. With `count`,
+    the changes before it are `earlier`. With no `expr`, it follows the operand at fault in the last exception.
     """
 
     cmd = "why"
@@ -97,8 +99,25 @@ class Why(Paged, kw_only=True):
     statuses = STILL
     example = "why total"
 
-    expr: Annotated[Text, doc("A path through stored values.")]
+    expr: Annotated[Text | None, doc("A path through stored values.")] = None
     function: Annotated[Text | None, doc("The function whose local it is, in whichever call set it last.")] = None
+    chain: Annotated[bool, doc("False gives only the last change.")] = True
+
+
+class WhyNot(Request, kw_only=True):
+    """Say why a line has not run.
+
+    Gives `ran`, and if that is false a `chain`. It starts at the branch that turned away, the `return` or exception
+    that came first, or the callers of a function that never ran, and goes on to the origin of the value behind that.
+    """
+
+    cmd = "why_not"
+    reply = NotRun
+    positional = ("at",)
+    statuses = STILL
+    example = "why_not app.py:12"
+
+    at: Annotated[Text | Positive, doc("A place as for `break`, or a line of the current file.")]
 
 
 class Calls(Paged, kw_only=True):

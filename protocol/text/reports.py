@@ -7,7 +7,7 @@ from msgspec import UNSET
 from langdebug.protocol.replies.frames import Frame
 from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.reports import Hit, LastChange, Scene
-from langdebug.protocol.text import stacks, states
+from langdebug.protocol.text import origins, stacks, states
 from langdebug.protocol.text.parts import assignments, more, place, rows, section, words
 from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.results.inspection import listing
@@ -62,10 +62,20 @@ def scene(report: Scene, label: str | None, note: str | None = None, names_test:
     if len(report.threads or ()) == 1:  # The stack has said it all.
         report.threads = []
     yield from stacks.waiters(report)
-    yield from section("last changes", map(_change, report.changes), more(report.cut, "changes"))
-    if report.no_changes:
-        yield one_line(f"unknown changes: {report.no_changes}")
+    yield from _history(report)
     yield from states.news(report)
+
+
+def _history(report: Scene) -> Iterator[str]:
+    """What the recording told. The last changes stand in for a chain that could not leave the failing line."""
+    has_listed_it = bool(report.chain) and (report.chain[0].file, report.chain[0].line) == (report.file, report.line)
+    yield from section("origin", origins.chain_lines(report.chain, has_listed_it), more(report.cut, "chain", "steps"))
+    missing_changes = more(report.cut, "changes")
+    if not report.chain or (len(report.chain) == 1 and report.chain[0].end == "unknown"):
+        yield from section("last changes", map(_change, report.changes), missing_changes)
+        if report.no_changes:
+            yield one_line(f"unknown changes: {report.no_changes}")
+    yield from rows(report.not_run, origins.not_run)
 
 
 def _frames(report: Scene) -> list[Frame]:

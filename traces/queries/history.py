@@ -7,9 +7,12 @@ from msgspec.structs import replace
 
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import parse_place
+from langdebug.protocol.replies.origins import Step
 from langdebug.protocol.replies.recordings import HistoryReply, WhyReply
 from langdebug.protocol.requests.base import Reading
 from langdebug.protocol.requests.recordings import History, Why
+from langdebug.traces.format.records import Raise, Uncaught
+from langdebug.traces.origins.questions import origin_of_exception, origin_of_value
 from langdebug.traces.queries.changes import Change, Follower, Target
 from langdebug.traces.queries.folding import LoopFolder
 from langdebug.traces.replay.cursor import Cursor
@@ -86,7 +89,9 @@ def history(cursor: Cursor, request: History) -> HistoryReply:
 
 
 def why(cursor: Cursor, request: Why) -> WhyReply:
-    """The last change of a value before the current position."""
+    """The last change of a value before the current position, and the chain back to its origin."""
+    if request.expr is None:
+        return WhyReply(change=None, chain=_chain_of_exception(cursor, request))
     target = target_of(cursor, request, request.expr, request.function)
     _require_recorded(cursor, target)
     changes = Follower(cursor.trace, target).changes_before(cursor.horizon)
@@ -101,7 +106,28 @@ def why(cursor: Cursor, request: Why) -> WhyReply:
     if isinstance(value, Object) and is_only_summarised(value) and not value.view.state.process.is_write_log:
         last.uncertain = last.uncertain or _SUMMARISED
     earlier = [each.row(limit) for each in found[1:]]
-    return WhyReply(change=last, earlier=earlier, partial=None if found[0].is_whole else _PARTIAL)
+    chain = _chain_of_value(cursor, request, found[0]) if request.chain else []
+    return WhyReply(change=last, chain=chain, earlier=earlier, partial=None if found[0].is_whole else _PARTIAL)
+
+
+def _chain_of_value(cursor: Cursor, request: Why, change: Change) -> list[Step]:
+    """It starts from here if the value is still to be had, and otherwise from just after its change."""
+    target, moment = change.target, cursor.moment
+    frame = moment.state.frames.get(target.frame or -1) if target.codes else moment.frame
+    position = moment.position
+    if frame is None or request.start or change.after > position or change.after < moment.process.start:
+        frame, position = change.owner or change.author.frame or frame, change.after
+    module = None if target.codes else target.module
+    room = value_limit(request.budget)
+    return [] if frame is None else origin_of_value(cursor.trace, frame, position, target.tree, room, module)
+
+
+def _chain_of_exception(cursor: Cursor, request: Why) -> list[Step]:
+    moment = cursor.moment
+    frames = [level.frame for level in moment.stack(request)[request.frame :] if level.frame is not None]
+    is_frames_own = request.frame or isinstance(moment.record, Uncaught | Raise)
+    frame = frames[0] if frames and is_frames_own else None
+    return origin_of_exception(cursor.trace, frame, moment.position, value_limit(request.budget))
 
 
 def _require_recorded(cursor: Cursor, target: Target) -> None:

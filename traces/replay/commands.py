@@ -11,12 +11,13 @@ from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.places import Place, parse_place
 from langdebug.protocol.replies.base import Reply
 from langdebug.protocol.replies.frames import Location
-from langdebug.protocol.replies.recordings import DiffReply, ExportReply, RunAnswer
+from langdebug.protocol.replies.recordings import DiffReply, ExportReply, NotRun, RunAnswer
 from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
-from langdebug.protocol.requests.recordings import Diff, Export, Goto, ReverseContinue, StepBack
+from langdebug.protocol.requests.recordings import Diff, Export, Goto, ReverseContinue, StepBack, WhyNot
 from langdebug.protocol.requests.running import Continue, StepOp, Until
 from langdebug.protocol.requests.stopping import Break, Watch
+from langdebug.traces.origins.questions import why_not_run
 from langdebug.traces.queries.call_tree import summary
 from langdebug.traces.queries.calls import calls
 from langdebug.traces.queries.changes import Target, text_of
@@ -28,6 +29,7 @@ from langdebug.traces.replay.stops import UNTIL, WATCH_LIMIT, Stop
 from langdebug.traces.store.opening import open_trace
 from langdebug.traces.store.trace import Interrupted, Trace
 from langdebug.traces.values.evaluation import names_in, parse
+from langdebug.traces.values.formatting import value_limit
 
 
 class Replay:
@@ -42,6 +44,7 @@ class Replay:
         self.answers: dict[str, Callable[[Any], Reply]] = {
             **{name: getattr(inspector, name) for name in vars(Inspector) if not name.startswith("_")},
             **{each.__name__: partial(each, cursor) for each in (history, why, calls, summary)},
+            "why_not": self._why_not,
             "diff": self._diff,
             "export": self._export,
         }
@@ -117,6 +120,12 @@ class Replay:
             binding = Binding(verified=True, value=None, message=f"{error.message} It stops when it gets a value.")
         self.cursor.stops.add_watch(number, request, target)
         return binding
+
+    def _why_not(self, request: WhyNot) -> NotRun:
+        sites, limit = self.locate(request.at), value_limit(request.budget)
+        answers = [why_not_run(self.trace, self.cursor.horizon, each.source, each.line, limit) for each in sites]
+        # A name may stand for several functions, and a breakpoint on it would have stopped in any of them.
+        return max(answers, key=lambda answer: answer.ran)
 
     def _diff(self, request: Diff) -> DiffReply:
         from langdebug.traces.queries.difference import first_difference

@@ -9,12 +9,13 @@ from langdebug.protocol.replies.recordings import (
     ExportReply,
     HistoryReply,
     LineRun,
+    NotRun,
     RecordedCall,
     SummaryReply,
     ValueChange,
     WhyReply,
 )
-from langdebug.protocol.text import stacks
+from langdebug.protocol.text import origins, stacks
 from langdebug.protocol.text.generic import block, chosen, inline
 from langdebug.protocol.text.parts import INDENT, assignments, count, indented, more, place, rows, section, words
 from langdebug.protocol.text.renderer import shows
@@ -51,8 +52,14 @@ def _why(reply: WhyReply) -> Iterator[str]:
         yield from _change(reply.change)
     if reply.message:
         yield one_line(reply.message)
+    yield from section("origin", origins.chain_lines(reply.chain), more(reply.cut, "chain", "steps"))
     yield from section("earlier", rows(reply.earlier, _change), more(reply.cut, "earlier", "changes"))
     yield from block(chosen(reply, "partial", "incomplete"), reply.cut)
+
+
+@shows(NotRun)
+def _why_not(reply: NotRun) -> Iterator[str]:
+    return origins.not_run(reply)
 
 
 def _line(row: LineRun) -> Iterator[str]:

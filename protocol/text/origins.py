@@ -1,0 +1,49 @@
+"""Chains as text. A step reads as a sentence: this name had this value, because of this line."""
+
+from collections.abc import Iterator, Sequence
+
+from langdebug.protocol.replies.origins import Step
+from langdebug.protocol.replies.recordings import NotRun
+from langdebug.protocol.text.parts import count, indented, more, section, words
+
+_ENDS = {
+    "literal": "a literal",
+    "input": "an input",
+    "default": "a default",
+    "library": "a library call",
+    "unknown": "cannot go further",
+}
+_TITLES = {"raise": "raised", "exit": "left", "not_run": "not run", "not_called": "not called"}
+
+
+def chain_lines(steps: Sequence[Step], hides_first_source: bool = False) -> Iterator[str]:
+    """`hides_first_source` is for a report that has just listed the first step's line."""
+    for number, step in enumerate(steps):
+        if step.skipped:
+            yield f"… {count(step.skipped, 'more step')}"
+        where = f"at {step.file}:{step.line} in {step.function}"
+        source = None if hides_first_source and not number else step.source
+        end = step.end and f"[{_ENDS[step.end]}]"
+        yield words(_subject(step), words(where, source, between=": "), not step.note and end, between="  ")
+        told = steps[number + 1] if number + 1 < len(steps) else step
+        values = [f"{name} = {text}" for name, text in step.values.items() if (name, text) != (told.expr, told.value)]
+        note = step.note and words(end, step.note)
+        details = words(words(*values, step.when and f"as {step.when}", between="; "), note, between="  ")
+        yield from indented(filter(None, [details]))
+
+
+def _subject(step: Step) -> str:
+    if step.expr is None:
+        return _TITLES.get(step.kind, step.kind)
+    if step.value is None:
+        return f"{step.expr} (not recorded)"
+    is_condition = step.kind in ("branch", "raise") and step.value in ("True", "False")
+    return f"{step.expr} {'was' if is_condition else '='} {step.value}"
+
+
+def not_run(reply: NotRun) -> Iterator[str]:
+    outcome = f"ran, last at position {reply.position}" if reply.ran else "did not run"
+    yield words(f"{reply.file}:{reply.line} {outcome}:", reply.source)
+    yield from section("because", chain_lines(reply.chain), more(reply.cut, "chain", "steps"))
+    if reply.incomplete:
+        yield words("incomplete:", reply.incomplete)

@@ -1,0 +1,94 @@
+"""The three questions that a chain answers: about a value, about an exception, and about a line that did not run."""
+
+import ast
+from functools import partial
+
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.origins import Step
+from langdebug.protocol.replies.recordings import NotRun
+from langdebug.traces.format.records import Raise, Record
+from langdebug.traces.origins.chain import chain_from
+from langdebug.traces.origins.control import follow_exception
+from langdebug.traces.origins.faults import last_raise
+from langdebug.traces.origins.moves.gaps import gap_in
+from langdebug.traces.origins.moves.trail import Lead, Trail
+from langdebug.traces.origins.not_run import Site, follow_not_run, last_run
+from langdebug.traces.origins.reading.execution import Execution
+from langdebug.traces.origins.reading.syntax import Statement, lines_of
+from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
+from langdebug.traces.store.catalogue import RecordedSource
+from langdebug.traces.store.keys import event_key
+from langdebug.traces.store.state import Frame, State
+from langdebug.traces.store.trace import Trace
+
+# Python raises these in the ordinary course of things.
+_NO_FAILURES = ("StopIteration", "StopAsyncIteration", "GeneratorExit", "SystemExit")
+
+
+def origin_of_value(
+    trace: Trace, frame: Frame, position: int, tree: ast.expr, room: int, module: str | None = None
+) -> list[Step]:
+    """The chain of an expression as the frame would read it at this position, or as a module's globals would."""
+    if not frame.code.process.has_lines:
+        return []
+    trail = Trail(Timeline(trace, position))
+
+    def begin() -> Lead:
+        run = Execution.of_question(trail.timeline, frame, position, tree, module)
+        value = run.value(tree)
+        lead = Lead(run, tree, value, changes="objects", follows_gap=gap_in(value) is not None)
+        trail.hop("use", lead, run, None)
+        return lead
+
+    return chain_from(trail, begin, room)
+
+
+def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: int) -> list[Step]:
+    """The chain of the operand at fault in the frame's last exception or, with no frame, in the last of any."""
+    trail = Trail(Timeline(trace, position))
+    try:
+        event = _last_failure(trace, position) if frame is None else last_raise(trail.timeline, frame, position)
+    except Untraceable:
+        event = None
+    if event is None:
+        hint = "Name a value, as in `why total`."
+        raise ProtocolError("not_recorded", "No exception is recorded before this position.", hint)
+    return (
+        chain_from(trail, partial(follow_exception, trail, event), room) if event.frame.code.process.has_lines else []
+    )
+
+
+def _last_failure(trace: Trace, position: int) -> Event | None:
+    def is_failure(state: State, record: Record) -> bool:
+        return isinstance(record, Raise) and record.exception.type not in _NO_FAILURES
+
+    found = trace.last_before(position + 1, is_failure, lambda: [event_key(Raise)])
+    if found is None:
+        return None
+    record, frame = trace.record(found), trace.state_at(found).frame
+    assert isinstance(record, Raise) and frame is not None
+    return Event(found, record, frame)
+
+
+def why_not_run(trace: Trace, horizon: int, source: RecordedSource, line: int, room: int) -> NotRun:
+    """Whether a line ran up to the position `horizon`, and if not, the chain of what kept it from running."""
+    timeline = Timeline(trace, horizon)
+    if not trace.catalogue.root.has_lines:
+        raise ProtocolError("not_recorded", "The recording has no lines.", "Record with `--level line`.")
+    try:
+        outline = timeline.outline(source)
+        statements = (each for each in ast.walk(outline.tree) if isinstance(each, Statement))
+        holding = [each for each in statements if lines_of(each)[0] <= line <= lines_of(each)[1]]
+        if not holding:
+            raise Untraceable(f"No statement is on line {line} of {source.file}.")
+        site = Site(source, outline, holding[0])
+        ran = last_run(timeline, site)
+    except Untraceable as problem:
+        raise ProtocolError("not_recorded", str(problem), "Set a breakpoint on the branches before it.") from None
+    reply = NotRun(file=source.file, line=line, source=site.place.source, ran=ran is not None)
+    if ran is not None:
+        reply.position = ran.position
+    else:
+        trail = Trail(timeline)
+        reply.chain = chain_from(trail, partial(follow_not_run, trail, site), room)
+    return reply
