@@ -26,7 +26,7 @@ from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
 
 _BACKWARDS = ("step_back", "reverse_continue", "goto")
-_QUERIES = ("history", "why", "why_not", "calls", "summary", "diff", "export")
+_QUERIES = ("history", "why", "why_raised", "why_not", "calls", "summary", "diff", "export")
 _LIVE_ONLY = ("input", "detach")
 
 

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, field
 
 from langdebug.debugger.reports.snapshot import MOST_HITS
+from langdebug.debugger.reports.testing import GREATEST_SEED, MOST_REPEATS
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.base import MAX_SECONDS, Text, doc
 from langdebug.protocol.wire import MAX_BUDGET, MIN_BUDGET, Json
@@ -38,6 +39,9 @@ class Test(Launching, kw_only=True):
     timeout: Annotated[Timeout | None, doc("Seconds until one test counts as hanging (30)")] = None
     history: Annotated[bool, doc("false: full speed, no suspects")] = True
     rerun: Annotated[bool, doc("false: never run a failed test again")] = True
+    rerun_seconds: Annotated[Timeout | None, doc("Time to find a polluting test")] = None
+    repeat: Annotated[Annotated[int, Meta(ge=2, le=MOST_REPEATS)] | None, doc("Runs, to find flaky tests")] = None
+    repeat_seed: Annotated[Annotated[int, Meta(ge=0, le=GREATEST_SEED)] | None, doc("A seed that repeat gave")] = None
 
 
 class Program(Launching, kw_only=True):

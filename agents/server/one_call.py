@@ -10,7 +10,7 @@ from langdebug.agents.server.arguments import as_list
 from langdebug.agents.server.host import Answer, Host
 from langdebug.debugger.reports.running import run_program
 from langdebug.debugger.reports.snapshot import Question, take_snapshot
-from langdebug.debugger.reports.testing import exit_status, fitted_tests, run_tests
+from langdebug.debugger.reports.testing import Inquiry, exit_status, fitted_tests, run_tests
 from langdebug.debugger.reports.trimming import fitted
 from langdebug.debugger.system.interpreter import find_interpreter
 from langdebug.protocol.errors import ProtocolError
@@ -33,7 +33,10 @@ async def debug(host: Host, given: arguments.Debug) -> Answer:
 
 
 async def test(host: Host, given: arguments.Test) -> Answer:
-    document = await run_tests(host.open_private, _surroundings(given), given.timeout, given.history, given.rerun)
+    inquiry = Inquiry(given.rerun_seconds, given.repeat, given.repeat_seed)
+    document = await run_tests(
+        host.open_private, _surroundings(given), given.timeout, given.history, given.rerun, inquiry
+    )
     return Answer(*fitted_tests(document, given.format == "json", given.budget), exit_status(document) != 0)
 
 

@@ -17,6 +17,9 @@ _SIZE_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 TraceArgument = Annotated[str, typer.Argument(metavar="FILE", help="A trace that `lang record` wrote.")]
 ExprArgument = Annotated[str, typer.Argument(metavar="EXPR", help="A path through stored values: `cart.items[0]`.")]
+PositionOption = Annotated[
+    int | None, typer.Option(metavar="POSITION", min=0, help="By default the uncaught exception, or the end.")
+]
 FunctionOption = Annotated[str | None, typer.Option(metavar="NAME", help="The function whose local it is.")]
 BudgetOption = Annotated[int, typer.Option(metavar="BYTES", help="The most bytes in the answer.")]
 StartOption = Annotated[int, typer.Option(metavar="N", help="How many rows to skip.")]
@@ -38,7 +41,7 @@ class Keep(StrEnum):
 def register(app: typer.Typer) -> None:
     app.command(cls=ProgramCommand)(record)
     trace = typer.Typer(help="Ask a recording, without running anything.", no_args_is_help=True, rich_markup_mode=None)
-    for command in (history, why, why_not, calls, summary, diff, export):
+    for command in (history, why, why_raised, why_not, calls, summary, diff, export):
         trace.command()(command)
     app.add_typer(trace, name="trace")
 
@@ -105,12 +108,8 @@ def history(
 
 def why(
     file: TraceArgument,
-    expr: Annotated[
-        str | None, typer.Argument(metavar="[EXPR]", help="A path such as `cart.items[0]`. Left out, what raised.")
-    ] = None,
-    at: Annotated[
-        int | None, typer.Option(metavar="POSITION", min=0, help="By default the uncaught exception, or the end.")
-    ] = None,
+    expr: ExprArgument,
+    at: PositionOption = None,
     function: FunctionOption = None,
     count: CountOption = None,
     budget: BudgetOption = DEFAULT_BUDGET,
@@ -118,6 +117,13 @@ def why(
 ) -> None:
     """Show a value's last change, and follow it back to its origin."""
     _ask(file, json, at, cmd="why", expr=expr, function=function, count=count, budget=budget)
+
+
+def why_raised(
+    file: TraceArgument, at: PositionOption = None, budget: BudgetOption = DEFAULT_BUDGET, json: JsonOption = False
+) -> None:
+    """Follow the operand at fault in the last exception back to its origin."""
+    _ask(file, json, at, cmd="why_raised", budget=budget)
 
 
 def why_not(

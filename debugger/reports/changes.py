@@ -19,7 +19,7 @@ from langdebug.debugger.reports.scene import focus_of
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.reports import LastChange, Scene
 from langdebug.protocol.replies.state import ProgramState
-from langdebug.protocol.requests.recordings import RecordOptions, Why, WhyNot
+from langdebug.protocol.requests.recordings import RecordOptions, Why, WhyNot, WhyRaised
 
 # How much of the run is recorded: nothing, its start within a budget, or all of it with only the end kept.
 History = Literal["none", "start", "end"]
@@ -65,8 +65,8 @@ async def add_origin(run: Run, report: Scene) -> None:
     focus = focus_of(report)
     if focus is None:
         return
-    if answer := await run.ask(Why(frame=focus.frame)):
-        report.chain = answer.chain
+    if origin := await run.ask(WhyRaised(frame=focus.frame)):
+        report.chain = origin.chain
     changes = []
     for path in paths_in(focus.source or "")[:_MOST_PATHS]:
         try:

@@ -64,6 +64,13 @@ class WhyReply(RunAnswer, kw_only=True):
     partial: Partial = None
 
 
+class FaultOrigin(RunAnswer, kw_only=True):
+    """Where the value came from that made an operation raise."""
+
+    exception: Annotated[str | None, doc("Its type and message. Null if none is recorded before this position.")]
+    chain: Chain = []
+
+
 class NotRun(RunAnswer, kw_only=True):
     """Why a line did not run."""
 

@@ -8,6 +8,7 @@ from langdebug.protocol.replies.recordings import (
     CallsReply,
     DiffReply,
     ExportReply,
+    FaultOrigin,
     HistoryReply,
     NotRun,
     SummaryReply,
@@ -18,6 +19,7 @@ from langdebug.protocol.requests.base import (
     Index,
     Paged,
     Positive,
+    Reading,
     Request,
     Resume,
     Seconds,
@@ -90,7 +92,7 @@ class Why(Paged, kw_only=True):
 
     Gives `chain`, the steps back to a literal, an input, a default or a library call, and `change`: a row as in
     `history`, with `old`, `source`, `call_stack` and `after`, the first position that has the new value. With `count`,
-    the changes before it are `earlier`. With no `expr`, it follows the operand at fault in the last exception.
+    the changes before it are `earlier`.
     """
 
     cmd = "why"
@@ -99,9 +101,21 @@ class Why(Paged, kw_only=True):
     statuses = STILL
     example = "why total"
 
-    expr: Annotated[Text | None, doc("A path through stored values.")] = None
+    expr: Annotated[Text, doc("A path through stored values.")]
     function: Annotated[Text | None, doc("The function whose local it is, in whichever call set it last.")] = None
     chain: Annotated[bool, doc("False gives only the last change.")] = True
+
+
+class WhyRaised(Reading, kw_only=True):
+    """Follow the operand at fault in an exception back to its origin.
+
+    The exception is the one that the program stands at, or else the last that was raised. With `frame`, it is the last
+    of that frame. Gives a `chain`, as `why` does.
+    """
+
+    cmd = "why_raised"
+    reply = FaultOrigin
+    statuses = STILL
 
 
 class WhyNot(Request, kw_only=True):

@@ -27,7 +27,7 @@ def test_each_kind_of_crash_is_followed_to_its_origin(agent, tmp_path, version, 
     replay(agent, tmp_path, {"at": "caught"})
     wrong = {}
     for case in re.findall(r"^def case_(\w+)", CASES, re.M):
-        chain, marks = agent("why", frame=1)["chain"], marks_of(case)
+        chain, marks = agent("why_raised", frame=1)["chain"], marks_of(case)
         ends = [(line, end) for line, end in marks.items() if end]
         is_right = [(chain[-1]["line"], chain[-1]["end"])] == ends and marks.keys() <= {step["line"] for step in chain}
         if not is_right or len(chain) > 8 or chain[0]["kind"] != "raise":

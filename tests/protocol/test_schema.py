@@ -42,7 +42,16 @@ LOOKING = (
     *("dump globals", "dump globals since=last", "dump symbols", "dump modules count=3", "breakpoints"),
     "sessions capabilities=true",
 )
-ASKING = ("history gross", "why gross", "why_not app.py:13", "calls total lines=true", "summary", "step_back", "goto 5")
+ASKING = (
+    "history gross",
+    "why gross",
+    "why_not app.py:13",
+    "why_raised",
+    "calls total lines=true",
+    "summary",
+    "step_back",
+    "goto 5",
+)
 SCRIPTS = {
     "live": (
         *("launch app.py record=run.jsonl hold=true", "break total", "break unused", "break app.py:16 log {PRICES}"),

@@ -5,7 +5,7 @@ from functools import partial
 
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.origins import Step
-from langdebug.protocol.replies.recordings import NotRun
+from langdebug.protocol.replies.recordings import FaultOrigin, NotRun
 from langdebug.traces.format.records import Raise, Record
 from langdebug.traces.origins.chain import chain_from
 from langdebug.traces.origins.control import follow_exception
@@ -43,19 +43,20 @@ def origin_of_value(
     return chain_from(trail, begin, room)
 
 
-def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: int) -> list[Step]:
+def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: int) -> FaultOrigin:
     """The chain of the operand at fault in the frame's last exception or, with no frame, in the last of any."""
     trail = Trail(Timeline(trace, position))
     try:
         event = _last_failure(trace, position) if frame is None else last_raise(trail.timeline, frame, position)
-    except Untraceable:
-        event = None
-    if event is None:
-        hint = "Name a value, as in `why total`."
-        raise ProtocolError("not_recorded", "No exception is recorded before this position.", hint)
-    return (
+    except Untraceable as problem:
+        raise ProtocolError("not_recorded", str(problem), "Go to the exception with `catch raised`.") from None
+    if event is None or not isinstance(event.record, Raise):
+        return FaultOrigin(exception=None)
+    raised = event.record.exception
+    chain = (
         chain_from(trail, partial(follow_exception, trail, event), room) if event.frame.code.process.has_lines else []
     )
+    return FaultOrigin(exception=": ".join(filter(None, (raised.type, raised.message))), chain=chain)
 
 
 def _last_failure(trace: Trace, position: int) -> Event | None:

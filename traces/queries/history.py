@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import parse_place
 from langdebug.protocol.replies.origins import Step
-from langdebug.protocol.replies.recordings import HistoryReply, WhyReply
+from langdebug.protocol.replies.recordings import FaultOrigin, HistoryReply, WhyReply
 from langdebug.protocol.requests.base import Reading
-from langdebug.protocol.requests.recordings import History, Why
+from langdebug.protocol.requests.recordings import History, Why, WhyRaised
 from langdebug.traces.format.records import Raise, Uncaught
 from langdebug.traces.origins.questions import origin_of_exception, origin_of_value
 from langdebug.traces.queries.changes import Change, Follower, Target
@@ -90,8 +90,6 @@ def history(cursor: Cursor, request: History) -> HistoryReply:
 
 def why(cursor: Cursor, request: Why) -> WhyReply:
     """The last change of a value before the current position, and the chain back to its origin."""
-    if request.expr is None:
-        return WhyReply(change=None, chain=_chain_of_exception(cursor, request))
     target = target_of(cursor, request, request.expr, request.function)
     _require_recorded(cursor, target)
     changes = Follower(cursor.trace, target).changes_before(cursor.horizon)
@@ -122,7 +120,8 @@ def _chain_of_value(cursor: Cursor, request: Why, change: Change) -> list[Step]:
     return [] if frame is None else origin_of_value(cursor.trace, frame, position, target.tree, room, module)
 
 
-def _chain_of_exception(cursor: Cursor, request: Why) -> list[Step]:
+def why_raised(cursor: Cursor, request: WhyRaised) -> FaultOrigin:
+    """The chain of the operand at fault in the exception that the cursor stands at, or else in the last one."""
     moment = cursor.moment
     frames = [level.frame for level in moment.stack(request)[request.frame :] if level.frame is not None]
     is_frames_own = request.frame or isinstance(moment.record, Uncaught | Raise)

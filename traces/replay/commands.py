@@ -21,7 +21,7 @@ from langdebug.traces.origins.questions import why_not_run
 from langdebug.traces.queries.call_tree import summary
 from langdebug.traces.queries.calls import calls
 from langdebug.traces.queries.changes import Target, text_of
-from langdebug.traces.queries.history import history, why
+from langdebug.traces.queries.history import history, why, why_raised
 from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.replay.inspection import Inspector
 from langdebug.traces.replay.places import Site
@@ -43,7 +43,7 @@ class Replay:
         # By command: what answers it.
         self.answers: dict[str, Callable[[Any], Reply]] = {
             **{name: getattr(inspector, name) for name in vars(Inspector) if not name.startswith("_")},
-            **{each.__name__: partial(each, cursor) for each in (history, why, calls, summary)},
+            **{each.__name__: partial(each, cursor) for each in (history, why, why_raised, calls, summary)},
             "why_not": self._why_not,
             "diff": self._diff,
             "export": self._export,

@@ -7,6 +7,7 @@ from langdebug.protocol.replies.recordings import (
     DifferenceSide,
     DiffReply,
     ExportReply,
+    FaultOrigin,
     HistoryReply,
     LineRun,
     NotRun,
@@ -55,6 +56,13 @@ def _why(reply: WhyReply) -> Iterator[str]:
     yield from section("origin", origins.chain_lines(reply.chain), more(reply.cut, "chain", "steps"))
     yield from section("earlier", rows(reply.earlier, _change), more(reply.cut, "earlier", "changes"))
     yield from block(chosen(reply, "partial", "incomplete"), reply.cut)
+
+
+@shows(FaultOrigin)
+def _why_raised(reply: FaultOrigin) -> Iterator[str]:
+    yield one_line(reply.exception or "No exception is recorded before this position.")
+    yield from section("origin", origins.chain_lines(reply.chain), more(reply.cut, "chain", "steps"))
+    yield from block(chosen(reply, "incomplete"), reply.cut)
 
 
 @shows(NotRun)
