@@ -49,6 +49,9 @@ class Subscription(ABC):
     def rearm(self, codes: Iterable[CodeType]) -> None:  # noqa: B027
         """From 3.12: makes the places fire again that this subscriber has muted in these code objects."""
 
+    def rearm_local(self, codes: Iterable[CodeType]) -> None:  # noqa: B027
+        """As `rearm`, and far cheaper, but not for the events that are wanted in all code."""
+
     def follow(self, frame: FrameType, local: TraceFunction) -> None:  # noqa: B027
         """Before 3.12: sends the events of a frame that is already running to `local`."""
 

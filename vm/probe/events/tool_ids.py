@@ -86,6 +86,15 @@ class _ToolSubscription(Subscription):
         finally:
             self.set_events(everywhere)
 
+    def rearm_local(self, codes: Iterable[CodeType]) -> None:
+        codes = list(codes)
+        for tool, own in self.share.items():
+            for code in codes:
+                wanted = monitoring.get_local_events(tool, code)
+                if wanted & own:
+                    monitoring.set_local_events(tool, code, wanted & ~own)
+                    monitoring.set_local_events(tool, code, wanted)
+
     def close(self) -> None:
         self._hub.remove(self)
 

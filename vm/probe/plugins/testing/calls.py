@@ -14,7 +14,7 @@ from ...boot.hooks import is_checker
 from ...cpython.variables import variables_of
 from ...values.attributes import type_name
 from ...values.formatting import describe
-from .events import RAISED, RETURNED, YIELDED, Listener
+from .events import RAISED, RETURNED, TOO_MANY, USED_UP, YIELDED, Listener
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,11 +50,10 @@ _KEPT_CALLS = 4
 _KEPT_INSIDE = (6, 3)
 _KEPT_YIELDS = 5
 _VALUE_LIMIT = 70
-# A call that is written down costs as much as this many events that are not.
-_EVENTS_PER_ROW = 60
+# What the log costs, in about a microsecond each. A row costs one more for each character of its values.
+_COST_OF_START, _COST_OF_CALL, _COST_OF_ROW = 1500, 3, 30
 _STARRED = 0x4 | 0x8
 _GENERATOR, _ASYNC_GENERATOR = 0x20, 0x200
-TOO_MANY = "the test made too many calls to follow"
 
 
 class CallLog(Listener):
@@ -65,20 +64,21 @@ class CallLog(Listener):
         self._thread = 0
         self.clear(0)
 
-    def clear(self, most_events: int) -> None:
-        """Forgets the last test. The next may cost `most_events`."""
+    def clear(self, most_cost: int) -> None:
+        """Forgets the last test. The next may cost `most_cost`."""
         self._rows: deque[CallRow] = deque(maxlen=_KEPT_CALLS)
         self._total = 0
         # The calls that are running, outermost first, and those that have yielded, by the id of their frames.
         self._open: list[tuple[int, CallRow]] = []
         self._suspended: dict[int, CallRow] = {}
         self._room_inside = [0] * len(_KEPT_INSIDE)
-        self._most_events = most_events
+        self._most_cost = most_cost
         self.spent = 0
 
     def start(self, test_path: str) -> None:
         self._test_file, self._thread = self._host.files.at(test_path), get_ident()
-        if self._most_events:
+        if self._most_cost:
+            self.spent += _COST_OF_START
             self._events.listen(self)
 
     def stop(self) -> None:
@@ -86,16 +86,18 @@ class CallLog(Listener):
 
     def fields(self) -> CallFields:
         """For a state line. Earlier calls are never given as the last."""
-        if why := TOO_MANY if self.spent >= self._most_events else self._events.incomplete:
-            return {"no_calls": why}
+        if self.spent >= self._most_cost:
+            return {"no_calls": TOO_MANY if self._most_cost else USED_UP}
+        if self._events.incomplete:
+            return {"no_calls": self._events.incomplete}
         fields: CallFields = {"calls": list(self._rows)} if self._rows else {}
         if self._total > len(self._rows):
             fields["earlier_calls"] = self._total - len(self._rows)
         return fields
 
     def enter(self, frame: FrameType, is_new: bool) -> None:
-        self.spent += 2
-        if self.spent >= self._most_events:
+        self.spent += _COST_OF_CALL
+        if self.spent >= self._most_cost:
             self.stop()
         elif get_ident() == self._thread:
             row = self._suspended.pop(id(frame), None) if self._suspended else None
@@ -109,6 +111,7 @@ class CallLog(Listener):
             row = self._open.pop()[1]
             with self._host.shelter():
                 note_outcome(row, frame, how, value, _VALUE_LIMIT)
+            self.spent += len(row.get("returned", ""))
             if how == YIELDED:
                 self._suspended[id(frame)] = row
 
@@ -122,7 +125,7 @@ class CallLog(Listener):
         row: CallRow = {"function": name, "file": file.shown, "line": code.co_firstlineno, "args": {}}
         with self._host.shelter():
             row["args"] = {name: describe(value, _VALUE_LIMIT) for name, value in arguments_of(frame).items()}
-        self.spent += _EVENTS_PER_ROW
+        self.spent += _COST_OF_ROW + sum(map(len, row["args"].values()))
         if self._open:
             self._room_inside[depth - 1] -= 1
             self._open[-1][1].setdefault("calls", []).append(row)

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 # How a frame is left.
 RETURNED, YIELDED, RAISED = "returned", "yielded", "raised"
+# Why a test's lines or calls are not known.
+TOO_MANY = "the test made too many calls to follow"
+USED_UP = "earlier tests had used up the time for following calls"
 _NAME = "tests"
 _SUSPENDABLE = 0x20 | 0x80 | 0x200
 # These print the operands of an assertion that has already failed.
@@ -117,8 +120,9 @@ class MonitoredEvents(TestEvents):
         monitoring: Any = vars(sys)["monitoring"]
         events, ran, line_listeners = monitoring.events, self.ran, self.line_listeners
         mute = self._mute = monitoring.DISABLE
-        # The code in which a call or a return has been muted.
+        # The code whose start has been muted, and that whose returns and yields are switched on.
         self._muted: set[int] = set()
+        self._listened: set[int] = set()
 
         def on_line(code: CodeType, line: int) -> object:
             ran[id(code), line] = None
@@ -141,28 +145,29 @@ class MonitoredEvents(TestEvents):
             events.PY_RETURN: self._leaving(RETURNED),
             events.PY_YIELD: self._leaving(YIELDED),
         }
-        self._local_events = sum(callbacks)
+        self._line_event, self._local_events = events.LINE, sum(callbacks)
         everywhere = {events.PY_START: self._on_start, events.PY_UNWIND: self._on_unwind}
         self._subscription = host.subscribe(_NAME, callbacks={**callbacks, **everywhere})
         self._subscription.set_events(sum(everywhere))
 
     def begin(self, most_events: int) -> None:
-        fired = {code for code, _ in list(self.ran)} | self._printed | self._muted
+        fired = {code for code, _ in list(self.ran)} | self._printed
         self.ran.clear()
         self._printed.clear()
         self._printing = 0
-        self._rearm(fired)
+        for each in list(self._listened):
+            self._subscription.set_local_events(self.codes[each][0], self._line_event)
+        self._listened.clear()
+        self._subscription.rearm_local([self.codes[each][0] for each in fired])
 
     def listen(self, listener: Listener) -> None:
+        """It costs about a millisecond, because starts are on in all code and so must be re-armed in all."""
         super().listen(listener)
-        self._rearm(self._muted.copy())
+        muted, self._muted = self._muted, set()
+        self._subscription.rearm([self.codes[each][0] for each in list(muted)])
 
     def close(self) -> None:
         self._subscription.close()
-
-    def _rearm(self, codes: set[int]) -> None:
-        self._muted.clear()
-        self._subscription.rearm([self.codes[each][0] for each in codes])
 
     def _on_start(self, code: CodeType, offset: int) -> object:
         """It is on in all code, and so it also finds the project's. Any other is muted for good."""
@@ -172,10 +177,13 @@ class MonitoredEvents(TestEvents):
                 if file is None or not file.is_project:
                     return self._mute
                 self.register(code, file)
-                self._subscription.set_local_events(code, self._local_events)
+                self._subscription.set_local_events(code, self._line_event)
             if not self.listeners and code.co_name != "__repr__":
                 self._muted.add(id(code))
                 return self._mute
+            if id(code) not in self._listened:
+                self._listened.add(id(code))
+                self._subscription.set_local_events(code, self._local_events)
             self._enter(sys._getframe(1), True)
         except RecursionError:
             pass
@@ -229,7 +237,7 @@ class TracedEvents(TestEvents):
         self._printing = self.spent = 0
         self._most_events, self.incomplete = most_events, None
         if not most_events:
-            self.incomplete = "the tests before it had made too many calls to follow"
+            self.incomplete = USED_UP
         elif self._host.has_other_tracer():
             self.incomplete = "another tracer is running"
         else:
@@ -247,7 +255,7 @@ class TracedEvents(TestEvents):
 
     def _give_up(self) -> None:
         self.pause()
-        self.incomplete = "the test made too many calls to follow"
+        self.incomplete = TOO_MANY
 
     def _on_call(self, frame: FrameType, event: str, arg: object) -> object:
         self.spent += 1

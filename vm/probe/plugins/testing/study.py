@@ -27,16 +27,16 @@ if TYPE_CHECKING:
     from .notes import Plan
     from .wrong_value import Mark
 
-# What one test may cost, in events, when speed does not matter.
-_MOST_CALL_EVENTS = 400_000
-_MOST_TRACE_EVENTS = 4_000_000
+# What one test may cost when speed does not matter: for its call log, and in trace events before Python 3.12.
+_MOST_FOR_CALLS = 600_000
+_MOST_FOR_TRACE = 4_000_000
 # A process notes what this many failures ran.
 _MOST_FAILURES = 100
 _UNITTEST_OPERATORS = {"assertIn": "in", "assertNotIn": "not in", "assertIs": "==", "assertIsNone": "=="}
 
 
 class _Allowance:
-    """Events to spend: some at the start, and more with each second. Too few to follow a test through are kept back."""
+    """What may be spent: some at the start, and more with each second. Too few to follow a test through are kept back."""
 
     def __init__(self, at_first: int, each_second: int, fewest: int) -> None:
         self._left = at_first
@@ -60,7 +60,7 @@ class Study:
         self._has_history = has_history
         self.plan: Plan = read_plan(folder) if folder else {"only": None, "focus": {}, "seed": None, "experiment": None}
         self._is_rationed = folder is not None and self.plan["only"] is None
-        self._call_allowance = _Allowance(60_000, 60_000, 3_000)
+        self._call_allowance = _Allowance(80_000, 30_000, 10_000)
         self._trace_allowance = _Allowance(400_000, 400_000, 40_000)
         self._events = TestEvents(host)
         if has_history and sys.version_info >= (3, 12):
@@ -96,7 +96,7 @@ class Study:
     def begin(self, test: str = "") -> None:
         """Before the test's fixtures."""
         self.stop()
-        for_calls, for_trace = _MOST_CALL_EVENTS, _MOST_TRACE_EVENTS
+        for_calls, for_trace = _MOST_FOR_CALLS, _MOST_FOR_TRACE
         if self._is_rationed:
             for_calls = min(for_calls, self._call_allowance.renew(self._calls.spent))
             for_trace = min(for_trace, self._trace_allowance.renew(self._events.spent))
@@ -135,7 +135,7 @@ class Study:
 
     def forget_calls(self) -> None:
         """What fails next is no part of the last test."""
-        self._calls.clear(_MOST_CALL_EVENTS)
+        self._calls.clear(_MOST_FOR_CALLS)
 
     def call_fields(self) -> CallFields:
         return self._calls.fields() if self._has_history else {}
