@@ -25,6 +25,8 @@ _MOST_SUSPECTS = 5
 # More are followed than are shown, because the second run may change the order.
 _MOST_FOLLOWED = 8
 _MOST_RERUN = 3
+# Another run is needed only if the one before brought a suspect to the top that it had not followed.
+_MOST_RUNS = 2
 _LONGEST_SUMMARY = 120
 _MOST_OLD_LINES = 6
 # These differ from run to run whatever the test does.
@@ -40,6 +42,15 @@ class Cause:
     candidates: list[Candidate] = field(default_factory=list)
     # The same test's failure when it ran again, if that was like the first.
     again: FailedTest | None = None
+    # The functions that were followed then.
+    followed: list[Function] = field(default_factory=list)
+
+    @property
+    def wants_rerun(self) -> bool:
+        if self.failure.rerun is None:
+            return True
+        first = [each.function for each in self.candidates[:1] if each.ran and each.function.is_function]
+        return self.again is not None and any(each not in self.followed for each in first)
 
     def add(self, other: Failure) -> None:
         """Another test, and those that it stands for, have this cause too."""
@@ -62,46 +73,41 @@ async def with_suspects(
     functions = Functions(notes.codes, started)
     places = [place for each in notes.failures for place in each.stack + each.ran[:1]]
     edits = await edits_around(os.path.dirname(places[0][0].path)) if places else Edits()
-    unseen = [each for each in _rerunnable(causes) if each.noted and each.noted.incomplete]
-    if unseen and run_again is not None:
-        await _run_again(unseen, {each.failure.test: Focus([], None, []) for each in unseen}, run_again, functions)
-        for cause in unseen:
-            if cause.noted is not None and cause.again is not None:
-                cause.noted.ran, cause.noted.incomplete = cause.again.ran, cause.again.incomplete
     ranking = Ranking(notes, functions, edits)
     for cause in causes:
         cause.candidates = ranking.rank(cause.noted) if cause.noted else []
-    causes = _joined(causes)
-    chosen = [each for each in _rerunnable(causes) if each.failure.rerun is None or each.again is not None]
-    if chosen and run_again is not None:
-        focus = {each.noted.test: _focus(each.noted, each.candidates, ranking) for each in chosen if each.noted}
-        await _run_again(chosen, focus, run_again, functions)
+    for _ in range(_MOST_RUNS):
+        chosen = [each for each in _rerunnable(_joined(causes)) if each.wants_rerun]
+        if not chosen or run_again is None:
+            break
+        await _run_again(chosen, ranking, run_again, functions)
+        ranking = Ranking(notes, functions, edits)
         for cause in chosen:
-            if cause.noted is not None and cause.again is not None and cause.again.maker is not None:
-                cause.noted.maker = cause.again.maker
-                cause.candidates = ranking.rank(cause.noted)
-        causes = _joined(causes)
+            cause.candidates = ranking.rank(cause.noted) if cause.noted else []
+    for first, *others in _joined(causes):
+        for other in others:
+            first.add(other.failure)
+    causes = [first for first, *_ in _joined(causes)]
     for cause in causes:
         _fill_in(cause)
     return causes
 
 
-def _rerunnable(causes: list[Cause]) -> list[Cause]:
-    """One cause for each of the first few tests."""
+def _rerunnable(groups: list[list[Cause]]) -> list[Cause]:
+    """The first cause of each of the first few groups, with no test twice."""
     by_test: dict[str, Cause] = {}
-    for cause in causes:
-        if cause.noted is not None and cause.noted.phase != "collect" and (cause.noted.stack or cause.noted.ran):
+    for cause, *_ in groups:
+        if cause.noted is not None and cause.noted.phase != "collect" and cause.noted.stack + cause.noted.ran:
             by_test.setdefault(cause.noted.test, cause)
     return list(by_test.values())[:_MOST_RERUN]
 
 
-def _joined(causes: list[Cause]) -> list[Cause]:
-    kept: dict[Function | int, Cause] = {}
+def _joined(causes: list[Cause]) -> list[list[Cause]]:
+    """Grouped by their first suspect."""
+    groups: dict[Function | int, list[Cause]] = {}
     for cause in causes:
-        first = kept.setdefault(cause.candidates[0].function if cause.candidates else id(cause), cause)
-        if first is not cause:
-            first.add(cause.failure)
-    return list(kept.values())
+        groups.setdefault(cause.candidates[0].function if cause.candidates else id(cause), []).append(cause)
+    return list(groups.values())
 
 
 def _focus(noted: FailedTest, candidates: list[Candidate], ranking: Ranking) -> Focus:
@@ -121,8 +127,11 @@ def _wanted(function: Function, weights: dict[int, float]) -> list[Wanted]:
     return [Wanted(code.path, code.name, code.first, list(weights.items()))] if code and code.is_function else []
 
 
-async def _run_again(causes: list[Cause], focus: dict[str, Focus], run_again: RunAgain, functions: Functions) -> None:
-    run = await run_again(focus)
+async def _run_again(causes: list[Cause], ranking: Ranking, run_again: RunAgain, functions: Functions) -> None:
+    """Notes each outcome and, where a test failed as it did at first, adds what this run has found to its notes."""
+    run = await run_again(
+        {each.noted.test: _focus(each.noted, each.candidates, ranking) for each in causes if each.noted}
+    )
     functions.add(run.notes.codes)
     for number, cause in enumerate(causes):
         first, again = cause.noted, run.failure_of(cause.failure.test)
@@ -135,6 +144,10 @@ async def _run_again(causes: list[Cause], focus: dict[str, Focus], run_again: Ru
             rerun.outcome, rerun.message = "different", _first_line(f"{again.type}: {again.message}")
         else:
             rerun.outcome, cause.again = "same", again
+            cause.followed = [each.function for each in cause.candidates[:_MOST_FOLLOWED]]
+            first.makers = again.makers
+            if first.is_partial:
+                first.ran, first.is_partial = again.ran, again.is_partial
             lines = [_ACCIDENTS.sub("", each.message).partition("\n")[0] for each in (first, again)]
             rerun.message = _first_line(again.message) if lines[0] != lines[1] else None
 

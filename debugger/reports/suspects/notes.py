@@ -129,10 +129,10 @@ class _Failure(_Note, tag="failure"):
     stack: list[tuple[int, int]]
     causes: list[tuple[int, int]]
     ran: list[tuple[int, int]]
-    incomplete: str | None
+    is_partial: bool
     marks: list[Mark]
     followed: list[FollowedCall]
-    maker: _Maker | None
+    makers: list[_Maker]
     calls: list[LoggedCall] = []
     earlier_calls: int = 0
     no_calls: str | None = None
@@ -152,14 +152,14 @@ class FailedTest:
     stack: list[Place]
     causes: list[Place]
     ran: list[Place]
-    # Why `ran` may lack some lines.
-    incomplete: str | None
+    # Whether `ran`, which is in the order in which the lines first ran, may lack some.
+    is_partial: bool
     marks: list[Mark]
     # The tests that ran before it in the same process, in order.
     ran_before: list[str]
-    # The rest comes only from a run with a focus. `maker` is where the wrong value was first returned.
+    # The rest comes only from a run with a focus. `makers` are the first places that returned the wrong value.
     followed: list[FollowedCall]
-    maker: tuple[Place, Mark] | None
+    makers: list[tuple[Place, Mark]]
     calls: list[LoggedCall]
     earlier_calls: int
     no_calls: str | None
@@ -222,6 +222,5 @@ def _failed_test(note: _Failure, codes: dict[int, Code], finished: list[str]) ->
     fields = msgspec.structs.asdict(note)
     for name in ("stack", "causes", "ran"):
         fields[name] = [(codes[code], line) for code, line in fields[name]]
-    if note.maker is not None:
-        fields["maker"] = (codes[note.maker.code], note.maker.line), note.maker.mark
+    fields["makers"] = [((codes[each.code], each.line), each.mark) for each in note.makers]
     return FailedTest(**fields, ran_before=list(finished))

@@ -23,7 +23,7 @@ from pathlib import PurePath
 
 from langdebug.debugger.reports.suspects.edits import Edit, Edits
 from langdebug.debugger.reports.suspects.functions import Function, Functions, indentation
-from langdebug.debugger.reports.suspects.notes import FailedTest, Mark, Place, RunNotes
+from langdebug.debugger.reports.suspects.notes import FailedTest, Place, RunNotes
 from langdebug.debugger.reports.suspects.words import failing_part, overlaps, words_in
 
 WEIGHTS = {"spectrum": 1.0, "words": 2.0, "stack": 0.5, "edit": 3.0, "maker": 0.5}
@@ -83,8 +83,7 @@ class Ranking:
         }
         self._add_words(kept, failure)
         self._add_stack(kept, failure)
-        if failure.maker is not None:
-            self._add_maker(kept, *failure.maker)
+        self._add_makers(kept, failure)
         return sorted(kept.values(), key=lambda each: (-each.score, -len(each.ran), each.function.file, each.line))
 
     def test_of(self, failure: FailedTest) -> tuple[Function | None, int]:
@@ -156,10 +155,13 @@ class Ranking:
             reason = "the exception came through here" if depth else "the exception came from here"
             found[function].note("stack", 1 / (1 + depth), reason, line)
 
-    def _add_maker(self, found: dict[Function, Candidate], place: Place, mark: Mark) -> None:
-        if candidate := found.get(self._functions.of(place[0])):
-            reason = f"it made the result {mark.text}" if mark.type else f"its result was the first with {mark.text!r}"
-            candidate.note("maker", 1, reason, place[1])
+    def _add_makers(self, found: dict[Function, Candidate], failure: FailedTest) -> None:
+        for depth, ((code, line), mark) in reversed(list(enumerate(failure.makers))):
+            if candidate := found.get(self._functions.of(code)):
+                what = mark.text if mark.type else f"text with {mark.text!r}"
+                candidate.note(
+                    "maker", 1 / (1 + depth), f"it {'passed on' if depth else 'first returned'} {what}", line
+                )
 
     def _add_edits(self, found: dict[Function, Candidate]) -> None:
         for function, candidate in found.items():

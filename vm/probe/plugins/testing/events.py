@@ -1,20 +1,23 @@
 """Which lines each test runs, and the calls and lines that the listeners want, from either kind of event source.
 
 A whole suite runs under this, so it must cost little. From Python 3.12 each line of the project fires once in a test
-and then mutes itself, and the next test re-arms only the code that fired. Calls mute themselves in the same way as soon
-as no listener wants them. Before 3.12 nothing can be muted, so each test gets a number of events, after which tracing
+and then mutes itself, and the next test re-arms only the code that fired, or only part of it. Calls mute themselves in
+the same way as soon as no listener wants them.
+
+Before 3.12 nothing can be muted, so each test gets a number of events, after which tracing
 is switched off until the next test, and its lines are known to be incomplete.
 """
 
 from __future__ import annotations
 
 import sys
+from _operator import itemgetter
 
 from ...cpython.bytecode import listing_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from types import CodeType, FrameType
     from typing import Any
 
@@ -54,6 +57,8 @@ class TestEvents:
         self.ran: dict[tuple[int, int], None] = {}
         # Why `ran` may lack some lines.
         self.incomplete: str | None = None
+        # The code in which the lines that earlier tests ran are still muted, and so are missing from `ran`.
+        self.resting: set[int] = set()
         # It is replaced and never changed, because an event may be going through it.
         self.listeners: tuple[Listener, ...] = ()
         # By the id of a code object: what to call with the frame at each of its lines.
@@ -66,8 +71,8 @@ class TestEvents:
         self._ran_before_printing = 0
         self._printed: set[int] = set()
 
-    def begin(self, most_events: int) -> None:
-        """A test begins, with no lines run."""
+    def begin(self, most_events: int, rare: Iterable[int] | None) -> None:
+        """A test begins, with no lines run. With `rare`, only the code with those ids need fire its lines anew."""
 
     def listen(self, listener: Listener) -> None:
         self.listeners = (*self.listeners, listener)
@@ -150,8 +155,10 @@ class MonitoredEvents(TestEvents):
         self._subscription = host.subscribe(_NAME, callbacks={**callbacks, **everywhere})
         self._subscription.set_events(sum(everywhere))
 
-    def begin(self, most_events: int) -> None:
-        fired = {code for code, _ in list(self.ran)} | self._printed
+    def begin(self, most_events: int, rare: Iterable[int] | None) -> None:
+        self.resting.update(map(itemgetter(0), list(self.ran)))
+        fired = self._printed.union(self.resting if rare is None else rare)
+        self.resting -= fired
         self.ran.clear()
         self._printed.clear()
         self._printing = 0
@@ -231,7 +238,7 @@ class TracedEvents(TestEvents):
         self._raising: tuple[int, int] | None = None
         self._local = self._on_event
 
-    def begin(self, most_events: int) -> None:
+    def begin(self, most_events: int, rare: Iterable[int] | None) -> None:
         self.pause()
         self.ran.clear()
         self._printing = self.spent = 0

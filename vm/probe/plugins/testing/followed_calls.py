@@ -70,7 +70,7 @@ class _Function:
         self.weights = dict(wanted["weights"])
         self.calls = 0
         self.room = dict(_DESCRIBED_LINES)
-        self.paths: dict[int, list[Path]] = {}
+        self.paths: dict[int, dict[Path, bool]] = {}
         self.best: _Call | None = None
 
 
@@ -82,7 +82,7 @@ class _Call:
         self.lines: dict[int, LineRow] = {}
         # The line that is running, what it mentions, and each name's last text.
         self.line: LineRow | None = None
-        self.paths: list[Path] = []
+        self.paths: dict[Path, bool] = {}
         self.texts: dict[str, str] = {}
         self.gave_wrong_value = False
 
@@ -207,7 +207,7 @@ class FollowedCalls(Listener):
         if line is None:
             line = call.lines[number] = {"line": number, "times": 0, "values": {}}
         line["times"] += listing_of(frame.f_code).begins_line(offset)
-        call.line, call.paths = line, function.paths.get(offset, []) if is_described else []
+        call.line, call.paths = line, function.paths.get(offset, {}) if is_described else {}
         if not is_described:
             call.row["is_cut"] = True
             for texts in line["values"].values():
@@ -218,16 +218,22 @@ class FollowedCalls(Listener):
             return
         code, variables = frame.f_code, variables_of(frame)
         own = code.co_varnames + code.co_cellvars + code.co_freevars if code.co_flags & CO_OPTIMIZED else ()
-        for path in call.paths:
+        for path, is_stored in call.paths.items():
             first = variables.get(path[0], MISSING if path[0] in own else dict.get(frame.f_globals, path[0], MISSING))
             path, value = value_at(path, first)
             if value is MISSING or path == ("self",):
                 continue
             name, text = ".".join(path), describe(value, _VALUE_LIMIT)
-            if call.texts.get(name) != text:
-                call.texts[name] = text
-                texts = call.line["values"].setdefault(name, [])
-                texts[_KEPT_VALUES - 1 :] = [_LEFT_OUT, text] if len(texts) >= _KEPT_VALUES else [text]
+            before, call.texts[name] = call.texts.get(name), text
+            # An object that is only read, and too large to show, is nearly always a tool and not the matter at hand.
+            is_tool = before is None and not is_stored and text[0].isidentifier() and "… +" in text
+            if before != text and not is_tool:
+                _add_text(call.line["values"].setdefault(name, []), text)
+
+
+def _add_text(texts: list[str], text: str) -> None:
+    if texts[-1:] != [text]:
+        texts[_KEPT_VALUES - 1 :] = [_LEFT_OUT, text] if len(texts) >= _KEPT_VALUES else [text]
 
 
 def _key(wanted: Wanted) -> tuple[str, str, int]:

@@ -23,8 +23,11 @@ _PASSING_OPS = ("EXTENDED_ARG", "COPY", "DUP_TOP")
 _HAS_FLAG = {"LOAD_GLOBAL": (3, 11), "LOAD_ATTR": (3, 12)}
 
 
-def paths_from(code: CodeType, offset: int) -> list[Path]:
-    """What the instructions from `offset` to the next line mention, as a name and its attributes. Stores come first."""
+def paths_from(code: CodeType, offset: int) -> dict[Path, bool]:
+    """What the instructions from `offset` to the next line mention, as a name and its attributes.
+
+    Each has whether it is stored to, and those that are come first.
+    """
     listing = listing_of(code)
     line = listing.lines.get(offset)
     mentions: list[tuple[bool, Path]] = []
@@ -44,7 +47,7 @@ def paths_from(code: CodeType, offset: int) -> list[Path]:
             mentions += found
             is_open = bool(found) and not found[-1][0]
     mentions.sort(key=lambda mention: not mention[0])
-    return [path for path in dict.fromkeys(path for _, path in mentions) if path[0].isidentifier()]
+    return {path: (True, path) in mentions for _, path in mentions if path[0].isidentifier()}
 
 
 def _variables(code: CodeType, op: str, arg: int) -> list[tuple[bool, Path]]:

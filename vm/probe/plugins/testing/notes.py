@@ -9,6 +9,8 @@ from __future__ import annotations
 import os
 from _collections import _count_elements  # type: ignore[import-not-found]
 
+from langdebug.protocol.rules.coverage import COMMON_LINE_TESTS
+
 from ...boot.channel import decode, encode
 from ...cpython.bytecode import CO_OPTIMIZED, line_ranges
 
@@ -78,6 +80,11 @@ class Notes:
         if has_passed:
             self._passed.append(test)
             _count_elements(self._counts, list(self._events.ran))
+
+    def rare_code(self) -> set[int]:
+        """The code in which the last test ran a line that few passing tests have run."""
+        counts = self._counts
+        return {place[0] for place in list(self._events.ran) if counts.get(place, 0) < COMMON_LINE_TESTS}
 
     def write(self, *lines: Mapping[str, object], has_lines: bool = True) -> None:
         """Writes these after what has happened since the last time, and the code that they refer to."""

@@ -30,13 +30,15 @@ if TYPE_CHECKING:
 # What one test may cost when speed does not matter: for its call log, and in trace events before Python 3.12.
 _MOST_FOR_CALLS = 600_000
 _MOST_FOR_TRACE = 4_000_000
+# After this many lines in all, and until a test fails, common lines are left muted.
+_FREE_LINES = 30_000
 # A process notes what this many failures ran.
 _MOST_FAILURES = 100
 _UNITTEST_OPERATORS = {"assertIn": "in", "assertNotIn": "not in", "assertIs": "==", "assertIsNone": "=="}
 
 
 class _Allowance:
-    """What may be spent: some at the start, and more with each second. Too few to follow a test through are kept back."""
+    """What may be spent: some at the start, and more with each second. Too little to follow a test is kept back."""
 
     def __init__(self, at_first: int, each_second: int, fewest: int) -> None:
         self._left = at_first
@@ -76,6 +78,7 @@ class Study:
         # How many lines had run when the test failed. The runner's report may run more of the project.
         self._lines_at_failure = 0
         self._failures = 0
+        self._lines_noted = 0
         host.on_fork.append(self._leave_child_alone)
 
     def _leave_child_alone(self) -> None:
@@ -101,7 +104,9 @@ class Study:
             for_calls = min(for_calls, self._call_allowance.renew(self._calls.spent))
             for_trace = min(for_trace, self._trace_allowance.renew(self._events.spent))
         self._calls.clear(for_calls)
-        self._events.begin(for_trace)
+        self._lines_noted += len(self._events.ran)
+        is_thrifty = self._is_rationed and not self._failures and self._lines_noted > _FREE_LINES
+        self._events.begin(for_trace, self._notes.rare_code() if is_thrifty and self._notes else None)
         self._marks, self._wrong, self._followed = [], None, None
         if self._notes is not None and (focus := self.plan["focus"].get(test)):
             self._wrong = WrongValue(self._host, self._events, focus["marks"], self._notes.is_test)
@@ -161,10 +166,10 @@ class Study:
                 "stack": self._places(entries),
                 "causes": self._places(earlier),
                 "ran": list(self._events.ran)[: self._lines_at_failure] if has_lines else [],
-                "incomplete": self._events.incomplete,
+                "is_partial": bool(self._events.incomplete or self._events.resting),
                 "marks": self._marks if is_assertion else [],
                 "followed": self._followed.rows(frames) if self._followed else [],
-                "maker": self._wrong.maker() if self._wrong else None,
+                "makers": self._wrong.makers() if self._wrong else [],
                 **(self.call_fields() if self._followed else {}),
             }
         )

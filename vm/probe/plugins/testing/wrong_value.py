@@ -42,6 +42,7 @@ _SHORTEST_PIECE, _LONGEST_PIECE = 3, 40
 _VALUE_LIMIT = 80
 _DEEPEST = 4
 _MOST_ITEMS = 50
+_MOST_MAKERS = 4
 _MOST_RESULTS = 100_000
 
 
@@ -106,7 +107,8 @@ def _holds(value: Any, mark: Mark, depth: int = 0) -> bool:
 class _Trail:
     def __init__(self, mark: Mark) -> None:
         self.mark = mark
-        self.maker: Maker | None = None
+        # The function that made it, and the first that handed it on.
+        self.makers: list[Maker] = []
         self.was_passed_in = False
         # When the mark was last returned, and the id of the frame that got it.
         self.last_seen = 0
@@ -132,9 +134,9 @@ class WrongValue(Listener):
     def is_in(self, value: object) -> bool:
         return any(_holds(value, trail.mark) for trail in self._trails)
 
-    def maker(self) -> Maker | None:
+    def makers(self) -> list[Maker]:
         trail = max(self._trails, key=lambda trail: trail.last_seen, default=None)
-        return None if trail is None or self._results > _MOST_RESULTS else trail.maker
+        return [] if trail is None or self._results > _MOST_RESULTS else trail.makers
 
     def enter(self, frame: FrameType, is_new: bool) -> None:
         for trail in self._trails:
@@ -146,13 +148,12 @@ class WrongValue(Listener):
                 arguments = list(arguments_of(frame).values())
                 for trail in self._trails:
                     if trail.mark["type"] is None and not self._is_test(id(frame.f_code)):
-                        trail.was_passed_in |= any(_holds(each, trail.mark) for each in arguments)
+                        trail.was_passed_in |= not trail.makers and any(_holds(each, trail.mark) for each in arguments)
 
     def leave(self, frame: FrameType, how: str, value: object) -> None:
         self._results += 1
         if self._results > _MOST_RESULTS:
             self.stop()
-        # A function that only ends says nothing by its None.
         if how == RAISED or self._is_test(id(frame.f_code)) or frame.f_code.co_name == "__init__":
             return
         with self._host.shelter():
@@ -161,9 +162,11 @@ class WrongValue(Listener):
                     self._follow(trail, frame)
 
     def _follow(self, trail: _Trail, frame: FrameType) -> None:
-        is_piece = trail.mark["type"] is None
-        if (trail.maker is None and not trail.was_passed_in) if is_piece else trail.receiver != id(frame):
-            trail.maker = {"code": id(frame.f_code), "line": frame.f_lineno, "mark": trail.mark}
+        if trail.mark["type"] is not None and trail.receiver != id(frame):
+            trail.makers = []
+        is_known = any(each["code"] == id(frame.f_code) for each in trail.makers)
+        if len(trail.makers) < _MOST_MAKERS and not is_known and not trail.was_passed_in:
+            trail.makers.append({"code": id(frame.f_code), "line": frame.f_lineno, "mark": trail.mark})
         receiver = frame.f_back
         while receiver is not None and id(receiver.f_code) not in self._events.codes:
             receiver = receiver.f_back
