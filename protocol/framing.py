@@ -43,7 +43,7 @@ class FrameDecoder:
             raise FramingError(f"The stream ended inside a header: {_quote(self._unread)}.")
 
     def _next_message(self) -> Json | None:
-        if self._body_length is None:
+        if self._body_length is None and self._unread:
             self._body_length = self._take_header()
         if self._body_length is None or len(self._unread) < self._body_length:
             return None

@@ -8,6 +8,7 @@ import trio
 
 from langdebug.dap.messages import bodies
 from langdebug.dap.messages.envelope import Body, Event, Message, Request, Response, frame_of, read_message
+from langdebug.dap.server.eager_lock import EagerLock
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.framing import FrameDecoder
 from langdebug.protocol.text.safety import printable
@@ -30,7 +31,7 @@ class Editor:
         self._stream = stream
         self._numbers = itertools.count(1)
         self._events: list[Message] = []
-        self._writing = trio.StrictFIFOLock()
+        self._writing = EagerLock()
         self._is_mid_frame = False
         self._asked: dict[int, trio.MemorySendChannel[Response]] = {}
 
@@ -85,16 +86,10 @@ class Editor:
         """Sends the events that are waiting, after the response that is given."""
         messages, self._events = [*first, *self._events], []
         if messages:
-            try:
-                self._writing.acquire_nowait()
-            except trio.WouldBlock:
-                await self._writing.acquire()
-            try:
+            async with self._writing:
                 for message in messages:
                     message.seq = next(self._numbers)
                 await self._write(messages)
-            finally:
-                self._writing.release()
 
     async def _write(self, messages: list[Message]) -> None:
         if self._is_mid_frame:  # A write was cancelled or failed, so nothing after it could be read.

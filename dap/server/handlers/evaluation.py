@@ -15,7 +15,6 @@ from langdebug.protocol.requests.base import Reading
 from langdebug.protocol.requests.inspection import Complete, Eval, Set
 from langdebug.protocol.requests.running import Input
 from langdebug.protocol.short_form import parse_arguments
-from langdebug.protocol.text.render import render
 from langdebug.protocol.wire import DEFAULT_BUDGET
 
 _BUDGETS = {"clipboard": 4 << 20, "repl": 1 << 16}
@@ -72,6 +71,8 @@ async def _run(bridge: Bridge, frame: Frame, given: arguments.Evaluate) -> Found
 
 
 async def _run_command(bridge: Bridge, frame: Frame, text: str) -> str:
+    from langdebug.protocol.text.render import render  # Few sessions need it, and it would slow every start.
+
     name, _, rest = text.strip().partition(" ")
     if name not in _CONSOLE_COMMANDS:
         hint = f"The commands are {', '.join('/' + each for each in _CONSOLE_COMMANDS)}."

@@ -8,6 +8,7 @@ import trio
 
 from langdebug.dap.messages import bodies
 from langdebug.dap.messages.arguments import Initialize
+from langdebug.dap.server.eager_lock import EagerLock
 from langdebug.dap.server.editor.configuration import Configuration
 from langdebug.dap.server.editor.connection import Editor
 from langdebug.dap.server.editor.conventions import Conventions
@@ -30,7 +31,7 @@ class Bridge:
     open_link: LinkChooser
     nursery: trio.Nursery
     # Held while a request is answered or a state is told, so that neither sees half of the other.
-    turn: trio.StrictFIFOLock = field(default_factory=trio.StrictFIFOLock)
+    turn: EagerLock = field(default_factory=EagerLock)
     conventions: Conventions = field(default_factory=lambda: Conventions(Initialize()))
     configuration: Configuration = field(default_factory=Configuration)
     references: References = field(default_factory=References)
