@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
-from langdebug.protocol.requests.base import Text, doc
-from langdebug.protocol.wire import MAX_BUDGET, MIN_BUDGET
+from langdebug.protocol.requests.base import Text
+from langdebug.protocol.wire import MAX_BUDGET, MIN_BUDGET, doc
 
 Sources = Annotated[dict[str, str], doc("File name to unsaved text")]
 

@@ -57,9 +57,9 @@ class SourceFiles:
         for spelling in (name, f"{module}.py", f"{module}/__init__.py") if may_be_module else (name,):
             if path := self.locate(spelling):
                 return path
-        files = {self.shown(path) for path in (*self.project_files(), *filter(None, self._seen.values()))}
-        found = PLACE_RULES.file_called(name, files, may_be_module)
+        files = {*self.project_files(), *filter(None, self._seen.values())}
+        found = PLACE_RULES.file_called(name, files, may_be_module, self.shown)
         if found is None:
-            hint = suggest(name, files, f"Give its path from {self.folder}, or in full.")
+            hint = suggest(name, map(self.shown, files), f"Give its path from {self.folder}, or in full.")
             raise ProtocolError("no_such_file", f"There is no file `{name}`.", hint)
         return os.path.realpath(os.path.join(self.folder, found))

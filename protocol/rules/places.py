@@ -28,11 +28,16 @@ class PlaceRules:
     def __init__(self, refuse: Refuse) -> None:
         self._refuse = refuse
 
-    def file_called(self, name: str, paths: Iterable[str], may_be_module: bool = True) -> str | None:
-        """The one path that ends with `name`, or with the file of the module `name`. Several such paths are refused."""
+    def file_called(
+        self, name: str, paths: Iterable[str], may_be_module: bool = True, shown: Callable[[str], str] = str
+    ) -> str | None:
+        """The one path that ends with `name`, or with the file of the module `name`. Several such paths are refused.
+
+        The result is as `shown` gives it. Paths that it shows alike, as two links to one file may be, count as one.
+        """
         module, paths = name.replace(".", "/"), set(paths)
         for endings in [(f"/{name}", f"/{module}.py"), (f"/{module}/__init__.py",)] if may_be_module else [f"/{name}"]:
-            found = self.only_file(name, [path for path in paths if f"/{path}".endswith(endings)])
+            found = self.only_file(name, [shown(path) for path in paths if f"/{path}".endswith(endings)])
             if found is not None:
                 return found
         return None

@@ -27,6 +27,11 @@ def test_a_name_that_two_files_have_is_refused():
     assert refused.value.hint == "Use one of shop/util.py, tests/util.py."
 
 
+def test_the_end_of_a_path_may_reach_above_the_folder_that_it_is_shown_from():
+    found = PLACE_RULES.file_called("shop/app.py", ["/srv/shop/app.py"], shown=lambda path: path.rpartition("/")[2])
+    assert found == "app.py"
+
+
 def test_text_finds_an_exact_line_first_and_a_comment_last():
     lines = ["# n += 1 later", "n += 10", "    n += 1"]
     assert [PLACE_RULES.line_with_text("a.py", lines, text) for text in ("n += 1", "+=", "later")] == [3, 2, 1]
