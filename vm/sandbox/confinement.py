@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable
 
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.causes import Sandboxing
 from langdebug.protocol.requests.sandboxing import SandboxOptions
-from langdebug.protocol.wire import Json
 from langdebug.vm.launching import OWN_FOLDERS, Invocation
 from langdebug.vm.sandbox import enter
 from langdebug.vm.sandbox.interpreter import Interpreter
@@ -48,7 +48,7 @@ class Confinement:
             hint = "Leave `level` out to fall back on audit hooks, which are no security boundary."
             raise ProtocolError("no_sandbox", f"The kernel cannot confine the program. {obstacle}", hint)
         # The `sandbox` field of states.
-        self.described: Json = {"level": "audit", "why": obstacle} if obstacle else {"level": options.level or "kernel"}
+        self.described = Sandboxing("audit", why=obstacle) if obstacle else Sandboxing(options.level or "kernel")
 
     def may_read(self, path: str) -> bool:
         """Whether the program could read this path itself."""
@@ -64,8 +64,8 @@ class Confinement:
             if any(os.path.commonpath([folder, each]) == each for each in self._writable):
                 message = f"The program may write in {folder}, so a recording there would not be safe."
                 raise ProtocolError("bad_request", message, "Give `record` a path outside the sandbox's `write`.")
-        options, level = self._options, self.described["level"]
-        scratch = self.described["scratch"] = os.path.join(os.path.realpath(private), "scratch")
+        options, level = self._options, self.described.level
+        scratch = self.described.scratch = os.path.join(os.path.realpath(private), "scratch")
         os.mkdir(scratch, 0o700)
         own = invocation.settings["first_path_entry"]
         imported = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))

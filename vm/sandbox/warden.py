@@ -19,8 +19,8 @@ from msgspec.structs import replace
 from langdebug.debugger.engine import Events, Stream
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.replies.base import RunWarning, read
-from langdebug.protocol.replies.causes import Limit, Sandboxing
+from langdebug.protocol.replies.base import RunWarning
+from langdebug.protocol.replies.causes import Limit
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.sandboxing import SandboxOptions
 from langdebug.protocol.requests.sessions import Launch
@@ -102,10 +102,7 @@ class Warden:
 
     def vetted(self, state: ProgramState) -> ProgramState:
         """The program can write to the probe's channel, so what only the daemon knows is never taken from there."""
-        return replace(state, sandbox=self._described(), exit_code=UNSET, signal=None, closed=False)
-
-    def _described(self) -> Sandboxing:
-        return read(self._confinement.described, Sandboxing)
+        return replace(state, sandbox=self._confinement.described, exit_code=UNSET, signal=None, closed=False)
 
     def hide_unreadable(self, stacks: Stacks, folder: str) -> None:
         """The daemon quotes the files in these stacks, and the program chooses their names."""
@@ -130,7 +127,7 @@ class Warden:
     def exited(self, state: ProgramState) -> None:
         self._is_over = True
         self._woken.set()
-        state = replace(state, sandbox=self._described(), limit=self._raised)
+        state = replace(state, sandbox=self._confinement.described, limit=self._raised)
         if self._spent:
             seen = self._last_stop if self._meter and not self._meter.is_running else ProgramState()
             for name in _LAST_SIGHT:
