@@ -23,7 +23,7 @@ from langdebug.debugger.system.stdio import StandardStreams
 from langdebug.protocol.wire import LineSplitter
 
 PROMPT = "(lang) "
-_TAKE_PLACES = ("b", "break", "tbreak", "until", "unt", "source", "list", "l")
+_TAKE_PLACES = ("b", "why_not", "break", "tbreak", "until", "unt", "source", "list", "l")
 
 # The program's names that could finish the text.
 Names = Callable[[str], Awaitable[list[str]]]

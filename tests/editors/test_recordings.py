@@ -51,3 +51,10 @@ def test_a_trace_opens_at_its_start_and_shows_the_recorded_text_of_an_edited_fil
     editor.stopped()
     source = editor.frames()[0]["source"]
     assert editor("source", source=source, sourceReference=source["sourceReference"])["content"] == recorded
+
+
+def test_the_console_explains_an_exception_and_a_line_that_did_not_run(editor, debug):
+    debug("divisor = 0\nif divisor:\n    divisor = 2\n1 / divisor\n", record=True)
+    assert editor.stopped()["reason"] == "exception"
+    assert "app.py:1" in editor("evaluate", expression="/why_raised", context="repl")["result"]
+    assert "app.py:2" in editor("evaluate", expression="/why_not app.py:3", context="repl")["result"]

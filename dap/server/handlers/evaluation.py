@@ -21,7 +21,7 @@ _BUDGETS = {"clipboard": 4 << 20, "repl": 1 << 16}
 # A watch runs at every stop, and the editor's other requests wait for it.
 _WATCH_SECONDS = 3.0
 # The protocol's questions that DAP has no request for. None of them moves the program.
-_CONSOLE_COMMANDS = ("why", "history", "calls", "summary", "dump", "threads", "breakpoints")
+_CONSOLE_COMMANDS = ("why", "why_raised", "why_not", "history", "calls", "summary", "dump", "threads", "breakpoints")
 _COMPLETION_TYPES = ("class", "module", "property", "function", "variable")
 _LAST_WORD = re.compile(r"(?<!\w)\w*$")
 
