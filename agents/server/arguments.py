@@ -8,8 +8,8 @@ from msgspec import Meta, field
 from langdebug.debugger.reports.snapshot import MOST_HITS
 from langdebug.debugger.reports.testing import GREATEST_SEED, MOST_REPEATS
 from langdebug.protocol.errors import ProtocolError, suggest
-from langdebug.protocol.requests.base import MAX_SECONDS, Text, doc
-from langdebug.protocol.wire import MAX_BUDGET, MIN_BUDGET, Json
+from langdebug.protocol.requests.base import MAX_SECONDS, Text
+from langdebug.protocol.wire import MAX_BUDGET, MIN_BUDGET, Json, doc
 
 MOST_COMMANDS = 50
 

@@ -11,11 +11,11 @@ from langdebug.protocol.warning_kinds import WARNING_KINDS
 
 INSTRUCTIONS = """\
 langdebug shows what a real program did, so look before you guess or add prints. One call is usually enough. For \
-failing tests, call `test`. For a crash, hang, runaway recursion or wrong value, call `debug`: it runs to the first \
-breakpoint, exception or timeout, reports the stack and locals, and ends the program. Add `break` and `eval` to see \
-values, and `hits` to tabulate them over a loop. A breakpoint stops before its line runs. Give a short `timeout` when \
-you expect a hang. To learn which line set a value, call `trace` with `why`. Use `session` only to step, watch or \
-inspect the heap; batch its commands, and end with `quit`. The resource langdebug://guide has worked examples."""
+failing tests, call `test` on the whole file: it ranks suspects and lists the first with its values. Add `repeat` for \
+flaky tests. For a crash, hang or wrong value, call `debug`: it reports the stack, the locals and the origin of the \
+value that crashed. Add `break` and `eval` to see values; an unreached breakpoint is explained. Give a short `timeout` \
+when you expect a hang. To follow any value or NaN to its origin, call `trace` with `why`. Use `session` only to step, \
+watch or inspect the heap, and end with `quit`. The resource langdebug://guide has worked examples."""
 
 
 class Resource(NamedTuple):
@@ -57,10 +57,11 @@ PROMPTS = {
         "Find out why a test fails, and fix it.",
         "test",
         "A pytest node id or path.",
-        'Find out why this test fails. Call `test` with {"args": [{target}]}, and read the operands, the locals and the'
-        " last calls: the first call whose result is wrong is the suspect. If the cause is not plain, call `debug` with"
-        ' {"test": {target}}, a `break` in that function and the expressions that you doubt. Name the cause from the'
-        " values that you saw, fix it, and call `test` again.",
+        'Find out why this test fails. Call `test` with {"args": [{target}]}, or with its whole file, and read the'
+        " first suspect's values against what the test expects, and then the other suspects. If the cause is not plain,"
+        ' call `debug` with {"test": {target}}, which follows the wrong value back to its origin; a `break` on a line'
+        " that should have run says why it did not. Name the cause from the values that you saw, fix it, and call"
+        " `test` again.",
     ),
     "hang": Prompt(
         "Find out where and why a program hangs, and fix it.",

@@ -23,14 +23,15 @@ DEBUG_TOOLS = (
         "debug",
         "Try this first for a crash, hang, runaway recursion or wrong value. Runs one of program, module, test or code"
         " to the first breakpoint, uncaught exception or timeout, and ends it. Reports the place, stack, locals,"
-        " expressions, waiting threads and tasks, the last changes to the failing line's values, and the output's end.",
+        " expressions, waiting threads and tasks, the origin of the value that crashed, why a breakpoint was not"
+        " reached, and the output's end.",
         arguments.Debug,
         one_call.debug,
     ),
     Tool(
         "test",
-        "Run pytest with args. Reports the counts and only the failures, grouped by cause: the assertion with its"
-        " operands, the locals, and the last calls into the project with their results. Diagnoses a hanging test.",
+        "Run pytest with args. Reports the counts and each cause of failure: the assertion, the locals, and ranked"
+        " suspects, the first as source with the values it made. Diagnoses hanging, polluted and flaky tests.",
         arguments.Test,
         one_call.test,
     ),
@@ -52,8 +53,9 @@ DEBUG_TOOLS = (
     Tool(
         "trace",
         "Record one of program, module or test, or open trace, and ask about the past. Queries start at the crash or"
-        " the end: why EXPR (which line set it), history EXPR, calls FUNCTION [if COND], summary, diff OTHER,"
-        " goto POSITION, step_back, eval EXPR. Pass the returned trace to ask more without running again.",
+        " the end: why EXPR (follows it to its origin), why_raised, why_not FILE:LINE, history EXPR, calls FUNCTION"
+        " [if COND], summary, diff OTHER, goto POSITION, step_back, eval EXPR. Pass the returned trace to ask more"
+        " without running again.",
         arguments.Trace,
         traces.trace,
     ),

@@ -21,7 +21,7 @@ StepKind = Literal[
     "not_run",
     "not_called",
 ]
-EndKind = Literal["literal", "input", "default", "library", "unknown"]
+EndKind = Literal["literal", "input", "default", "library", "code", "unknown"]
 
 
 class Step(Row, kw_only=True):
@@ -40,7 +40,9 @@ class Step(Row, kw_only=True):
     note: Annotated[str | None, doc("Which operand was followed, or how the chain ends.")] = None
     chose: Annotated[bool, doc("Several operands could be the cause, and the next step is only one of them.")] = False
     skipped: Annotated[int, doc("How many steps were left out before this one. Plain copies are not counted.")] = 0
-    end: Annotated[EndKind | None, doc("On the last step: the kind of origin, or `unknown` if it was lost.")] = None
+    end: Annotated[
+        EndKind | None, doc("On the last step: the kind of origin. `code` means that no value decided it.")
+    ] = None
 
 
 Chain = Annotated[list[Step], doc("At most eight steps, from the question back to the origin.")]

@@ -13,7 +13,7 @@ _ENDS = {
     "library": "a library call",
     "unknown": "cannot go further",
 }
-_TITLES = {"raise": "raised", "exit": "left", "not_run": "not run", "not_called": "not called"}
+_TITLES = {"use": "named", "raise": "raised", "exit": "left", "not_run": "not run", "not_called": "not called"}
 
 
 def chain_lines(steps: Sequence[Step], hides_first_source: bool = False) -> Iterator[str]:
@@ -23,10 +23,10 @@ def chain_lines(steps: Sequence[Step], hides_first_source: bool = False) -> Iter
             yield f"… {count(step.skipped, 'more step')}"
         where = f"at {step.file}:{step.line} in {step.function}"
         source = None if hides_first_source and not number else step.source
-        end = step.end and f"[{_ENDS[step.end]}]"
+        end = f"[{_ENDS[step.end]}]" if step.end in _ENDS else None
         yield words(_subject(step), words(where, source, between=": "), not step.note and end, between="  ")
-        told = steps[number + 1] if number + 1 < len(steps) else step
-        values = [f"{name} = {text}" for name, text in step.values.items() if (name, text) != (told.expr, told.value)]
+        said = [(each.expr, each.value) for each in steps[number : number + 2]]
+        values = [f"{name} = {text}" for name, text in step.values.items() if (name, text) not in said]
         note = step.note and words(end, step.note)
         details = words(words(*values, step.when and f"as {step.when}", between="; "), note, between="  ")
         yield from indented(filter(None, [details]))

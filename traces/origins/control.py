@@ -23,13 +23,13 @@ _EXITS = {ast.Return: "return", ast.Break: "break", ast.Continue: "continue"}
 FILLERS = ("append", "appendleft", "add", "extend", "insert", "update", "setdefault")
 
 
-def follow_exception(trail: Trail, event: Event) -> Lead:
+def follow_exception(trail: Trail, event: Event, is_asked_about: bool = False) -> Lead:
     """Goes from a `raise` record to the operand at fault, or to the branch that led to a `raise` statement."""
     run, record = first_raise(trail.timeline, event)
     node = failed_node(run, record)
     run = run.narrowed_to(node) if node else run
     hop = trail.add(Hop("raise", None, UNKNOWN, run, None, Worth.CAUSE))
-    if len(trail.hops) > 1:
+    if not is_asked_about:
         trail.note(f"It raised {record.exception.type}: {record.exception.message[:120].rstrip('.')}.")
     if node is None:
         raise Untraceable("The recording does not tell which part of the line raised.")
@@ -48,7 +48,7 @@ def follow_exception(trail: Trail, event: Event) -> Lead:
 
 def _follow_turn_or_end(trail: Trail, turn: Turn | None, note: str) -> Lead:
     if turn is None:
-        raise Untraceable(note)
+        raise Origin("code", note)
     return follow_turn(trail, turn)
 
 
@@ -79,7 +79,7 @@ def follow_turn(trail: Trail, turn: Turn) -> Lead:
             if raised is not None:
                 return follow_exception(trail, raised)
         case ast.Try() | ast.TryStar():
-            raise Origin("literal", "No exception came to that clause from this block.")
+            raise Origin("code", "No exception came to that clause from this block.")
     raise Untraceable("The recording does not tell why control turned here.")
 
 
@@ -106,11 +106,11 @@ def _follow_exit(trail: Trail, run: Execution) -> Lead:
         trail.note(f"This `{_EXITS[type(statement)]}` came first.")
         turn = guard_of(run, statement)
         if turn is None:
-            raise Origin("literal", "No branch in this function guards it.")
+            raise Origin("code", "No branch in this function guards it.")
         return follow_turn(trail, turn)
     own = [each.record for each in run.own_events]
     if any(isinstance(each, Yield) for each in own) and not run.has_finished:
-        raise Origin("unknown", "It was suspended here, and has not been resumed.")
+        raise Origin("code", "It was suspended here, and has not been resumed.")
     raise Origin(
         "unknown", "The recording ends before this statement does." if not run.has_finished else "Control left here."
     )

@@ -166,21 +166,21 @@ def _call_that_missed(trail: Trail, called: Site, caller: Site) -> Origin:
     """A line that names the function did run."""
     event, name = last_run(trail.timeline, caller), _name_of(called)
     run = event and Execution.around(trail.timeline, event, trail.timeline.horizon)
-    trail.add(Hop("not_called", None, UNKNOWN, run or caller.place, None, Worth.CAUSE))
+    trail.add(Hop("use", None, UNKNOWN, run or caller.place, None, Worth.CAUSE))
     calls = [each for each in ast.walk(caller.statement) if isinstance(each, ast.Call) and called_name(each) == name]
     others = [each.code for each in (run.callees if run else ()) if each.node in calls]
     scope = called.outline.scope_of(called.statement)
     if others:
         return Origin(
-            "unknown",
+            "code",
             f"This line ran, and called `{others[-1].function}` at {others[-1].file}:{others[-1].line} instead.",
         )
     if run is not None and run.failure is not None:
-        return Origin("unknown", "This line ran, and raised.")
+        return Origin("code", "This line ran, and raised.")
     if calls and isinstance(scope, ast.AsyncFunctionDef):
-        return Origin("unknown", "This line ran. Such a call only makes a coroutine, which nothing has awaited.")
+        return Origin("code", "This line ran. Such a call only makes a coroutine, which nothing has awaited.")
     if calls and any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(scope)):
-        return Origin("unknown", "This line ran. Such a call only makes a generator, which nothing has iterated.")
+        return Origin("code", "This line ran. Such a call only makes a generator, which nothing has iterated.")
     return Origin("unknown", f"This line names `{name}` and ran, but did not lead to that function.")
 
 

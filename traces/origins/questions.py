@@ -14,7 +14,7 @@ from langdebug.traces.origins.moves.gaps import gap_in
 from langdebug.traces.origins.moves.trail import Lead, Trail
 from langdebug.traces.origins.not_run import Site, follow_not_run, last_run
 from langdebug.traces.origins.reading.execution import Execution
-from langdebug.traces.origins.reading.syntax import Statement, lines_of
+from langdebug.traces.origins.reading.syntax import Function, Statement, lines_of
 from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
 from langdebug.traces.store.catalogue import RecordedSource
 from langdebug.traces.store.keys import event_key
@@ -54,7 +54,9 @@ def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: 
         return FaultOrigin(exception=None)
     raised = event.record.exception
     chain = (
-        chain_from(trail, partial(follow_exception, trail, event), room) if event.frame.code.process.has_lines else []
+        chain_from(trail, partial(follow_exception, trail, event, is_asked_about=True), room)
+        if event.frame.code.process.has_lines
+        else []
     )
     return FaultOrigin(exception=": ".join(filter(None, (raised.type, raised.message))), chain=chain)
 
@@ -82,7 +84,8 @@ def why_not_run(trace: Trace, horizon: int, source: RecordedSource, line: int, r
         holding = [each for each in statements if lines_of(each)[0] <= line <= lines_of(each)[1]]
         if not holding:
             raise Untraceable(f"No statement is on line {line} of {source.file}.")
-        site = Site(source, outline, holding[0])
+        # Of a function that is written on one line, the body is meant.
+        site = Site(source, outline, holding[bool(holding[1:]) and isinstance(holding[0], Function)])
         ran = last_run(timeline, site)
     except Untraceable as problem:
         raise ProtocolError("not_recorded", str(problem), "Set a breakpoint on the branches before it.") from None
