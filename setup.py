@@ -17,9 +17,11 @@ def extension(folder: str) -> Extension:
 
     It is optional: without a compiler the installation goes on, and the probe does the same work in Python.
     """
+    # The shared code needs Python 3.11, and the sieve is for 3.9 too.
+    shared = [] if folder == "sieve" else glob(f"{NATIVE}/shared/*.c")
     return Extension(
         f"langdebug.vm.probe.native._{folder}",
-        sources=sorted(glob(f"{NATIVE}/{folder}/*.c") + glob(f"{NATIVE}/shared/*.c")),
+        sources=sorted(glob(f"{NATIVE}/{folder}/*.c") + shared),
         depends=sorted(glob(f"{NATIVE}/{folder}/*.h") + glob(f"{NATIVE}/shared/*.h")),
         include_dirs=[f"{NATIVE}/shared"],
         extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-plt", "-fno-strict-aliasing"],

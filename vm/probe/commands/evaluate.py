@@ -1,6 +1,5 @@
 """The commands that run code in a stopped program: `eval`, `set` and `jump`."""
 
-# mypy: disable-error-code="arg-type"
 from __future__ import annotations
 
 import sys

@@ -1,6 +1,5 @@
 """The commands that look at a stopped program and run none of its code."""
 
-# mypy: disable-error-code="arg-type"
 from __future__ import annotations
 
 from types import FunctionType, ModuleType

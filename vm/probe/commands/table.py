@@ -1,6 +1,5 @@
 """What the daemon can ask of the probe. Each takes the request, and gives the reply or None if that comes later."""
 
-# mypy: disable-error-code="arg-type"
 from __future__ import annotations
 
 import os

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from ..events.event_source import NOWHERE, PROJECT, Plan
+from ..events.event_source import Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,13 +23,10 @@ class Planner:
     def __init__(self, run: RunState, breakpoints: Breakpoints) -> None:
         self._run = run
         self.breakpoints = breakpoints
-        self.observers: list[Any] = []
         self.filters: Filters = {}
         self.plan = Plan()
         # Whether only breakpoints are wanted.
         self.is_calm = True
-        # While this is true a site may be missing for a moment, so whoever finds none looks again under the lock.
-        self.is_rebinding = False
         self._is_closed = False
 
     def replan(self) -> None:
@@ -39,8 +36,7 @@ class Planner:
             if self._is_closed:
                 return
             plan, step = Plan(), run.step
-            plan.calls = bool(self.observers)
-            plan.scope = max(run.holding, PROJECT if plan.calls else NOWHERE)
+            plan.scope = run.holding
             plan.loops = bool(run.holding)
             # Before 3.12 this is what makes the source see the main module start.
             plan.raises = run.catch["when"] == "raised" or (run.awaits_entry and sys.version_info < (3, 12))
@@ -54,20 +50,16 @@ class Planner:
     def change_breakpoints(self, add: Iterable[dict[str, Any]], remove: Iterable[int]) -> None:
         with self._run.lock:
             if not self._is_closed:
-                self.is_rebinding = True
-                for number in remove:
-                    self.breakpoints.remove(number)
-                for spec in add:
-                    self.breakpoints.add(spec)
+                codes = [code for number in remove for code in self.breakpoints.remove(number)]
+                codes += [code for spec in add for code in self.breakpoints.add(spec)]
                 self.filters.clear()
-                self.source.rebind()
-                self.is_rebinding = False
+                self.source.rebind(codes)
 
     def close(self) -> None:
         """Leaves the debugger with no events, for good."""
         with self._run.lock:
             if not self._is_closed:
-                self._is_closed, self.is_calm, self.plan, self.observers = True, True, Plan(), []
+                self._is_closed, self.is_calm, self.plan = True, True, Plan()
                 for number in list(self.breakpoints.by_number):
                     self.breakpoints.remove(number)
                 self.filters.clear()

@@ -88,7 +88,6 @@ class Control:
         run.parked.clear()
         run.main_thread, run.current, run.step, run.holding = get_ident(), None, None, NOWHERE
         self._waiting = []
-        self._planner.observers = [each for each in self._planner.observers if each.outlives_fork]
         self._planner.change_breakpoints([], list(self._planner.breakpoints.by_number))
         self._planner.replan()
 

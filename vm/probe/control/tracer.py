@@ -40,19 +40,6 @@ class Tracer:
         self._warn = outbox.warn
         # For the modules that have not yet moved to subscriptions.
         self.is_debugger_running = run.is_debugger_running
-        self.replan = planner.replan
-
-    @property
-    def observers(self) -> list[Any]:
-        return self._planner.observers
-
-    @observers.setter
-    def observers(self, observers: list[Any]) -> None:
-        self._planner.observers = observers
-
-    @property
-    def lock(self) -> Any:
-        return self._run.lock
 
     @property
     def source(self) -> Any:
@@ -83,9 +70,6 @@ class Tracer:
         run, planner = self._run, self._planner
         sites = self._breakpoints.sites.get(id(code))
         site = sites and sites.get(frame.f_lasti)
-        if not site and planner.is_rebinding:
-            with run.lock:
-                site = self._site_at(frame)
         if planner.is_calm and not (site or fields):
             return False
         file, step = self._files.by_name.get(code.co_filename) or self._files.of_frame(frame), run.step
@@ -100,8 +84,6 @@ class Tracer:
                 return True
             site, step = self._site_at(frame), run.step
         fields = fields or {}
-        for observer in self.observers if file.is_project else ():
-            fields.update(observer.line(frame) or ())
         if site or fields or (step is not None and (frame is step.frame or planner.plan.scope)):
             with Shelter(self._warn):
                 if site:
@@ -136,26 +118,12 @@ class Tracer:
             with Shelter(self._warn):
                 self._stop(frame, AT_INSTRUCTION, {}, step)
 
-    def enter(self, frame: FrameType) -> None:
-        if self._files.of_frame(frame).is_project and not self._run.is_debugger_running():
-            for observer in self.observers:
-                observer.enter(frame)
-
-    def leave(self, frame: FrameType, how: int, value: object) -> bool:
-        """Whether this place is still of interest."""
-        is_observed = bool(self.observers) and self._files.of_frame(frame).is_project
-        if is_observed and not self._run.is_debugger_running():
-            for observer in self.observers:
-                fields = observer.leave(frame, how)
-                if fields:
-                    with Shelter(self._warn):
-                        self._stop(frame, ELSEWHERE, fields, None)
+    def leave(self, frame: FrameType, how: int, value: object) -> None:
         step = self._run.step
         if step is not None and frame is step.frame and how != YIELDED:
             with Shelter(self._warn):
                 step.leave(how, value)
                 self._planner.replan()
-        return is_observed
 
     def raised(self, frame: FrameType, error: BaseException, traceback: TracebackType | None) -> None:
         catch = self._run.catch

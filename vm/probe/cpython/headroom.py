@@ -47,14 +47,4 @@ def remove_headroom(limit: int) -> None:
             _set_limit_unchecked(limit)
 
 
-class Headroom:
-    """For the modules that have not yet moved to the shelter."""
-
-    def __enter__(self) -> None:
-        self._limit = add_headroom()
-
-    def __exit__(self, *exception: object) -> None:
-        remove_headroom(self._limit)
-
-
 _set_limit_unchecked = c_function("Py_SetRecursionLimit", "i", "i") or int

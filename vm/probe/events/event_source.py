@@ -21,13 +21,12 @@ if TYPE_CHECKING:
     Filters = dict[int, tuple[CodeType, int, Callable[[FrameType], Any]]]
 
     class EventListener(Protocol):
-        """`line` and `leave` say whether their place is still of interest."""
+        """`line` says whether its place is still of interest."""
 
         def first_run(self, frame: FrameType) -> None: ...
         def line(self, frame: FrameType, code: CodeType, filtered: bool | BaseException | None) -> bool: ...
         def instruction(self, frame: FrameType, after_loop: bool) -> None: ...
-        def enter(self, frame: FrameType) -> None: ...
-        def leave(self, frame: FrameType, how: int, value: object) -> bool: ...
+        def leave(self, frame: FrameType, how: int, value: object) -> None: ...
         def raised(self, frame: FrameType, error: BaseException, traceback: TracebackType | None) -> None: ...
 
 
@@ -44,8 +43,6 @@ class Plan:
         self.scope = NOWHERE
         # Backward jumps within the scope, to catch a loop on one line.
         self.loops = False
-        # Every entry to and exit from the project's frames.
-        self.calls = False
         self.raises = False
         # Whether a step is under way, and then its frame's exit is wanted.
         self.stepping = False
@@ -65,8 +62,8 @@ class EventSource(ABC):
         """`frame` is the one being stepped. A plan does not keep it, so that the program's objects die on time."""
 
     @abstractmethod
-    def rebind(self) -> None:
-        """The breakpoints have changed: finds their sites in all code that has run."""
+    def rebind(self, codes: list[CodeType]) -> None:
+        """The breakpoints have changed, and with them the sites in these code objects."""
 
     @abstractmethod
     def close(self) -> None:
@@ -79,6 +76,3 @@ class EventSource(ABC):
     def after_call(self, frame: FrameType, action: Callable[[], None]) -> None:
         """Runs `action` once the frame's current call is over, or at once where that cannot be told."""
         action()
-
-    def survive_exception(self, frame: FrameType) -> None:  # noqa: B027
-        """For the modules that have not yet left this to the shelter."""

@@ -33,7 +33,7 @@ def is_follower(frame: FrameType, local: TraceFunction) -> bool:
     current = frame.f_trace
     if type(current) is _SharedTrace:
         return any(each == local for _, each in current.followers)
-    return getattr(current, "func", current) == local
+    return current == local
 
 
 def add_follower(frame: FrameType, local: TraceFunction, order: int) -> None:

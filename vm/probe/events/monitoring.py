@@ -13,7 +13,7 @@ from _weakref import ref
 
 from ..cpython.bytecode import listing_of
 from ..program.files import innermost_frames
-from .event_source import EVERYWHERE, PROJECT, RETURNED, UNWOUND, YIELDED, EventSource, Plan
+from .event_source import EVERYWHERE, PROJECT, RETURNED, UNWOUND, EventSource, Plan
 from .subscription import DEBUGS
 from .tool_ids import DISABLE, events, monitoring
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
 
     from ..control.breakpoints import Breakpoints
-    from ..program.files import File, Files
+    from ..program.files import Files
     from .event_source import EventListener, Filters
     from .subscription import Hub, Subscription
 
@@ -31,7 +31,6 @@ __all__ = ["DISABLE", "MonitoringSource", "claim_tool", "events", "monitoring"]
 _getframe = sys._getframe
 # From 3.13, a body on the line of its `def` or `lambda` has no line event unless its start has an event too.
 _HIDES_ONE_LINERS = sys.version_info >= (3, 13)
-_START_EVENTS = events.PY_START | events.PY_RESUME | events.PY_YIELD
 
 
 def claim_tool(name: str) -> int:
@@ -54,7 +53,6 @@ class MonitoringSource(EventSource):
         self._generation = 0
         # The code that has local events.
         self._local: dict[int, CodeType] = {}
-        self._seen: dict[File, dict[int, ref[CodeType]]] = {}
         # Code in which a place is muted: in libraries, and in the project.
         self._muted: tuple[dict[int, ref[CodeType]], ...] = ({}, {})
         # Code whose next instruction is wanted once, and what to do then.
@@ -82,7 +80,7 @@ class MonitoringSource(EventSource):
         self._finder.set_events(events.PY_START | events.PY_RESUME)
 
     def apply(self, plan: Plan, frame: FrameType | None) -> None:
-        self._plan = plan
+        old, self._plan = self._plan, plan
         self._generation += 1
         stale = []
         for is_project, muted in enumerate(self._muted):
@@ -92,28 +90,22 @@ class MonitoringSource(EventSource):
                 del muted[id(plan.code)]
                 stale.append(plan.code)
         self._rearm([code for code in stale if code is not None])
-        for code in [*self._local.values(), *([plan.code] if plan.code else [])]:
+        for code in filter(None, (old.code, plan.code)):
             self._update(code)
         self._subscription.set_events(
             (events.LINE if plan.scope else 0)
             | (events.JUMP if plan.loops else 0)
-            | (events.PY_RETURN | events.PY_UNWIND if plan.calls else 0)
             | (events.PY_UNWIND if plan.stepping else 0)
             | (events.RAISE if plan.raises else 0)
         )
-        starts = _START_EVENTS if plan.calls else events.PY_START if plan.scope and _HIDES_ONE_LINERS else 0
+        starts = events.PY_START if plan.scope and _HIDES_ONE_LINERS else 0
         if starts or self._starts is not None:
             self._start_events().set_events(starts)
 
-    def rebind(self) -> None:
+    def rebind(self, codes: list[CodeType]) -> None:
         self._generation += 1
-        breakpoints, bound = self._breakpoints, []
-        for file, codes in list(self._seen.items()):
-            if breakpoints.names or file.path in breakpoints.paths:
-                alive = [code for code in (each() for each in list(codes.values())) if code is not None]
-                bound += [code for code in alive if breakpoints.bind(code, file, is_starting=False)]
-        self._rearm(bound)
-        for code in [*self._local.values(), *bound]:
+        self._rearm(codes)
+        for code in codes:
             self._update(code)
 
     def close(self) -> None:
@@ -140,12 +132,7 @@ class MonitoringSource(EventSource):
 
     def _start_events(self) -> Subscription:
         if self._starts is None:
-            callbacks = {
-                events.PY_START: self._on_enter,
-                events.PY_RESUME: self._on_enter,
-                events.PY_YIELD: self._leaving(YIELDED),
-            }
-            self._starts = self._hub.subscribe("starts", callbacks=callbacks, order=DEBUGS)
+            self._starts = self._hub.subscribe("starts", callbacks={events.PY_START: self._on_start}, order=DEBUGS)
         return self._starts
 
     def _rearm(self, codes: list[CodeType]) -> None:
@@ -176,11 +163,8 @@ class MonitoringSource(EventSource):
 
     def _register(self, frame: FrameType) -> None:
         code, file = frame.f_code, self._files.of_frame(frame)
-        if not file.is_probe:
-            if not file.path.startswith("<"):
-                self._seen.setdefault(file, {})[id(code)] = ref(code)
-            if id(code) not in self._breakpoints.sites and self._breakpoints.bind(code, file, is_starting=True):
-                self._update(code)
+        if not file.is_probe and self._breakpoints.bind(code, file, is_starting=True):
+            self._update(code)
 
     def _mute(self, frame: FrameType, generation: int) -> object:
         code, file = frame.f_code, self._files.of_frame(frame)
@@ -241,26 +225,21 @@ class MonitoringSource(EventSource):
             self._update(code)
         return None
 
-    def _on_enter(self, code: CodeType, offset: int) -> object:
+    def _on_start(self, code: CodeType, offset: int) -> object:
         generation, frame = self._generation, _getframe(1)
         try:
-            if self._plan.calls:
-                self._listener.enter(frame)
             if id(code) in self._local or self._plan.covers(self._files.of_frame(frame)):
                 return None
             return self._mute(frame, generation)
         except RecursionError:
             return None
 
-    def _leaving(self, how: int) -> Callable[[CodeType, int, object], object]:
-        def on_leave(code: CodeType, offset: int, value: object) -> object:
-            generation, frame = self._generation, _getframe(1)
+    def _leaving(self, how: int) -> Callable[[CodeType, int, object], None]:
+        def on_leave(code: CodeType, offset: int, value: object) -> None:
             try:
-                if self._listener.leave(frame, how, value) or how == UNWOUND or id(code) in self._local:
-                    return None
-                return self._mute(frame, generation)
+                self._listener.leave(_getframe(1), how, value)
             except RecursionError:
-                return None
+                pass
 
         return on_leave
 

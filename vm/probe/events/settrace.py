@@ -6,7 +6,7 @@ from _thread import get_ident
 
 from ..cpython.bytecode import listing_of
 from ..program.files import innermost_frames
-from .event_source import EVERYWHERE, RETURNED, UNWOUND, YIELDED, EventSource, Plan
+from .event_source import RETURNED, UNWOUND, YIELDED, EventSource, Plan
 from .frame_trace import add_follower, is_follower
 from .subscription import DEBUGS, RECORDS
 
@@ -63,11 +63,15 @@ class SettraceSource(EventSource):
             frame.f_trace_opcodes = frame.f_trace_opcodes or plan.instructions
         if plan.scope or plan.raises:
             self._trace_running_frames()
+        self._narrow()
 
-    def rebind(self) -> None:
+    def rebind(self, codes: list[CodeType]) -> None:
         self._dull_files, self._dull_codes = set(), {}
         self._switch()
-        self._trace_running_frames()
+        if self._subscription is not None:
+            self._trace_running_frames()
+            self._subscription.forget_lines()
+            self._narrow()
 
     def close(self) -> None:
         self._plan, self._is_calm = Plan(), True
@@ -87,6 +91,16 @@ class SettraceSource(EventSource):
             self._subscription.close()
             self._subscription = None
 
+    def _narrow(self) -> None:
+        if self._subscription is not None:
+            self._subscription.narrow(self.local, self._lines_to_stop_at if self._is_calm else None)
+
+    def _lines_to_stop_at(self, frame: FrameType) -> list[int]:
+        code = frame.f_code
+        if not self._has_sites(frame, is_starting=True):
+            return []
+        return [listing_of(code).lines[offset] for offset in list(self._breakpoints.sites.get(id(code), ()))]
+
     def _trace_running_frames(self) -> None:
         for top in innermost_frames().values():
             frame: FrameType | None = top
@@ -95,19 +109,21 @@ class SettraceSource(EventSource):
                     add_follower(frame, self.local, DEBUGS)
                 frame = frame.f_back
 
-    def _wants(self, frame: FrameType, is_starting: bool) -> bool:
-        code, file, plan = frame.f_code, self._files.of_frame(frame), self._plan
-        if id(code) in self._breakpoints.sites:
-            return True
-        if file.is_probe or not (self._breakpoints.names or file.path in self._breakpoints.paths):
+    def _has_sites(self, frame: FrameType, is_starting: bool) -> bool:
+        code, file, breakpoints = frame.f_code, self._files.of_frame(frame), self._breakpoints
+        if file.is_probe or not (breakpoints.names or file.path in breakpoints.paths):
             self._dull_files.add(code.co_filename)
-        elif id(code) not in self._dull_codes:
-            if self._breakpoints.bind(code, file, is_starting):
-                return True
+        elif not (
+            id(code) in self._dull_codes or id(code) in breakpoints.sites or breakpoints.bind(code, file, is_starting)
+        ):
             self._dull_codes[id(code)] = code
-        if file.is_probe:
-            return False
-        return plan.scope == EVERYWHERE or plan.raises or code is plan.code or (bool(plan.scope) and file.is_project)
+        return id(code) in breakpoints.sites
+
+    def _wants(self, frame: FrameType, is_starting: bool) -> bool:
+        if self._has_sites(frame, is_starting):
+            return True
+        file, plan = self._files.of_frame(frame), self._plan
+        return plan.covers(file) or (not file.is_probe and (plan.raises or frame.f_code is plan.code))
 
     def _on_call(self, frame: FrameType, event: str, arg: object) -> Any:
         code = frame.f_code
@@ -116,8 +132,6 @@ class SettraceSource(EventSource):
         self._listener.first_run(frame)
         if not self._wants(frame, is_starting=True):
             return None
-        if self._plan.calls:
-            self._listener.enter(frame)
         if frame.f_trace is None:
             return self.local
         add_follower(frame, self.local, DEBUGS)  # Answering with the function would replace the frame's notes.

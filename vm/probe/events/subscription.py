@@ -55,6 +55,15 @@ class Subscription(ABC):
     def follow(self, frame: FrameType, local: TraceFunction) -> None:  # noqa: B027
         """Before 3.12: sends the events of a frame that is already running to `local`."""
 
+    def narrow(self, local: TraceFunction, lines_of: Callable[[FrameType], list[int]] | None) -> None:  # noqa: B027
+        """Before 3.12: says that for now `local` needs only the line events of certain lines. None ends that.
+
+        The hub may then leave all other code untraced. It remembers the answers of `lines_of` for each code object.
+        """
+
+    def forget_lines(self) -> None:  # noqa: B027
+        """Says that `lines_of` would now answer differently. It takes effect at the next `narrow`."""
+
     def is_intact(self) -> bool:
         """False if the program, or the recursion limit, has taken this thread's trace or profile function away."""
         return True

@@ -4,6 +4,8 @@ With no subscriber, tracing is off. A single subscriber's function is installed 
 does a function of the hub's take the `call` events and hand them round, and only a frame that several of them follow
 gets a local function that does the same.
 
+While the debugger is alone and wants only its breakpoints, the sieve keeps all other code from being traced.
+
 Python itself can set a trace function only for the calling thread. The others are reached through the C API, and new
 ones by standing in for `_thread.start_new_thread`.
 """
@@ -20,6 +22,8 @@ from types import FrameType
 from ..cpython import c_api, layout
 from ..program.files import innermost_frames
 from .frame_trace import add_follower
+from .shelter import ProbeLock
+from .sieve import load_sieve
 from .subscription import OBSERVES, Hub, Subscription
 
 TYPE_CHECKING = False
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..outbox import Outbox
+    from .sieve import Sieve
     from .subscription import Callbacks, TraceFunction
 
 _settrace, _gettrace = sys.settrace, sys.gettrace
@@ -44,8 +49,8 @@ class _AllThreads:
         self._interpreter = c_api.c_function("PyInterpreterState_Get", "P", "")
         self._head = c_api.c_function("PyInterpreterState_ThreadHead", "P", "P")
         self._next = c_api.c_function("PyThreadState_Next", "P", "P")
-        self._trampoline = self._find_trampoline() if self._set and layout.READABLE else None
-        self.is_available = bool(self._trampoline)
+        self.trampoline = self._find_trampoline() if self._set and layout.READABLE else None
+        self.is_available = bool(self.trampoline)
 
     def _find_trampoline(self) -> int | None:
         """The C function that `sys.settrace` installs. It stands two words before the object that it calls."""
@@ -59,7 +64,7 @@ class _AllThreads:
     def set(self, function: object) -> None:
         # The walk is all in C, so no thread can end in the middle of it.
         states = accumulate(chain(map(self._head, [self._interpreter()]), repeat(0)), self._next)
-        arguments = (self._trampoline, id(function)) if function else (None, None)
+        arguments = (self.trampoline, id(function)) if function else (None, None)
         list(map(self._set, takewhile(bool, states), *map(repeat, arguments)))
 
 
@@ -68,6 +73,15 @@ class _TraceSubscription(Subscription):
         super().__init__(name, order)
         self._hub = hub
         self.trace = trace
+        self.narrowed: tuple[TraceFunction, Callable[[FrameType], list[int]]] | None = None
+
+    def narrow(self, local: TraceFunction, lines_of: Callable[[FrameType], list[int]] | None) -> None:
+        self.narrowed = None if lines_of is None else (local, lines_of)
+        self._hub.install()
+
+    def forget_lines(self) -> None:
+        if self._hub.sieve is not None:
+            self._hub.sieve.forget_lines()
 
     def follow(self, frame: FrameType, local: TraceFunction) -> None:
         add_follower(frame, local, self.order)
@@ -104,10 +118,13 @@ class TraceHub(Hub):
         self._subscriptions: list[_TraceSubscription] = []
         # The trace function that every thread should have.
         self.installed: TraceFunction | None = None
+        self.sieve: Sieve | None = None
+        self._has_sought_sieve = False
+        self._lock = ProbeLock()
         self._reported: set[str] = set()
         self._known_threads = set(innermost_frames())
         self._trace_new_threads()
-        self._install()
+        self.install()
 
     def subscribe(
         self,
@@ -122,12 +139,12 @@ class TraceHub(Hub):
             return _ProfileSubscription(name, order, profile)
         subscription = _TraceSubscription(self, name, order, trace)
         self._subscriptions = sorted([*self._subscriptions, subscription], key=lambda each: each.order)
-        self._install()
+        self.install()
         return subscription
 
     def remove(self, subscription: _TraceSubscription) -> None:
         self._subscriptions = [each for each in self._subscriptions if each is not subscription]
-        self._install()
+        self.install()
 
     def has_other_tracer(self) -> bool:
         return _gettrace() is not None and _gettrace() is not self.installed
@@ -148,15 +165,25 @@ class TraceHub(Hub):
             self._reported.add(kind)
             self._outbox.warn({"kind": kind, "message": f"{message} Python 3.12 and later have no such limit."})
 
-    def _install(self) -> None:
-        function: TraceFunction | None = None
-        # Without a way to reach other threads, each has to trace all the time.
-        if len(self._subscriptions) > 1 or not self._all_threads.is_available:
-            function = self._hand_round
-        elif self._subscriptions:
-            function = self._subscriptions[0].trace
-        if function == self.installed:
-            return
+    def install(self) -> None:
+        """Gives every thread the trace function that the subscriptions call for."""
+        with self._lock:
+            subscriptions = self._subscriptions
+            function = subscriptions[0].trace if subscriptions else None
+            narrowed = subscriptions[0].narrowed if subscriptions else None
+            # Without a way to reach other threads, each has to trace all the time.
+            if len(subscriptions) > 1 or not self._all_threads.is_available:
+                function, narrowed = self._hand_round, None
+            if self.sieve is not None and (narrowed is None or function != self.installed):
+                self.sieve.stop()
+            if function != self.installed:
+                self._set_everywhere(function)
+            if narrowed is not None and not self._has_sought_sieve:
+                self.sieve, self._has_sought_sieve = load_sieve(self._all_threads.trampoline or 0), True
+            if narrowed is not None and self.sieve is not None and self.installed is not None:
+                self.sieve.start(self.installed, *narrowed)
+
+    def _set_everywhere(self, function: TraceFunction | None) -> None:
         self.installed = function
         if self._all_threads.is_available:
             self._known_threads.update(innermost_frames())
@@ -184,6 +211,8 @@ class TraceHub(Hub):
             self._known_threads.add(get_ident())
             if self.installed is not None:
                 _settrace(self.installed)
+            if self.sieve is not None:
+                self.sieve.adopt_thread()
             function(*args, **kwargs)
             self.check()
 

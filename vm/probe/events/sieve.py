@@ -1,0 +1,76 @@
+"""Drives the C module that traces only the frames with breakpoints, before 3.12. See `native/sieve/sieve.c`."""
+
+from __future__ import annotations
+
+import sys
+
+from ..program.files import innermost_frames
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+    from .subscription import TraceFunction
+
+
+def load_sieve(trampoline: int) -> Sieve | None:
+    """None if the C module was not built, or does not know this build of Python."""
+    try:
+        from ..native import _sieve  # type: ignore[attr-defined]
+    except ImportError:
+        return None
+    return Sieve(_sieve, trampoline)
+
+
+class Sieve:
+    """`trampoline` is the address of the C function that `sys.settrace` installs."""
+
+    def __init__(self, native: Any, trampoline: int) -> None:
+        self._native = native
+        self._trampoline = trampoline
+        self._generation: int = native.forget_marks()
+        # What `start` was given, while the sieve works.
+        self._working: tuple[TraceFunction, TraceFunction, Callable[[FrameType], list[int]]] | None = None
+        self._has_evaluator = False
+
+    def start(self, trace: TraceFunction, local: TraceFunction, lines_of: Callable[[FrameType], list[int]]) -> None:
+        """Sieves the threads whose trace function is `trace`."""
+        self._working = trace, local, lines_of
+        for frame in innermost_frames().values():
+            while frame is not None:
+                self._mark(frame)
+                frame = frame.f_back
+        self._arrange()
+
+    def stop(self) -> None:
+        if self._working is not None:
+            self._working = None
+            self._native.stop()
+
+    def forget_lines(self) -> None:
+        self._generation = self._native.forget_marks()
+
+    def adopt_thread(self) -> None:
+        """For a new thread. The evaluator would do this by itself."""
+        if not self._has_evaluator:
+            self._arrange()
+
+    def _arrange(self) -> None:
+        working = self._working
+        if working is not None:
+            self._has_evaluator = _sees_every_change_of_frame()
+            self._native.start(working[0], self._trampoline, working[1], self._mark, self._has_evaluator)
+
+    def _mark(self, frame: FrameType) -> None:
+        generation, working = self._generation, self._working
+        if working is not None:
+            self._native.mark(frame.f_code, working[2](frame), generation)
+            if self._has_evaluator and not _sees_every_change_of_frame():
+                self._arrange()
+
+
+def _sees_every_change_of_frame() -> bool:
+    """A greenlet's switch goes from one frame to another behind the evaluator's back."""
+    return "greenlet" not in sys.modules
