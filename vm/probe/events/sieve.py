@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
     from .subscription import TraceFunction
 
+# Of each running thread's frames. Those further out are marked when they next run a line.
+_MOST_MARKED = 100
+
 
 def load_sieve(trampoline: int) -> Sieve | None:
     """None if the C module was not built, or does not know this build of Python."""
@@ -39,7 +42,9 @@ class Sieve:
         """Sieves the threads whose trace function is `trace`."""
         self._working = trace, local, lines_of
         for frame in innermost_frames().values():
-            while frame is not None:
+            for _ in range(_MOST_MARKED):
+                if frame is None:
+                    break
                 self._mark(frame)
                 frame = frame.f_back
         self._arrange()
@@ -72,5 +77,8 @@ class Sieve:
 
 
 def _sees_every_change_of_frame() -> bool:
-    """A greenlet's switch goes from one frame to another behind the evaluator's back."""
-    return "greenlet" not in sys.modules
+    """Whether the evaluator can be relied on. If not, every frame is traced, and only the filter saves time.
+
+    A greenlet's switch goes from one frame to another without it. So does a hot `__getitem__` before 3.11.4.
+    """
+    return "greenlet" not in sys.modules and not (3, 11) <= sys.version_info < (3, 11, 4)
