@@ -17,8 +17,9 @@ from _thread import get_ident
 from time import monotonic, sleep
 
 from ..cpython.headroom import has_c_stack
-from ..cpython.variables import refresh_copy
+from ..cpython.variables import settle_copies
 from ..events.event_source import EVERYWHERE, NOWHERE, PROJECT
+from ..program.files import calling_frame
 from .stepping import Step
 from .stops import AT_LINE, UNTIL, Parked, Stop
 
@@ -194,9 +195,9 @@ class Control:
                 me.stop.tasks = me.stop.error = None
         finally:
             self._run.parked.pop(me.thread, None)
-        frame, me.frame = me.frame, None
+        frame, me.frame = me.frame and calling_frame(), None
         if frame is not None:
-            refresh_copy(frame)
+            settle_copies(frame)
 
     def _take_turns(self) -> None:
         while (

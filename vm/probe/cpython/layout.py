@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _VERSION = sys.version_info[:2]
 # In words. The frame object holds the operand stack itself before 3.11, and later points to the interpreter's frame.
-_OLD_STACK_BASE, _OLD_STACK_TOP, _OLD_STACK_DEPTH = 8, 9, 10
+_OLD_LOCALS, _OLD_STACK_BASE, _OLD_STACK_TOP, _OLD_STACK_DEPTH = 7, 8, 9, 10
 _INTERPRETER_FRAME = 3
 _STACK_TOP = 8
 _TAGGED = _VERSION >= (3, 14)
@@ -75,6 +75,18 @@ def write_slot(frame: FrameType, index: int, value: object) -> None:
     words[position] = id(value)
     if old is not EMPTY:
         c_api.drop_reference(old)
+
+
+def locals_copy(frame: FrameType) -> Any:
+    """Before 3.11: the frame's `f_locals` as it is, without bringing it up to date, or EMPTY if there is none."""
+    return value_of(_word(id(frame), _OLD_LOCALS))
+
+
+def drop_locals_copy(frame: FrameType) -> None:
+    """Before 3.11, for a frame that has one."""
+    copy = locals_copy(frame)
+    words[(id(frame) >> 3) + _OLD_LOCALS - 1] = 0
+    c_api.drop_reference(copy)
 
 
 def _stack_words(frame: FrameType, height: int | None) -> list[int] | None:

@@ -93,7 +93,28 @@ def assign(frame: FrameType, name: str, value: object) -> bool:
     return True
 
 
-def refresh_copy(frame: FrameType) -> None:
-    """Before 3.11, the tracer writes the `f_locals` copy back as it returns, which would undo changes to cells."""
-    if _VERSION < (3, 11) or (_VERSION < (3, 12) and not layout.READABLE):
-        frame.f_locals  # noqa: B018
+def settle_copies(frame: FrameType) -> None:
+    """Call this as a thread leaves a stop in this frame.
+
+    Before 3.11, tracing and looking leave an `f_locals` copy in a frame, which keeps deleted values alive. Python also
+    writes the stopped frame's copy back as the callback returns, which would undo changes that were made to cells.
+    """
+    if _VERSION >= (3, 11) and (layout.READABLE or _VERSION >= (3, 12)):
+        return
+    frame.f_locals  # noqa: B018 - brings the copy up to date
+    if _VERSION >= (3, 11) or not layout.READABLE:
+        return
+    if _is_copy_unused(frame):
+        layout.drop_locals_copy(frame)
+    caller = frame.f_back
+    while caller is not None:
+        if _is_copy_unused(caller):  # It is only emptied, because a C function that it is calling may point to it.
+            layout.locals_copy(caller).clear()
+        caller = caller.f_back
+
+
+def _is_copy_unused(frame: FrameType) -> bool:
+    """Whether there is a copy that the program neither holds, from `locals()`, nor has added names to, with `exec`."""
+    copy = layout.locals_copy(frame) if frame.f_code.co_flags & CO_OPTIMIZED else None
+    # The three references are the frame's, this variable's and the argument's.
+    return type(copy) is dict and sys.getrefcount(copy) == 3 and copy.keys() <= set(layout.slot_names(frame.f_code))

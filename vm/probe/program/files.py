@@ -6,7 +6,7 @@ import _warnings
 import os
 import sys
 from _thread import get_ident
-from sys import _current_frames
+from sys import _current_frames, _getframe
 from time import time
 
 from ..values.attributes import stored_attribute
@@ -125,9 +125,16 @@ def innermost_frames() -> dict[int, Any]:
     A function that held its own frame would make a cycle, and through it keep the program's frames alive.
     """
     frames: dict[int, Any] = _current_frames()
-    while frames[get_ident()] is not None and frames[get_ident()].f_code.co_filename.startswith(OWN_FOLDERS):
-        frames[get_ident()] = frames[get_ident()].f_back
+    frames[get_ident()] = calling_frame()
     return frames
+
+
+def calling_frame() -> FrameType | None:
+    """This thread's innermost frame outside the probe. In a callback, that is the frame that the event is about."""
+    frame = _getframe().f_back
+    while frame is not None and frame.f_code.co_filename.startswith(OWN_FOLDERS):
+        frame = frame.f_back
+    return frame
 
 
 def _is_library(path: str) -> bool:

@@ -35,7 +35,7 @@ int prepare_arguments(void)
     return -1;
 }
 
-/* The exception table is rows of four numbers, each in groups of six bits: start, length, handler, height and a flag. */
+/* A row of the exception table is four numbers, in groups of six bits: start, length, handler, and height. */
 static void note_handlers(PyObject *table, int *heights, Py_ssize_t count)
 {
     const uint8_t *bytes = (const uint8_t *)PyBytes_AsString(table);

@@ -188,7 +188,18 @@ ALWAYS_INLINE int is_of_interest(Marks *marks, PyObject *object, int event)
     return PyObject_SetAttrString(object, "f_trace", local_function);
 }
 
-static __attribute__((noinline)) int filter_fully(PyObject *trace_object, PyObject *object, int event, PyObject *argument)
+/* Before 3.11 the trampoline copies the frame's variables into a dict, which would keep deleted values alive. */
+static int pass_on(PyObject *trace_object, PyObject *object, int event, PyObject *argument)
+{
+    PyObject **copy = minor_version < 11 && !((OldFrame *)object)->locals ? &((OldFrame *)object)->locals : NULL;
+    int outcome = trampoline(trace_object, object, event, argument);
+    if (copy && *copy && Py_REFCNT(*copy) == 1)
+        Py_CLEAR(*copy);
+    return outcome;
+}
+
+__attribute__((noinline))
+static int filter_fully(PyObject *trace_object, PyObject *object, int event, PyObject *argument)
 {
     if (event != CALL_EVENT && event != LINE_EVENT && event != OPCODE_EVENT)
         return 0;
@@ -210,7 +221,7 @@ static __attribute__((noinline)) int filter_fully(PyObject *trace_object, PyObje
     /* Asking let other threads run, which may have changed this one's trace function. */
     if (outcome > 0) {
         trace_object = hooks_of(thread)->trace_object;
-        outcome = trace_object ? trampoline(trace_object, object, event, argument) : 0;
+        outcome = trace_object ? pass_on(trace_object, object, event, argument) : 0;
     }
     add_depth_left(thread, -HEADROOM);
     return outcome;

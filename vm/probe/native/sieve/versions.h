@@ -189,7 +189,9 @@ ALWAYS_INLINE void *frame_of(PyObject *object)
 ALWAYS_INLINE PyObject *local_function_of(PyObject *object)
 {
     OldFrame *old = (OldFrame *)object;
-    return minor_version == 11 ? ((FrameObject11 *)object)->trace : minor_version == 10 ? old->v10.trace : old->v9.trace;
+    if (minor_version == 11)
+        return ((FrameObject11 *)object)->trace;
+    return minor_version == 10 ? old->v10.trace : old->v9.trace;
 }
 
 /* It is right only during a line event. */
