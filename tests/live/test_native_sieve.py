@@ -1,4 +1,4 @@
-"""Before 3.12 only the frames with breakpoints are traced. No stop may be missed for that, and the program must not tell."""
+"""Before 3.12 only frames with breakpoints are traced. No stop may be missed for that, and no program may tell."""
 
 import os
 import subprocess
@@ -134,7 +134,8 @@ def test_recursion_arguments_and_other_tracers_are_as_in_a_plain_run(start, agen
                     yield [1, drop(Thing()) if flag else drop(thing=Thing()), (yield drop(Thing())) or drop(Thing())]
             raise KeyError
         except KeyError:
-            yield Thing().count(1, 2, key=Thing()), list(map(drop, [Thing()])), drop(drop(Thing()) and Thing() or Thing())
+            yield Thing().count(1, 2, key=Thing()), list(map(drop, [Thing()]))
+        yield drop(drop(Thing()) and Thing() or Thing())
     def depth(n=0):
         try:
             return depth(n + 1)
