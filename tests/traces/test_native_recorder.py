@@ -1,4 +1,4 @@
-"""The recorder in C writes what the one in Python does, and stands up to what a program can do to it.
+"""The write log in C shows what the recorder in Python does, and stands up to what a program can do to it.
 
 `.ci/memcheck` runs these tests under AddressSanitizer.
 """
@@ -7,6 +7,7 @@ import json
 import os
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,10 @@ from support import EXAMPLES, PATIENCE, PROGRAMS, ROOT, environment, write_progr
 from langdebug.debugger.engine import Surroundings
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.sessions import Launch
+from langdebug.traces.format.records import Call, Line, Return
+from langdebug.traces.store.opening import open_trace
+from langdebug.traces.values.formatting import show
+from langdebug.traces.values.model import MISSING, View
 from langdebug.vm.launching import PROBE_FOLDER, prepare
 from langdebug.vm.recording import Recording
 
@@ -27,6 +32,7 @@ HARD = (
 )
 OTHERS = [PROGRAMS / "hard" / name / "main.py" for name in HARD]
 OTHERS += [EXAMPLES / f"{name}.py" for name in ("average", "clashing_names", "leaking_state", "shrinking_cart")]
+ABOUT_VALUES = {"args", "set", "unset", "value", "globals", "objects", "stores", "results", "branches", "reads", "step"}
 _TIME = re.compile(rb',"time":\d+')
 _PRELOAD = os.environ.get("LANG_TEST_PRELOAD")
 _SANITIZED = {"LD_PRELOAD": _PRELOAD, "PYTHONMALLOC": "malloc"} if _PRELOAD else {}
@@ -55,12 +61,40 @@ def record(folder, python, program, recorders=("c",), **options):
     return result, *traces
 
 
+def course_of(lines):
+    """The records without what they say of values, which the two recorders write in different ways."""
+    for record in map(json.loads, lines):
+        if record["event"] not in ("update", "sweep", "forget", "output"):
+            yield {name: value for name, value in record.items() if name not in ABOUT_VALUES}
+
+
+def moments_in(path):
+    """At each event of a frame: where it is, and the text of each value that it can name."""
+    trace = open_trace(str(path.parent), path.name)
+    for state, record in trace.after(0):
+        if isinstance(record, Line | Call | Return):
+            view, frame = View(state, partial(trace.may_have_changed, position=state.position)), state.frame
+            values = view.variables(frame) | {
+                name: view.global_value(frame.code.module, name) for name in frame.code.globals
+            }
+            values |= {"<returned>": view.value(record.value)} if isinstance(record, Return) else {}
+            shown = {name: show(value, 300) for name, value in values.items() if value is not MISSING}
+            yield (frame.code.function, frame.line_of(frame.place)), shown
+    trace.close()
+
+
 def assert_written_alike(folder, python, program, **options):
+    """The recorders see one run. Either may admit that it does not know a value, but they may never disagree."""
     _, in_c, in_python = record(folder, python, program, ("c", "python"), **options)
-    for number, (one, other) in enumerate(zip(in_c, in_python, strict=False), 2):
-        assert one == other, f"line {number}"
-    assert len(in_c) == len(in_python)
-    assert any(line.startswith(b'{"event":"call"') for line in in_c)
+    for one, other in zip(course_of(in_c), course_of(in_python), strict=True):
+        assert one == other
+    known = unknown = 0
+    for (place, ours), (_, theirs) in zip(moments_in(folder / "c"), moments_in(folder / "python"), strict=True):
+        for name in ours.keys() | theirs.keys():
+            is_admitted = "not recorded" in f"{ours.get(name)} {theirs.get(name)}"
+            assert is_admitted or ours.get(name) == theirs.get(name), (place, name)
+            known, unknown = known + (not is_admitted), unknown + ("not recorded" in ours.get(name, ""))
+    assert any(line.startswith(b'{"event":"call"') for line in in_c) and unknown <= known / 20
     return in_c
 
 

@@ -46,7 +46,7 @@ def test_an_outer_frames_object_that_a_library_changed_out_of_view(agent, run):
     assert (change["line"], change["value"], "uncertain" in change) == (None, "[1, 'unseen']", True)
 
 
-def test_a_global_that_was_rebound_by_name(agent, run):
+def test_a_global_that_was_rebound_by_name(agent, run, request):
     source = """
     import sys
     level = 1
@@ -56,7 +56,10 @@ def test_a_global_that_was_rebound_by_name(agent, run):
     inner()
     """
     run(source, "here")
-    assert agent.error("eval", expr="level") == "not_recorded"
+    if request.node.callspec.params["run"] == "python":
+        assert agent.error("eval", expr="level") == "not_recorded"
+    else:  # The write log sees the store.
+        assert (agent.value("level"), agent("why", expr="level")["change"]["line"]) == ("2", 4)
 
 
 def test_changes_by_libraries_and_their_threads_show_at_the_next_line(agent, run):
@@ -79,7 +82,7 @@ def test_changes_by_libraries_and_their_threads_show_at_the_next_line(agent, run
     assert agent("why", expr="groups")["change"]["line"] == 6
 
 
-def test_values_past_the_limits(agent, run):
+def test_values_past_the_limits(agent, run, request):
     source = """
     def main():
         long, text = list(range(1000)), "ab" * 400
@@ -95,7 +98,14 @@ def test_values_past_the_limits(agent, run):
         "'ab'",
         "800",
     ]
-    for expr in ("long[900]", "sum(long)", "-1 in long", "text[-1]", "text == 'a'", "wide[99][99][0]"):
+    for expr in ("text[-1]", "text == 'a'"):
+        assert agent.error("eval", expr=expr) == "not_recorded", expr
+    if request.node.callspec.params["run"] == "auto":  # The write log sees a store, however far in it goes.
+        for expr in ("long[900]", "wide[99][99][0]"):
+            assert (agent.value(expr), agent("why", expr=expr)["change"]["line"]) == ("-1", 4), expr
+        assert agent.value("sum(long)") == "498599"
+        return
+    for expr in ("long[900]", "sum(long)", "-1 in long", "wide[99][99][0]"):
         assert agent.error("eval", expr=expr) == "not_recorded", expr
     assert agent.error("why", expr="long[900]") == "not_recorded"
     assert "partial" in agent("why", expr="long")

@@ -1,4 +1,9 @@
-/* What `sys.monitoring` and `sys.settrace` call. */
+/* What `sys.monitoring` calls from 3.12, and the trace function for 3.11.
+ *
+ * On 3.11 each instruction of a traced line is an event, and the interpreter's way to a Python trace function is too
+ * slow for that. So the first event on a thread puts `filter` in front of that way. It handles the instructions of
+ * recorded frames itself, and passes all else on, so the debugger and any other subscriber notice nothing.
+ */
 
 #include "recorder.h"
 
@@ -19,91 +24,20 @@ static PyTypeObject *callback_type;
 /* `sys.monitoring.DISABLE`, or None before 3.12. */
 static PyObject *disable;
 
-enum { UNWANTED, WANTED };
-enum { DEEP_STACK = 16, HEADROOM = 200 };
-
-/* Deep in a recursion, the calls to Python must not be what meets the limit. */
-static inline int handle_with_headroom(Recorder *self, Event event, PyObject *frame, PyObject *detail, long line)
+/* UNWANTED for a place that need never be reported again, WANTED, or -1. Without a frame, it is the running one. */
+ALWAYS_INLINE int notify(Recorder *self, Event event, RawFrame raw, PyObject *detail, bool raises_later)
 {
-    size_t depth = self->thread ? self->thread->stack.count : 0;
-    int limit = depth > DEEP_STACK ? Py_GetRecursionLimit() : INT_MAX;
-    /* Frames that are not recorded may be most of the stack. */
-    bool is_near = depth > (size_t)limit / 4 && limit < INT_MAX - HEADROOM;
-    if (UNLIKELY(is_near))
-        Py_SetRecursionLimit(limit + HEADROOM);
-    int status = handle_event(self, event, frame, detail, line);
-    if (UNLIKELY(is_near) && Py_GetRecursionLimit() == limit + HEADROOM)
-        Py_SetRecursionLimit(limit);
-    return status;
-}
-
-/* A signal's handler can raise inside the recorder, and that exception is the program's. No other may reach it. */
-static int absorb_fault(Recorder *self)
-{
-    if (PyErr_ExceptionMatches(PyExc_RecursionError) || PyErr_ExceptionMatches(PyExc_MemoryError)) {
-        PyErr_Clear();
-        return 0;
-    }
-    if (!PyErr_ExceptionMatches(PyExc_Exception))
-        return -1;
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    if (traceback)
-        PyException_SetTraceback(error, traceback);
-    PyObject *is_own = PyObject_CallMethod(self->host, "is_own_fault", "(O)", error);
-    Py_XDECREF(is_own);
-    if (is_own == Py_False) {
-        PyErr_Restore(type, error, traceback);
-        return -1;
-    }
-    Py_DECREF(type);
-    Py_DECREF(error);
-    Py_XDECREF(traceback);
-    if (!is_own && !PyErr_ExceptionMatches(PyExc_Exception))
-        return -1;
-    PyErr_Clear();
-    return 0;
-}
-
-static int is_parked(Recorder *self, uintptr_t thread)
-{
-    PyObject *ident = PyLong_FromSize_t(thread);
-    int found = ident ? PyDict_Contains(self->parked, ident) : -1;
-    Py_XDECREF(ident);
-    return found;
-}
-
-static inline bool is_ignored(Recorder *self, PyObject *code)
-{
-    return table_get(&self->ignored, (uintptr_t)code);
-}
-
-/* UNWANTED for code that is never recorded, WANTED, or -1. Without a frame, it is the running one. */
-static int notify(Recorder *self, Event event, PyObject *code, PyObject *frame, PyObject *detail, long line)
-{
-    if (self->is_closed || is_ignored(self, code))
-        return UNWANTED;
-    uintptr_t thread = thread_ident();
-    /* The recorder's own calls to Python make events too, when no callback is running. */
-    if (UNLIKELY(is_inherited(self) || (self->is_busy && self->lock.owner == thread)))
+    if (UNLIKELY(is_over(self)))
+        return self->is_closed && self->generation == generation ? UNWANTED : WANTED;
+    if (UNLIKELY(dict_length(self->parked)) && is_debuggers_turn(self))
         return WANTED;
-    int status = UNLIKELY(dict_length(self->parked)) ? is_parked(self, thread) : 0;
-    if (status)
-        return status < 0 ? -1 : WANTED;
-    if (!frame && !(frame = (PyObject *)PyEval_GetFrame()))
+    PyThreadState *state = PyThreadState_Get();
+    Thread *thread = begin_turn(self, state);
+    if (UNLIKELY(!thread))
         return WANTED;
-    lock_take(&self->lock, thread);
-    size_t ignored_count = self->ignored.count;
-    if (LIKELY(!self->is_closed)) {
-        self->is_busy = true;
-        status = handle_with_headroom(self, event, frame, detail, line) < 0 ? absorb_fault(self) : 0;
-        self->is_busy = false;
-    }
-    if (status == 0)
-        status = self->ignored.count != ignored_count && is_ignored(self, code) ? UNWANTED : WANTED;
-    leave_recorder(self);
-    return status;
+    thread->raises_later = raises_later;
+    int status = UNLIKELY(self->is_lost) ? WANTED : handle_event(self, thread, event, raw ?: running_frame(state), detail);
+    return end_turn(self, thread, status) < 0 ? -1 : status != UNWANTED;
 }
 
 static inline bool has_arguments(size_t count, size_t wanted)
@@ -116,60 +50,102 @@ static inline bool has_arguments(size_t count, size_t wanted)
 
 #define CALLBACK(name) static PyObject *name(Callback *self, PyObject *const *arguments, size_t count, PyObject *names)
 
-CALLBACK(on_enter)
-{
-    int status = has_arguments(count, 2) ? notify(self->recorder, ENTER, arguments[0], NULL, NULL, 0) : -1;
-    return status < 0 ? NULL : Py_NewRef(status == WANTED ? Py_None : disable);
-}
-
-/* Code that has been given no line has None here. */
-CALLBACK(on_line)
-{
-    if (!has_arguments(count, 2))
-        return NULL;
-    long line = PyLong_CheckExact(arguments[1]) ? PyLong_AsLong(arguments[1]) : 0;
-    return notify(self->recorder, LINE, arguments[0], NULL, NULL, line) < 0 ? NULL : Py_NewRef(Py_None);
-}
-
-#define CALLBACK_WITH_DETAIL(name, event)                                                                       \
-    CALLBACK(name)                                                                                              \
-    {                                                                                                           \
-        if (!has_arguments(count, 3) || notify(self->recorder, event, arguments[0], NULL, arguments[2], 0) < 0) \
-            return NULL;                                                                                        \
-        return Py_NewRef(Py_None);                                                                              \
+/* The interpreter refuses DISABLE from the events that an exception causes. */
+#define MONITOR(name, event, argument_count, can_disable)                                                  \
+    CALLBACK(name)                                                                                         \
+    {                                                                                                      \
+        if (!has_arguments(count, argument_count))                                                         \
+            return NULL;                                                                                   \
+        int status = notify(self->recorder, event, NULL, arguments[argument_count - 1], false);            \
+        return status < 0 ? NULL : Py_NewRef(status == UNWANTED && can_disable ? disable : Py_None);       \
     }
 
-CALLBACK_WITH_DETAIL(on_throw, ENTER)
-CALLBACK_WITH_DETAIL(on_return, RETURN)
-CALLBACK_WITH_DETAIL(on_yield, YIELD)
-CALLBACK_WITH_DETAIL(on_unwind, UNWIND)
-CALLBACK_WITH_DETAIL(on_raise, RAISE)
+MONITOR(on_enter, ENTER, 2, true)
+MONITOR(on_line, LINE, 2, true)
+MONITOR(on_instruction, OPERATION, 2, true)
+MONITOR(on_return, RETURN, 3, true)
+MONITOR(on_yield, YIELD, 3, true)
+MONITOR(on_throw, ENTER, 3, false)
+MONITOR(on_unwind, UNWIND, 3, false)
+MONITOR(on_raise, RAISE, 3, false)
+
+/* The rest is for 3.11. These are its numbers for events, and places in a thread's state and in a frame object. */
+typedef int (*TraceFunction)(PyObject *object, PyObject *frame, int what, PyObject *detail);
+enum { TRACE_CALL, TRACE_EXCEPTION, TRACE_LINE, TRACE_RETURN, TRACE_OPCODE = 7 };
+enum { TRACE_FUNCTION_WORD = 9, WANTS_OPCODES_BYTE = 45 };
+/* Values of that byte. Python sets it to 1, and reads any value but 0 as True. */
+enum { NOBODY, SOMEBODY_ELSE, ONLY_THE_RECORDER };
+
+static Recorder *filtering;
+static TraceFunction filtered;
+
+void want_opcodes(RawFrame raw, bool is_wanted)
+{
+    char *flag = (char *)raw_object(raw) + WANTS_OPCODES_BYTE;
+    if (*flag != SOMEBODY_ELSE)
+        *flag = is_wanted ? ONLY_THE_RECORDER : NOBODY;
+}
+
+static int raise_kept_error(Recorder *self)
+{
+    Thread *thread = self->thread;
+    if (LIKELY(!thread || !thread->error || thread->is_busy || thread->ident != (uintptr_t)pthread_self()))
+        return 0;
+    PyObject *error = thread->error;
+    thread->error = NULL;
+    PyErr_Restore(Py_NewRef((PyObject *)Py_TYPE(error)), error, PyException_GetTraceback(error));
+    return -1;
+}
+
+static int filter(PyObject *object, PyObject *frame, int what, PyObject *detail)
+{
+    Recorder *self = filtering;
+    if (what != TRACE_OPCODE || ((char *)frame)[WANTS_OPCODES_BYTE] != ONLY_THE_RECORDER)
+        return filtered(object, frame, what, detail) < 0 ? -1 : is_over(self) ? 0 : raise_kept_error(self);
+    RawFrame raw = frame_words(frame);
+    if (UNLIKELY(is_over(self))) {
+        want_opcodes(raw, false);
+        return 0;
+    }
+    const Frame *top = self->thread ? self->thread->top : NULL;
+    if (top && top->raw == raw && self->level != OP_LEVEL && top->code->object == raw_code(raw)
+        && !is_busy_site(&top->code->bytecode.sites[raw_offset(raw) / 2]))
+        return 0;
+    return notify(self, OPERATION, raw, NULL, false) < 0 ? -1 : 0;
+}
+
+/* Gives whether the filter was in place for this event. */
+static bool install_filter(Recorder *self)
+{
+    TraceFunction *current = (TraceFunction *)PyThreadState_Get() + TRACE_FUNCTION_WORD;
+    if (LIKELY(*current == filter && filtering == self))
+        return true;
+    if (*current && (*current == filter || !filtered || *current == filtered) && !is_over(self)) {
+        filtered = *current == filter ? filtered : *current;
+        *current = filter;
+        Recorder *old = filtering;
+        filtering = (Recorder *)Py_NewRef((PyObject *)self);
+        Py_XDECREF((PyObject *)old);
+    }
+    return false;
+}
 
 CALLBACK(trace)
 {
     if (!has_arguments(count, 3))
         return NULL;
     PyObject *frame = arguments[0], *detail = arguments[2];
-    if (!Py_IS_TYPE(frame, frame_type))
-        return PyErr_Format(PyExc_TypeError, "the trace function takes a frame");
-    const char *event = PyUnicode_AsUTF8AndSize(arguments[1], NULL);
-    if (!event)
+    const char *name = PyUnicode_CheckExact(arguments[1]) ? ascii_of(arguments[1]) : NULL;
+    if (!Py_IS_TYPE(frame, frame_type) || !name || frame_layout.minor_version != 11)
+        return PyErr_Format(PyExc_TypeError, "this is a trace function for Python 3.11");
+    Event event = name[0] == 'l' ? LINE : name[0] == 'c' ? ENTER : name[0] == 'o' ? OPERATION
+                  : name[0] == 'e' ? RAISE : RETURN_OR_YIELD_OR_UNWIND;
+    if (event == RAISE && !(detail = PyTuple_GetItem(detail, 1)))
         return NULL;
-    PyObject *code = frame_code(frame);
-    int status = WANTED;
-    if (!strcmp(event, "line")) {
-        int line = PyFrame_GetLineNumber((PyFrameObject *)frame);
-        status = notify(self->recorder, LINE, code, frame, NULL, line < 0 ? 0 : line);
-    } else if (!strcmp(event, "call")) {
-        if ((status = notify(self->recorder, ENTER, code, frame, NULL, 0)) == UNWANTED)
-            return Py_NewRef(Py_None);
-    } else if (!strcmp(event, "return")) {
-        status = notify(self->recorder, RETURN_OR_YIELD_OR_UNWIND, code, frame, detail, 0);
-    } else if (!strcmp(event, "exception")) {
-        PyObject *error = PyTuple_GetItem(detail, 1);
-        status = error ? notify(self->recorder, RAISE, code, frame, error, 0) : -1;
-    }
-    return status < 0 ? NULL : Py_NewRef((PyObject *)self);
+    if (event == OPERATION && self->recorder->level == CALL_LEVEL)
+        return Py_NewRef(Py_None);
+    int status = notify(self->recorder, event, frame_words(frame), detail, install_filter(self->recorder));
+    return status < 0 ? NULL : Py_NewRef(event == ENTER && status == WANTED ? (PyObject *)self : Py_None);
 }
 
 static PyObject *callback_new(PyObject *recorder, void *vectorcall)
@@ -197,8 +173,8 @@ static PyObject *callback_call(Callback *self, PyObject *arguments, PyObject *ke
 #define ATTRIBUTE(name) {#name, callback_new, NULL, NULL, name}
 
 PyGetSetDef callback_attributes[] = {
-    ATTRIBUTE(on_enter), ATTRIBUTE(on_throw),  ATTRIBUTE(on_line),  ATTRIBUTE(on_return),
-    ATTRIBUTE(on_yield), ATTRIBUTE(on_unwind), ATTRIBUTE(on_raise), ATTRIBUTE(trace),     {NULL},
+    ATTRIBUTE(on_enter),  ATTRIBUTE(on_throw), ATTRIBUTE(on_line),   ATTRIBUTE(on_instruction), ATTRIBUTE(on_return),
+    ATTRIBUTE(on_yield),  ATTRIBUTE(on_raise), ATTRIBUTE(on_unwind), ATTRIBUTE(trace),          {NULL},
 };
 
 int callbacks_init(void)

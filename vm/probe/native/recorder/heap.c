@@ -1,175 +1,286 @@
+/* Finds an object's shadow by its address, and hears of each death.
+ *
+ * Most objects end in `PyObject_Free`, which the interpreter lets a tool wrap. A few built-in types keep their dead
+ * instances for reuse instead, so their `tp_dealloc` is wrapped too. A wrapper only takes the shadow out of the map and
+ * puts it on a list, because it can run in the middle of anything. The next event deals with that list.
+ */
+
 #include "heap.h"
 
-void contents_free(Contents *contents)
+/* These are in every version, though not in the stable ABI's headers. */
+typedef struct {
+    void *context, *allocate, *allocate_zeroed;
+    void *(*reallocate)(void *context, void *block, size_t size);
+    void (*free)(void *context, void *block);
+} Allocator;
+enum { OBJECT_DOMAIN = 2 };
+PyAPI_FUNC(void) PyMem_GetAllocator(int domain, Allocator *allocator);
+PyAPI_FUNC(void) PyMem_SetAllocator(int domain, Allocator *allocator);
+PyAPI_DATA(PyTypeObject) PyMethod_Type;
+
+uint32_t **address_map[1 << BRANCH_BITS];
+
+static Heap *watched;
+static Allocator wrapped;
+static void *last_freed;
+
+static void bury(Heap *heap, uint32_t *cell)
 {
-    if (!contents)
+    Shadow *shadow = shadow_at(heap, *cell);
+    if (shadow->role == CLASS_ROLE)
+        *cached_kind(heap, shadow->object) = NULL;
+    *cell = 0;
+    shadow->object = NULL;
+    shadow->tag += (Tag)1 << 32;
+    shadow->next = heap->dead;
+    heap->dead = shadow;
+}
+
+static inline void note_death(uintptr_t block)
+{
+    uint32_t *cell = cell_of(block);
+    if (cell && *cell)
+        bury(watched, cell);
+}
+
+static void on_free(void *context, void *block)
+{
+    last_freed = block;
+    note_death((uintptr_t)block);
+    wrapped.free(context, block);
+}
+
+/* A string or tuple that is resized is a new value. */
+static void *on_reallocate(void *context, void *block, size_t size)
+{
+    note_death((uintptr_t)block);
+    return wrapped.reallocate(context, block, size);
+}
+
+/* The last chance to notice that unrecorded code changed a list or dict. The collector empties those in a cycle. */
+static bool has_changed(const Shadow *shadow, PyObject *object)
+{
+    PyObject *space[MOST_VALUES], **values = space;
+    if (shadow->knowledge != DESCRIBED || (shadow->type != &PyList_Type && shadow->type != &PyDict_Type)
+        || !Py_SIZE(object) || (shadow->how == DICT && ((Dict *)object)->values))
+        return false;
+    if (shadow->length != Py_SIZE(object))
+        return true;
+    if (shadow->how == LIST)
+        values = list_items(object);
+    else if (read_dict(object, space, shadow->count) != shadow->count)
+        return true;
+    for (size_t index = 0; index < shadow->count; index++)
+        if (shadow->items[index].address != values[index])
+            return true;
+    return false;
+}
+
+static __attribute__((noinline)) void note_last_state(uint32_t *cell, PyObject *object)
+{
+    Shadow *shadow = shadow_at(watched, *cell);
+    shadow->has_died_changed = shadow->object == object && has_changed(shadow, object);
+    bury(watched, cell);
+}
+
+/* Before 3.14 a container guards the C stack against a deep chain of deaths only while `tp_dealloc` is its own, so the
+ * wrapper has to. Past this depth an object waits, linked through its collector's header, until the stack has unwound. */
+enum { DEEPEST_DEATH = 100 };
+static __thread struct {
+    size_t depth;
+    PyObject *waiting;
+} deaths;
+
+static destructor original_of(PyTypeObject *type);
+
+ALWAYS_INLINE void deallocate(PyObject *object, PyTypeObject *type, destructor original, bool can_nest)
+{
+    uint32_t *cell = cell_of(block_of(object));
+    if (cell && *cell)
+        note_last_state(cell, object);
+    if (!can_nest || Py_TYPE(object) != type || Py_Version >= 0x030E0000) {
+        original(object);
         return;
-    witness_free(contents->witness);
-    for (size_t index = 0; index < contents->count; index++) {
-        Item item = items_of(contents)[index];
-        if (!shadow_of(item) && item != (Item)contents->addresses[index])
-            Py_XDECREF(contents->addresses[index]);
-        item_release(item);
     }
-    free(contents);
+    __auto_type own = &deaths;
+    if (UNLIKELY(own->depth > DEEPEST_DEATH)) {
+        PyObject_GC_UnTrack(object);
+        ((PyObject **)object)[-1] = own->waiting;
+        own->waiting = object;
+        return;
+    }
+    own->depth++;
+    original(object);
+    own->depth--;
+    while (UNLIKELY(own->waiting) && own->depth == DEEPEST_DEATH) {
+        PyObject *next = own->waiting;
+        own->waiting = ((PyObject **)next)[-1];
+        ((PyObject **)next)[-1] = NULL;
+        own->depth++;
+        original_of(Py_TYPE(next))(next);
+        own->depth--;
+    }
 }
 
-static void shadow_reset(Shadow *shadow)
+#define REUSING_TYPES(X)                                                                                          \
+    X(PyList_Type, true) X(PyTuple_Type, true) X(PyDict_Type, true) X(PyCFunction_Type, true) X(PyMethod_Type, false) \
+        X(PyRange_Type, false) X(PySlice_Type, false)
+
+#define DEFINE_WRAPPER(type, can_nest)                              \
+    static destructor original_##type;                              \
+    static void wrapper_##type(PyObject *object)                    \
+    {                                                               \
+        deallocate(object, &type, original_##type, can_nest);       \
+    }
+REUSING_TYPES(DEFINE_WRAPPER)
+
+#define WRAPPER_ROW(type, can_nest) {&type, wrapper_##type, &original_##type},
+static const struct {
+    PyTypeObject *type;
+    destructor wrapper, *original;
+} WRAPPERS[] = {REUSING_TYPES(WRAPPER_ROW)};
+enum { WRAPPER_COUNT = sizeof WRAPPERS / sizeof *WRAPPERS };
+
+static destructor original_of(PyTypeObject *type)
 {
-    contents_free(shadow->contents);
-    shadow->contents = NULL;
-    shadow->is_secret = false;
-    Py_CLEAR(shadow->label);
-    Py_CLEAR(shadow->kind.source);
+    size_t index = 0;
+    while (WRAPPERS[index].type != type)
+        index++;
+    return *WRAPPERS[index].original;
 }
 
-static void shadow_free(void *shadow)
+static destructor *dealloc_of(PyTypeObject *type)
 {
-    shadow_reset(shadow);
-    free(shadow);
+    return (destructor *)type + TYPE_DEALLOC;
 }
 
-static Shadow *shadow_at(Heap *heap, PyObject *value)
+bool heap_is_watching(void)
 {
-    Shadow *shadow = table_get(&heap->shadows, (uintptr_t)value);
-    if (shadow)
-        return shadow;
-    if (!(shadow = aligned_alloc(_Alignof(Shadow), sizeof(Shadow))))
-        return (Shadow *)PyErr_NoMemory();
-    if (table_set(&heap->shadows, (uintptr_t)value, shadow) < 0) {
-        free(shadow);
+    void *block = PyObject_Malloc(1);
+    last_freed = NULL;
+    PyObject_Free(block);
+    return last_freed || !block;
+}
+
+void heap_watch(Heap *heap)
+{
+    watched = heap;
+    if (!heap_is_watching()) {
+        PyMem_GetAllocator(OBJECT_DOMAIN, &wrapped);
+        Allocator ours = {wrapped.context, wrapped.allocate, wrapped.allocate_zeroed, on_reallocate, on_free};
+        PyMem_SetAllocator(OBJECT_DOMAIN, &ours);
+    }
+    for (size_t index = 0; index < WRAPPER_COUNT; index++) {
+        if (!*WRAPPERS[index].original)
+            *WRAPPERS[index].original = *dealloc_of(WRAPPERS[index].type);
+        *dealloc_of(WRAPPERS[index].type) = WRAPPERS[index].wrapper;
+    }
+}
+
+bool is_mortal_type(PyTypeObject *type)
+{
+    uintptr_t release = word_of(type, TYPE_FREE);
+    return release == (uintptr_t)PyObject_GC_Del || release == (uintptr_t)PyObject_Free;
+}
+
+static uint32_t *make_cell(uintptr_t block)
+{
+    enum { BRANCH_MASK = (1 << BRANCH_BITS) - 1 };
+    uint32_t ***branch = &address_map[block >> (CELL_BITS + LEAF_BITS + BRANCH_BITS) & BRANCH_MASK];
+    if (!*branch && !(*branch = allocate_zeroed(sizeof(uint32_t *) << BRANCH_BITS)))
         return NULL;
+    uint32_t **leaf = &(*branch)[block >> (CELL_BITS + LEAF_BITS) & BRANCH_MASK];
+    return (*leaf = allocate_zeroed(sizeof(uint32_t) << LEAF_BITS)) ? cell_of(block) : NULL;
+}
+
+static int add_chunk(Heap *heap)
+{
+    size_t first = heap->chunks.count << CHUNK_BITS;
+    Shadow *chunk = allocate_zeroed(CHUNK_SIZE * sizeof(Shadow));
+    if (!chunk || vector_append(&heap->chunks, chunk) < 0) {
+        free(chunk);
+        return -1;
     }
-    *shadow = (Shadow){.address = value, .number = ++heap->numbers};
+    /* Index zero is never used, because it marks an empty cell. */
+    for (size_t index = CHUNK_SIZE; index-- > !first;) {
+        chunk[index].tag = first + index;
+        chunk[index].next = heap->free;
+        heap->free = &chunk[index];
+    }
+    return 0;
+}
+
+Shadow *new_shadow(Heap *heap, PyObject *object)
+{
+    uint32_t *cell = cell_of(block_of(object));
+    if ((!cell && !(cell = make_cell(block_of(object)))) || (!heap->free && add_chunk(heap) < 0))
+        return NULL;
+    if (*cell)
+        bury(heap, cell);
+    Shadow *shadow = heap->free;
+    heap->free = shadow->next;
+    shadow->object = object;
+    shadow->type = Py_TYPE(object);
+    shadow->is_mortal = is_mortal_type(shadow->type);
+    *cell = (uint32_t)shadow->tag;
     return shadow;
 }
 
-/* The two zeroes are equal floats, but are written differently. */
-static bool is_same_atom(PyObject *value, PyObject *before)
+void recycle_shadow(Heap *heap, Shadow *shadow)
 {
-    if (Py_TYPE(value) != Py_TYPE(before))
-        return false;
-    if (PyFloat_CheckExact(value))
-        return PyFloat_AsDouble(value) != 0 && PyFloat_AsDouble(value) == PyFloat_AsDouble(before);
-    return (PyLong_CheckExact(value) || PyUnicode_CheckExact(value) || PyBytes_CheckExact(value))
-           && PyObject_RichCompareBool(value, before, Py_EQ) == 1;
+    enum { KEPT_CAPACITY = 16 };
+    for (size_t index = 0; index < shadow->count; index++)
+        release_item(shadow->items[index]);
+    Py_XDECREF(shadow->label);
+    /* The room for a few items goes to the next object, which saves most calls to `malloc`. */
+    bool keeps_room = shadow->capacity <= KEPT_CAPACITY;
+    if (!keeps_room)
+        free(shadow->items);
+    *shadow = (Shadow){
+        .tag = shadow->tag,
+        .items = keeps_room ? shadow->items : NULL,
+        .capacity = keeps_room ? shadow->capacity : 0,
+        .next = heap->free,
+    };
+    heap->free = shadow;
 }
 
-static Item track_shadow(Heap *heap, Shadow *shadow)
+void heap_bury_all(Heap *heap)
 {
-    if (shadow->scan != heap->scans && vector_append(&heap->queue, shadow) < 0)
-        return FAILED;
-    shadow->scan = heap->scans;
-    heap_hold(heap);
-    return (Item)shadow | SHADOW_BIT;
-}
-
-/* The caller holds the value. */
-static Item track_by_kind(Heap *heap, PyObject *value)
-{
-    Kind kind;
-    if (kind_of(&heap->kinds, value, &kind) < 0)
-        return FAILED;
-    if (kind.how == ATOM)
-        return (Item)Py_NewRef(value);
-    Shadow *shadow = shadow_at(heap, value);
-    if (shadow && shadow->type != Py_TYPE(value)) {
-        shadow_reset(shadow);
-        shadow->type = Py_TYPE(value);
-        shadow->kind = kind;
-    } else {
-        Py_DECREF(kind.source);
+    for (size_t top = 0; top < 1 << BRANCH_BITS; top++) {
+        uint32_t **branch = address_map[top];
+        address_map[top] = NULL;
+        for (size_t index = 0; branch && index < 1 << BRANCH_BITS; index++)
+            free(branch[index]);
+        free(branch);
     }
-    return shadow ? track_shadow(heap, shadow) : FAILED;
-}
-
-Item heap_track(Heap *heap, PyObject *value, Item before)
-{
-    if (!value)
-        return EMPTY;
-    Shadow *shadow = shadow_of(before);
-    if (shadow) {
-        if (shadow->address == value && shadow_fits(shadow))
-            return track_shadow(heap, shadow);
-    } else if (before && (before == (Item)value || is_same_atom(value, (PyObject *)before))) {
-        return (Item)Py_NewRef((PyObject *)before);
-    }
-    Py_INCREF(value);
-    Item item = track_by_kind(heap, value);
-    Py_DECREF(value);
-    return item;
-}
-
-int heap_update(Heap *heap, PyObject *value, Item *item)
-{
-    Item before = *item, now = heap_track(heap, value, before);
-    if (now == FAILED)
-        return -1;
-    *item = now;
-    item_release(before);
-    return now != before;
-}
-
-int put_item(Text *text, Heap *heap, Item item, bool is_secret)
-{
-    Shadow *shadow = shadow_of(item);
-    if (!shadow)
-        return put_atom(text, &heap->kinds, (PyObject *)item, is_secret);
-    shadow->is_secret |= is_secret;
-    PUT(text, "{\"ref\":");
-    put_number(text, shadow->number);
-    PUT(text, "}");
-    return 0;
-}
-
-void put_age(Text *text, int64_t age)
-{
-    if (age >= 0) {
-        PUT(text, ",\"age\":");
-        put_number(text, age);
+    for (uint32_t index = 1; index < heap->chunks.count << CHUNK_BITS; index++) {
+        uint32_t cell = index;
+        if (shadow_at(heap, index)->object)
+            bury(heap, &cell);
     }
 }
 
-void heap_end(Heap *heap)
+void heap_abandon(Heap *heap)
 {
-    for (size_t index = 0; index < heap->held; index++)
-        Py_DECREF(((Shadow *)heap->queue.items[index])->address);
-    heap->queue.count = heap->held = 0;
+    if (watched != heap)
+        return;
+    memset(address_map, 0, sizeof address_map);
+    watched = NULL;
+    for (size_t index = 0; index < WRAPPER_COUNT; index++)
+        *dealloc_of(WRAPPERS[index].type) = *WRAPPERS[index].original;
+    /* If another tool has wrapped ours since, ours stays, and finds nothing in the empty map. */
+    Allocator current;
+    PyMem_GetAllocator(OBJECT_DOMAIN, &current);
+    if (current.free == on_free)
+        PyMem_SetAllocator(OBJECT_DOMAIN, &wrapped);
 }
 
-static int by_number(const void *first, const void *second)
+void heap_close(Heap *heap)
 {
-    int64_t one = (*(Shadow *const *)first)->number, other = (*(Shadow *const *)second)->number;
-    return (one > other) - (one < other);
-}
-
-int heap_drop_unseen(Heap *heap, Text *text, int64_t first_scan)
-{
-    Vector unseen = {0};
-    for (size_t index = 0; index < heap->shadows.capacity; index++) {
-        Shadow *shadow = heap->shadows.entries[index].value;
-        if (shadow && shadow->scan < first_scan && vector_append(&unseen, shadow) < 0) {
-            vector_clear(&unseen, NULL);
-            return -1;
-        }
-    }
-    if (unseen.count)
-        qsort(unseen.items, unseen.count, sizeof(Shadow *), by_number);
-    for (size_t index = 0; index < unseen.count; index++) {
-        Shadow *shadow = unseen.items[index];
-        table_take(&heap->shadows, (uintptr_t)shadow->address);
-        if (index)
-            PUT(text, ",");
-        put_number(text, shadow->number);
-    }
-    vector_clear(&unseen, shadow_free);
-    return 0;
-}
-
-void heap_forget(Heap *heap)
-{
-    heap_end(heap);
-    vector_clear(&heap->queue, NULL);
-    table_clear(&heap->shadows, shadow_free);
-    heap->numbers = heap->scans = heap->tick = heap->position = 0;
+    heap_abandon(heap);
+    for (uint32_t index = 0; index < heap->chunks.count << CHUNK_BITS; index++)
+        free(shadow_at(heap, index)->items);
+    vector_clear(&heap->chunks, free);
+    heap->free = NULL;
 }

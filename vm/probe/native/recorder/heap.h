@@ -1,123 +1,195 @@
-/* What the trace says about each object, and the scan that finds what has changed. A port of ../shadows.py. */
+/* What the trace says about each of the program's objects.
+ *
+ * An atom is None, a bool, a number or a short string. It never changes and nobody can notice its death, so it is
+ * written by value, and the recorder may keep it alive. Anything else has a shadow, which holds its number in the trace
+ * and the items that were last written for it. A shadow never keeps its object alive. heap.c finds a shadow by its
+ * object's address, and hears of each death, so an address that is used again never passes for the old object.
+ */
 #pragma once
 
-#include "kinds.h"
+#include "containers.h"
+#include "items.h"
+#include "text.h"
 
-/* What stands for a value: a reference to an atom, a shadow's address with its lowest bit set, or EMPTY. */
-typedef uintptr_t Item;
-enum { EMPTY = 0, SHADOW_BIT = 1, FAILED = 2 };
+/* As in ../../plugins/recording/kinds.py. */
+enum { MOST_ITEMS = 256, MOST_VALUES = 2 * MOST_ITEMS, LONGEST_TEXT = 500 };
 
-/* When something was last compared: the count of events, and the position. */
-typedef struct {
-    int64_t tick, position;
-} Seen;
+/* How an object is read. ../../plugins/recording/kinds.py has the same names, and says what each means. */
+typedef enum {
+    LIST, TUPLE, DICT, ORDERED_DICT, DEFAULT_DICT, SET, DEQUE, CELL, INSTANCE, EXCEPTION, NAMESPACE,
+    UNCHANGING, NAMED, DEFINITION, WATCHED, OPAQUE,
+} How;
 
-typedef struct Shadow Shadow;
-
-/* An object's first items, as last written. It is small, because a scan's speed is that of the processor's cache. */
-typedef struct {
-    Py_ssize_t length;
-    uint16_t count, child_count;
-    /* What reading them takes from a scan's budget. */
-    int32_t cost;
-    /* For what Python reads, this stands in for `addresses`. NULL if there is none. */
-    Witness *witness;
-    /* What the object held. Each atom is kept alive, so that no other takes its address. Two more arrays follow. */
-    PyObject *addresses[];
-} Contents;
-
-/* The items that are shadows. */
-static inline Shadow **children_of(const Contents *contents)
+/* Whether C reads the items of such an object. Python reads the others. */
+static inline bool is_read_natively(How how)
 {
-    return (Shadow **)contents->addresses + contents->count;
+    return how <= NAMESPACE;
 }
 
-static inline Item *items_of(const Contents *contents)
-{
-    return (Item *)contents->addresses + 2 * contents->count;
-}
+typedef struct {
+    PyObject *name;
+    size_t offset;
+} Slot;
 
-/* An object as last written. It never keeps the object alive. Only a sweep frees it, when no item stands for it. */
-struct Shadow {
-    /* Up to the start of `kind` is what each scan reads, and fills one line of the cache. */
-    _Alignas(64) PyObject *address;
+/* What is the same for every instance of a class. */
+typedef struct {
     PyTypeObject *type;
-    int64_t scan;
-    Seen seen;
-    /* NULL if the trace does not know them. */
-    Contents *contents;
-    Kind kind;
-    /* NULL if nothing was written, and None if the object was written as unknown. */
-    PyObject *label;
+    How how;
+    bool has_pairs;
+    /* The class's code is not recorded, so what its methods store is not seen. */
+    bool is_foreign;
+    /* The fields that say what it is, as JSON, and the Python function that reads it. */
+    PyObject *label, *reader;
+    /* For an exception: its `exception_type` record has been written. */
+    bool is_announced;
+    size_t slot_count;
+    Slot slots[];
+} Kind;
+
+/* Names a shadow for as long as its object lives: its index, and how many objects it has stood for. Zero names none. */
+typedef uint64_t Tag;
+
+/* A value as last written. With no tag it is a reference to an atom, or NULL for an unbound variable. */
+typedef struct {
+    PyObject *address;
+    Tag tag;
+} Item;
+
+typedef enum { UNWRITTEN, UNKNOWN, DESCRIBED } Knowledge;
+/* What else the recorder keeps about an object, until it dies: a class's Kind, a code object's Code, or a Module. */
+typedef enum { NO_ROLE, CLASS_ROLE, CODE_ROLE, GLOBALS_ROLE } Role;
+
+typedef struct Shadow {
+    /* NULL once it has died. */
+    PyObject *object;
+    Tag tag;
+    PyTypeObject *type;
+    /* Its id in the trace. Zero until the trace first mentions it. */
     int64_t number;
-    bool is_secret;
-};
+    /* The recorder's `epoch` when it was last compared, and the number of the last walk that reached it. */
+    uint32_t epoch, walk;
+    uint16_t count, capacity;
+    uint8_t knowledge, how, role;
+    bool has_pairs : 1;
+    /* Its death is sure to be heard of. Only then may `object` be used without the object in hand. */
+    bool is_mortal : 1;
+    /* It has been seen under a secret name, so the strings in it are masked. */
+    bool is_secret : 1;
+    /* One of its items was left unknown, for lack of budget. */
+    bool has_unknown_items : 1;
+    /* It was made just to be shown, as the pairs of `dict.items()` are, so its death must not take it from the trace. */
+    bool is_made_up : 1;
+    /* At its death it did not hold what the trace says. */
+    bool has_died_changed : 1;
+    Py_ssize_t length;
+    Item *items;
+    /* The position at which it was last compared. */
+    int64_t compared_at;
+    PyObject *label;
+    /* A hash of what its label depends on. */
+    uint64_t witness;
+    /* An instance or module and its `__dict__` are partners, because a store to one changes the other. */
+    Tag partner;
+    void *attached;
+    /* In the list of the dead, or of the free. */
+    struct Shadow *next;
+} Shadow;
+
+enum { CHUNK_BITS = 10, CHUNK_SIZE = 1 << CHUNK_BITS, CACHED_KINDS = 1024 };
 
 typedef struct {
-    Kinds kinds;
-    Table shadows;
-    /* The shadows that this scan has reached. The first `held` of them keep their objects alive until it ends. */
-    Vector queue;
-    size_t held;
-    int64_t numbers, scans, tick, position;
+    /* Of arrays of CHUNK_SIZE shadows, which never move. */
+    Vector chunks;
+    Shadow *dead, *free;
+    int64_t last_number;
+    Kind *kinds[CACHED_KINDS];
 } Heap;
 
-static inline Shadow *shadow_of(Item item)
+/* The map from addresses to shadows is a tree of three levels, with a leaf for each megabyte of memory. */
+enum { CELL_BITS = 4, LEAF_BITS = 16, BRANCH_BITS = 14 };
+extern uint32_t **address_map[1 << BRANCH_BITS];
+
+/* Where the object's memory begins, which is what the allocator is told at its death. */
+static inline uintptr_t block_of(PyObject *object)
 {
-    return item & SHADOW_BIT ? (Shadow *)(item - SHADOW_BIT) : NULL;
+    enum { MANAGED_FLAGS = 3 << 3, HEADER = 16 };
+    unsigned long flags = flags_of(object);
+    if (UNLIKELY(flags & Py_TPFLAGS_TYPE_SUBCLASS) && !(word_of(object, TYPE_FLAGS) & Py_TPFLAGS_HEAPTYPE))
+        return (uintptr_t)object;
+    return (uintptr_t)object - (flags & Py_TPFLAGS_HAVE_GC ? HEADER : 0) - (flags & MANAGED_FLAGS ? HEADER : 0);
 }
 
-/* Whether the shadow stands for what is now at its address. Another object may have taken a dead one's. */
-static inline bool shadow_fits(const Shadow *shadow)
+/* Where the index of this block's shadow is kept, or NULL if no object near it has ever had one. */
+static inline uint32_t *cell_of(uintptr_t block)
 {
-    return Py_TYPE(shadow->address) == shadow->type
-           && (LIKELY(!shadow->kind.is_asked) || is_surely_object(shadow->address, &shadow->kind));
+    enum { BRANCH_MASK = (1 << BRANCH_BITS) - 1, LEAF_MASK = (1 << LEAF_BITS) - 1 };
+    uint32_t **branch = address_map[block >> (CELL_BITS + LEAF_BITS + BRANCH_BITS) & BRANCH_MASK];
+    uint32_t *leaf = branch ? branch[block >> (CELL_BITS + LEAF_BITS) & BRANCH_MASK] : NULL;
+    return leaf ? leaf + (block >> CELL_BITS & LEAF_MASK) : NULL;
 }
 
-static inline void item_release(Item item)
+static inline Shadow *shadow_at(const Heap *heap, uint32_t index)
 {
-    if (!(item & SHADOW_BIT))
-        Py_XDECREF((PyObject *)item);
+    return (Shadow *)heap->chunks.items[index >> CHUNK_BITS] + (index & (CHUNK_SIZE - 1));
 }
 
-/* Due between queueing an object and anything that can run Python. */
-static inline void heap_hold(Heap *heap)
+/* NULL if its object has died. */
+static inline Shadow *shadow_of(const Heap *heap, Tag tag)
 {
-    for (; heap->held < heap->queue.count; heap->held++)
-        Py_INCREF(((Shadow *)heap->queue.items[heap->held])->address);
+    Shadow *shadow = tag ? shadow_at(heap, (uint32_t)tag) : NULL;
+    return shadow && shadow->tag == tag ? shadow : NULL;
 }
 
-/* Notes a comparison. Gives how long ago the last one was, or -1 if it was at the last event. */
-static inline int64_t heap_age(Heap *heap, Seen *seen)
+/* NULL, with no exception, if it has none. */
+static inline Shadow *find_shadow(const Heap *heap, PyObject *object)
 {
-    int64_t age = seen->position && seen->tick < heap->tick - 1 ? heap->position - seen->position : -1;
-    *seen = (Seen){heap->tick, heap->position};
-    return age;
+    uint32_t *cell = cell_of(block_of(object));
+    Shadow *shadow = cell && *cell ? shadow_at(heap, *cell) : NULL;
+    return shadow && shadow->object == object ? shadow : NULL;
 }
 
-static inline void heap_begin(Heap *heap, int64_t position)
+/* Gives the object a new shadow, in place of any that it had. */
+Shadow *new_shadow(Heap *heap, PyObject *object);
+
+static inline Shadow *shadow_for(Heap *heap, PyObject *object)
 {
-    heap->scans++;
-    heap->position = position;
+    Shadow *shadow = find_shadow(heap, object);
+    return shadow ? shadow : new_shadow(heap, object);
 }
 
-/* heap.c */
+static inline Kind **cached_kind(Heap *heap, const void *type)
+{
+    return &heap->kinds[((uintptr_t)type * 0x9E3779B97F4A7C15u >> 40) % CACHED_KINDS];
+}
 
-/* A new reference to what stands for the value, which is `before` if that still does, or FAILED. Queues an object. */
-Item heap_track(Heap *heap, PyObject *value, Item before);
-/* Makes `*item` stand for the value, which is NULL if unbound. Gives whether that changed it, or -1. */
-int heap_update(Heap *heap, PyObject *value, Item *item);
-int put_item(Text *text, Heap *heap, Item item, bool is_secret);
-void put_age(Text *text, int64_t age);
-/* Ends a scan, finished or not. */
-void heap_end(Heap *heap);
-/* Forgets the objects that no scan has reached since `first_scan`, and lists their numbers. */
-int heap_drop_unseen(Heap *heap, Text *text, int64_t first_scan);
-/* Forgets every object, and counts from zero again. */
-void heap_forget(Heap *heap);
-void contents_free(Contents *contents);
+static inline bool is_same_item(const Heap *heap, Item item, PyObject *value)
+{
+    return item.address == value && (!item.tag || shadow_of(heap, item.tag));
+}
 
-/* compare.c */
+static inline void release_item(Item item)
+{
+    if (!item.tag)
+        Py_XDECREF(item.address);
+}
 
-/* Compares the queued objects and those that they lead to, and puts the field `objects` if any has changed. */
-int heap_compare_queued(Heap *heap, Text *text);
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
+    return hash ^ hash >> 29;
+}
+
+/* Begins to hear of deaths. One heap in a process can. */
+void heap_watch(Heap *heap);
+/* False if deaths have gone unheard, because another tool has put back an earlier allocator. */
+bool heap_is_watching(void);
+/* Whether the death of this class's instances is heard of. */
+bool is_mortal_type(PyTypeObject *type);
+/* Moves a dead shadow, which is off the list of the dead, to that of the free. */
+void recycle_shadow(Heap *heap, Shadow *shadow);
+/* Treats every object as dead. */
+void heap_bury_all(Heap *heap);
+/* Leaves the interpreter as it was. The shadows must have been recycled. */
+void heap_close(Heap *heap);
+/* In the child of a fork, where freeing the shadows would only copy their pages. */
+void heap_abandon(Heap *heap);

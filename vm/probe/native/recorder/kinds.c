@@ -1,218 +1,338 @@
-#include "kinds.h"
+/* Reads an object's label and items. ../../plugins/recording/kinds.py decides how, once for each class.
+ *
+ * The items of containers and instances are read here. Any other object is shown as text that Python makes, which is
+ * slow, so such an object has a witness: a hash of the memory that its text depends on. Python is asked again only when
+ * the witness has changed. An array has no witness, because its data can be anywhere.
+ */
 
-#include "dicts.h"
+#include "recorder.h"
 
-#include <math.h>
+#include <structmember.h>
 
-enum { MOST_SECRET_NAMES = 10000 };
-static const long long EXACT_INTEGERS = 1LL << 53;
+/* In words. */
+enum { MEMBER_DEFINITION = 5, FUNCTION_NAME = 4, METHOD_FUNCTION = 2, VIEWED_DICT = 2 };
+enum { BUILT_IN_DEFINITION = 2, WEAK_TARGET = 2, MOST_WITNESSED_WORDS = 32, MOST_LABELS = 20000 };
 
-int kinds_init(Kinds *kinds, PyObject *host)
+PyAPI_DATA(PyTypeObject) PyMethod_Type;
+PyAPI_DATA(PyTypeObject) PyFunction_Type;
+
+static PyObject *arguments_name, *qualified_name;
+
+void kind_free(Kind *kind)
 {
-    bool is_ready = (kinds->source = PyObject_GetAttrString(host, "kinds"))
-                    && (kinds->secrets = PyObject_GetAttrString(kinds->source, "secrets"))
-                    && (kinds->secret_names = PyDict_New());
-    return is_ready ? 0 : -1;
-}
-
-static void release_kind(void *kind)
-{
-    Py_XDECREF(((Kind *)kind)->source);
+    for (size_t index = 0; index < kind->slot_count; index++)
+        Py_DECREF(kind->slots[index].name);
+    Py_DECREF(kind->label);
+    Py_DECREF(kind->reader);
     free(kind);
 }
 
-void kinds_clear(Kinds *kinds)
+/* The descriptors of the slots are not kept, because they would keep the class alive. */
+static Kind *kind_new(PyTypeObject *type, PyObject *answer)
 {
-    table_clear(&kinds->of_types, release_kind);
-    table_clear(&kinds->exception_heads, free);
-    Py_CLEAR(kinds->secret_names);
-    Py_CLEAR(kinds->secrets);
-    Py_CLEAR(kinds->source);
-}
-
-/* The value goes in a tuple of its own, because a lone tuple would be taken for the list of arguments. */
-static int ask(Kinds *kinds, const char *method, PyObject *value, Kind *kind)
-{
-    int how, has_pairs;
-    PyObject *label, *reader, *source = PyObject_CallMethod(kinds->source, method, "(O)", value);
-    if (!source || !PyArg_ParseTuple(source, "iSpO", &how, &label, &has_pairs, &reader)) {
-        Py_XDECREF(source);
-        return -1;
-    }
-    *kind = (Kind){.how = how, .has_pairs = has_pairs};
-    if (how == ATOM) {
-        Py_DECREF(source);
-        return 0;
-    }
-    kind->has_managed_dict = how == INSTANCE && PyType_GetFlags(Py_TYPE(value)) & MANAGED_DICT_FLAG;
-    kind->source = source;
-    kind->label = label;
-    kind->reader = reader;
-    if (how != CUSTOM || witness_plan(&kind->plan, value, label) == 0)
-        return 0;
-    Py_CLEAR(kind->source);
-    return -1;
-}
-
-static Kind *learn_type(Kinds *kinds, PyObject *value)
-{
-    PyTypeObject *type = Py_TYPE(value);
-    Kind *kind = allocate_zeroed(sizeof(Kind));
-    if (kind && (ask(kinds, "of_type", value, kind) < 0 || table_set(&kinds->of_types, (uintptr_t)type, kind) < 0)) {
-        release_kind(kind);
+    int how, has_pairs, is_foreign;
+    PyObject *label, *reader, *slots;
+    if (!PyArg_ParseTuple(answer, "(iSpO)O!p", &how, &label, &has_pairs, &reader, &PyDict_Type, &slots, &is_foreign))
         return NULL;
+    Kind *kind = allocate(sizeof(Kind) + PyDict_Size(slots) * sizeof(Slot));
+    if (!kind)
+        return NULL;
+    *kind = (Kind){type, how, has_pairs, is_foreign, Py_NewRef(label), Py_NewRef(reader)};
+    PyObject *name, *descriptor;
+    for (Py_ssize_t place = 0; PyDict_Next(slots, &place, &name, &descriptor);) {
+        const PyMemberDef *member = (PyMemberDef *)word_of(descriptor, MEMBER_DEFINITION);
+        if (member->type == T_OBJECT_EX)
+            kind->slots[kind->slot_count++] = (Slot){Py_NewRef(name), member->offset};
     }
     return kind;
 }
 
-int kind_of(Kinds *kinds, PyObject *value, Kind *kind)
+static Kind *known_kind(Heap *heap, PyTypeObject *type)
 {
-    if (PyLong_CheckExact(value) || (PyUnicode_CheckExact(value) && PyUnicode_GetLength(value) <= LONGEST_ATOM)
-        || (PyBytes_CheckExact(value) && Py_SIZE(value) <= LONGEST_ATOM)) {
-        *kind = (Kind){.how = ATOM};
-        return 0;
-    }
-    Kind *known = table_get(&kinds->of_types, (uintptr_t)Py_TYPE(value));
-    if (!known && !(known = learn_type(kinds, value)))
-        return -1;
-    if (known->how == ASK) {
-        int status = ask(kinds, "of_value", value, kind);
-        kind->is_asked = true;
-        return status;
-    }
-    *kind = *known;
-    Py_XINCREF(kind->source);
-    return 0;
+    Kind **cached = cached_kind(heap, type);
+    if (LIKELY(*cached && (*cached)->type == type))
+        return *cached;
+    Shadow *shadow = find_shadow(heap, (PyObject *)type);
+    return shadow && shadow->role == CLASS_ROLE ? *cached = shadow->attached : NULL;
 }
 
-bool is_surely_object(PyObject *value, const Kind *last_kind)
+Kind *learn_kind(Recorder *self, Thread *thread, PyObject *value)
 {
-    /* Python keeps classes and modules alive, and never changes its mind about one. */
-    if (last_kind->plan.evidence != NAMES)
-        return last_kind->plan.evidence == NAMESPACE;
-    PyObject *const *function = (PyObject **)value, *closure = function[FUNCTION_CLOSURE];
-    PyObject *defaults = function[FUNCTION_DEFAULTS], *name = function[FUNCTION_QUALNAME];
-    return (closure && PyTuple_CheckExact(closure) && Py_SIZE(closure))
-           || (defaults && PyTuple_CheckExact(defaults) && Py_SIZE(defaults))
-           || (PyUnicode_CheckExact(name) && PyUnicode_FindChar(name, '<', 0, PY_SSIZE_T_MAX, 1) >= 0);
-}
-
-int is_secret_name(Kinds *kinds, PyObject *name)
-{
-    PyObject *known = PyDict_GetItem(kinds->secret_names, name);
-    if (known)
-        return known == Py_True;
-    PyObject *answer = PyObject_CallMethod(kinds->source, "is_secret", "(O)", name);
-    int is_secret = answer ? PyObject_IsTrue(answer) : -1;
-    Py_XDECREF(answer);
-    if (is_secret < 0 || PyUnicode_GetLength(name) >= LONGEST_TEXT)
-        return is_secret;
-    if (PyDict_Size(kinds->secret_names) > MOST_SECRET_NAMES)
-        PyDict_Clear(kinds->secret_names);
-    return PyDict_SetItem(kinds->secret_names, name, is_secret ? Py_True : Py_False) < 0 ? -1 : is_secret;
-}
-
-/* The next three give false, with no exception, for a value that is left to Python. */
-
-static bool put_plain_integer(Text *text, PyObject *value)
-{
-    int overflow;
-    long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (overflow || number < -EXACT_INTEGERS || number > EXACT_INTEGERS)
-        return false;
-    put_number(text, number);
-    return true;
-}
-
-static bool put_plain_float(Text *text, PyObject *value)
-{
-    double number = PyFloat_AsDouble(value);
-    char *digits = isfinite(number) ? PyOS_double_to_string(number, 'r', 0, Py_DTSF_ADD_DOT_0, NULL) : NULL;
-    if (!digits) {
-        PyErr_Clear();
-        return false;
-    }
-    put(text, digits, strlen(digits));
-    PyMem_Free(digits);
-    return true;
-}
-
-static bool put_plain_string(Text *text, Kinds *kinds, PyObject *value)
-{
-    bool is_plain = PyUnicode_GetLength(value) <= LONGEST_TEXT
-                    && (PySet_Size(kinds->secrets) == 0 || PySet_Contains(kinds->secrets, value) == 0);
-    /* A copy, because the string's own UTF-8 would stay with it, and show in `sys.getsizeof`. */
-    PyObject *encoded = is_plain ? PyUnicode_AsUTF8String(value) : NULL;
-    if (!encoded) {
-        PyErr_Clear();
-        return false;
-    }
-    put_quoted(text, PyBytes_AsString(encoded), Py_SIZE(encoded));
-    Py_DECREF(encoded);
-    return true;
-}
-
-int put_atom(Text *text, Kinds *kinds, PyObject *value, bool is_secret)
-{
-    if (PyLong_CheckExact(value)      ? put_plain_integer(text, value)
-        : PyUnicode_CheckExact(value) ? !is_secret && put_plain_string(text, kinds, value)
-                                      : PyFloat_CheckExact(value) && put_plain_float(text, value))
-        return 0;
-    if (value == Py_None)
-        PUT(text, "null");
-    else if (value == Py_True)
-        PUT(text, "true");
-    else if (value == Py_False)
-        PUT(text, "false");
-    else
-        return put_result(
-            text, PyObject_CallMethod(kinds->source, "atom", "OO", value, is_secret ? Py_True : Py_False));
-    return 0;
-}
-
-/* The exception's only argument, if that is its message and nothing in it can be masked. Otherwise NULL. */
-static PyObject *plain_message(Kinds *kinds, PyObject *error)
-{
-    if (PyType_GetSlot(Py_TYPE(error), Py_tp_str) != PyType_GetSlot((PyTypeObject *)PyExc_BaseException, Py_tp_str)
-        || PySet_Size(kinds->secrets))
+    if (!arguments_name
+        && !((qualified_name = PyUnicode_InternFromString("__qualname__"))
+             && (arguments_name = PyUnicode_InternFromString("args"))))
         return NULL;
-    PyObject *arguments = ((PyObject **)error)[EXCEPTION_ARGS];
-    bool is_single = arguments && PyTuple_CheckExact(arguments) && Py_SIZE(arguments) == 1;
-    return is_single && PyUnicode_CheckExact(tuple_items(arguments)[0]) ? tuple_items(arguments)[0] : NULL;
-}
-
-static int learn_exception_head(Kinds *kinds, PyTypeObject *class, const char *field)
-{
-    static const char KEY[] = ",\"message\":";
-    const char *key = strstr(field, KEY);
-    char *head = key ? strndup(field, key - field + sizeof KEY - 1) : NULL;
-    if (!head || table_set(&kinds->exception_heads, (uintptr_t)class, head) == 0)
-        return 0;
-    free(head);
-    return -1;
-}
-
-int put_exception(Text *text, Kinds *kinds, PyObject *host, PyObject *error)
-{
-    PyTypeObject *class = Py_TYPE(error);
-    const char *head = table_get(&kinds->exception_heads, (uintptr_t)class);
-    PyObject *message = head ? plain_message(kinds, error) : NULL;
-    if (message) {
-        size_t start = text->length;
-        put(text, head, strlen(head));
-        if (put_plain_string(text, kinds, message)) {
-            PUT(text, "}");
-            return 0;
-        }
-        text->length = start;
+    Kind *kind;
+    /* While Python works, another thread can learn the same class, or give the object another. */
+    while (!(kind = known_kind(&self->heap, Py_TYPE(value)))) {
+        PyTypeObject *type = Py_TYPE(value);
+        PyObject *answer = ask(self, thread, "classify", value, NULL);
+        if (!answer)
+            return NULL;
+        bool is_wanted = type == Py_TYPE(value) && !known_kind(&self->heap, type);
+        Shadow *shadow = is_wanted ? shadow_for(&self->heap, (PyObject *)type) : NULL;
+        if (shadow && (shadow->attached = kind_new(type, answer)))
+            shadow->role = CLASS_ROLE;
+        Py_DECREF(answer);
+        if (PyErr_Occurred())
+            return NULL;
     }
-    PyObject *field = PyObject_CallMethod(host, "exception", "(O)", error);
-    if (field && !head && PyBytes_Check(field) && learn_exception_head(kinds, class, PyBytes_AsString(field)) < 0)
-        Py_CLEAR(field);
-    return put_result(text, field);
+    return kind;
 }
 
-int put_unknown(Text *text, Kinds *kinds, PyObject *value)
+static void read_array(Reading *reading, PyObject **values, Py_ssize_t length)
 {
-    return put_result(text, PyObject_CallMethod(kinds->source, "unknown", "(O)", value));
+    reading->length = length;
+    reading->values = values;
+    reading->count = length < MOST_ITEMS ? length : MOST_ITEMS;
+}
+
+static inline void add_pair(Reading *reading, PyObject *key, PyObject *value)
+{
+    reading->length++;
+    if (reading->count < MOST_VALUES) {
+        reading->space[reading->count++] = key;
+        reading->space[reading->count++] = value;
+    }
+}
+
+static inline void read_instance(Reading *reading, const Kind *kind, PyObject *object)
+{
+    for (const Slot *slot = kind->slots; slot < kind->slots + kind->slot_count; slot++)
+        if (*(PyObject **)((char *)object + slot->offset))
+            add_pair(reading, slot->name, *(PyObject **)((char *)object + slot->offset));
+    size_t room = MOST_VALUES - reading->count;
+    reading->count += read_attributes(object, reading->space + reading->count, room, &reading->length);
+}
+
+/* As `read_namespace` in kinds.py. */
+static bool is_data(PyObject *name, PyObject *value)
+{
+    const char *text = PyUnicode_CheckExact(name) ? ascii_of(name) : NULL;
+    if (!PyUnicode_CheckExact(name) || (text && (!strncmp(text, "__", 2) || !strncmp(text, "_abc_", 5))))
+        return false;
+    return !word_of(Py_TYPE(value), TYPE_GETTER) && !PyType_Check(value) && !PyModule_Check(value);
+}
+
+static void read_namespace(Reading *reading, PyObject *object)
+{
+    PyObject *dict = (PyObject *)word_of(object, PyType_Check(object) ? TYPE_DICT : MODULE_DICT), *name, *value;
+    for (Py_ssize_t place = 0; dict && PyDict_Next(dict, &place, &name, &value);)
+        if (is_data(name, value))
+            add_pair(reading, name, value);
+}
+
+ALWAYS_INLINE void read_items(Reading *reading, const Kind *kind, How how, PyObject *object)
+{
+    reading->values = reading->space;
+    reading->length = reading->count = 0;
+    switch (how) {
+    case LIST:
+        return read_array(reading, list_items(object), Py_SIZE(object));
+    case TUPLE:
+        return read_array(reading, tuple_items(object), Py_SIZE(object));
+    case CELL:
+        return read_array(reading, cell_contents(object), *cell_contents(object) != NULL);
+    case DICT: case DEFAULT_DICT: case ORDERED_DICT:
+        reading->length = dict_length(object);
+        reading->count = (how == ORDERED_DICT ? read_ordered_dict : read_dict)(object, reading->space, MOST_VALUES);
+        return;
+    case SET:
+        reading->length = word_of(object, SET_LENGTH);
+        reading->count = read_set(object, reading->space, MOST_ITEMS);
+        return;
+    case DEQUE:
+        reading->length = Py_SIZE(object);
+        reading->count = read_deque(object, reading->space, MOST_ITEMS);
+        return;
+    case EXCEPTION:
+        add_pair(reading, arguments_name, (PyObject *)word_of(object, EXCEPTION_ARGS) ?: Py_None);
+        return read_instance(reading, kind, object);
+    case INSTANCE:
+        return read_instance(reading, kind, object);
+    case NAMESPACE:
+        return read_namespace(reading, object);
+    default:
+        return;
+    }
+}
+
+/* What the label of a NAMED object depends on: up to two strings, or else a number. Zero if it depends on more. */
+static uint64_t name_key(Heap *heap, PyObject *object, PyObject **names)
+{
+    names[0] = names[1] = NULL;
+    if (PyCFunction_Check(object))
+        return word_of(object, BUILT_IN_DEFINITION);
+    if (PyWeakref_CheckRef(object)) {
+        PyObject *target = (PyObject *)word_of(object, WEAK_TARGET);
+        Shadow *class = target == Py_None ? NULL : find_shadow(heap, (PyObject *)Py_TYPE(target));
+        return target == Py_None ? 1 : class && Py_REFCNT(target) ? class->tag : 0;
+    }
+    if (Py_IS_TYPE(object, &PyMethod_Type) && !Py_IS_TYPE(object = (PyObject *)word_of(object, METHOD_FUNCTION), &PyFunction_Type))
+        return 0;
+    /* What is left is a function or a generator of some kind, whose getter only reads a field. */
+    if (!(names[0] = PyObject_GetAttr(object, qualified_name))) {
+        PyErr_Clear();
+        return 0;
+    }
+    Py_DECREF(names[0]);
+    names[1] = Py_IS_TYPE(object, &PyFunction_Type) ? (PyObject *)word_of(object, FUNCTION_NAME) : names[0];
+    bool is_plain = PyUnicode_CheckExact(names[0]) && PyUnicode_CheckExact(names[1]);
+    return is_plain ? mix(mix(0, (uintptr_t)names[0]), (uintptr_t)names[1]) : 0;
+}
+
+static uint64_t hash_of_memory(const Kind *kind, PyObject *object)
+{
+    Reading reading;
+    bool is_view = kind->has_pairs || Py_IS_TYPE(object, &PyDictKeys_Type) || Py_IS_TYPE(object, &PyDictValues_Type)
+                   || Py_IS_TYPE(object, &PyDictItems_Type);
+    PyObject *viewed = is_view ? (PyObject *)word_of(object, VIEWED_DICT) : NULL;
+    if (viewed && PyDict_Check(viewed))
+        read_items(&reading, kind, DICT, viewed);
+    else
+        read_items(&reading, kind, INSTANCE, object);
+    uint64_t hash = reading.length;
+    for (size_t index = 0; index < reading.count; index++)
+        hash = mix(hash, (uintptr_t)reading.values[index]);
+    /* A type with an allocator of its own may give an instance less than its basic size. */
+    if (word_of(kind->type, TYPE_ALLOC) != (uintptr_t)PyType_GenericAlloc)
+        return hash;
+    size_t count = word_of(kind->type, TYPE_SIZE) / sizeof(void *);
+    for (size_t index = 2; index < count && index < MOST_WITNESSED_WORDS; index++)
+        if (index * sizeof(void *) != word_of(kind->type, TYPE_WEAK_LIST))
+            hash = mix(hash, word_of(object, index));
+    return hash;
+}
+
+/* Zero for an object whose label is its class's, or never changes. */
+static inline uint64_t witness_of(Heap *heap, const Kind *kind, PyObject *object)
+{
+    PyObject *names[2], *factory;
+    switch (kind->how) {
+    case DEQUE:
+        return Py_SIZE(kind->label) ? 0 : word_of(object, DEQUE_LIMIT) + 2;
+    case DEFAULT_DICT:
+        factory = (PyObject *)word_of(object, DEFAULT_FACTORY);
+        return factory ? mix((uintptr_t)factory, find_shadow(heap, factory) ? find_shadow(heap, factory)->tag : 0) : 1;
+    case NAMED:
+        return name_key(heap, object, names);
+    case WATCHED:
+        return hash_of_memory(kind, object);
+    default:
+        return 0;
+    }
+}
+
+bool is_unchanged(Recorder *self, const Shadow *shadow)
+{
+    PyObject *object = shadow->object;
+    const Kind *kind = shadow->type == Py_TYPE(object) ? known_kind(&self->heap, shadow->type) : NULL;
+    if (!kind || kind->how == OPAQUE || witness_of(&self->heap, kind, object) != shadow->witness)
+        return false;
+    if (!is_read_natively(shadow->how))
+        return true;
+    Reading reading;
+    read_items(&reading, kind, shadow->how, object);
+    if (reading.length != shadow->length || reading.count != shadow->count)
+        return is_being_sorted(shadow);
+    for (size_t index = 0; index < reading.count; index++)
+        if (!is_same_item(&self->heap, shadow->items[index], reading.values[index]))
+            return false;
+    return true;
+}
+
+static void release_object(void *object)
+{
+    Py_XDECREF((PyObject *)object);
+}
+
+void forget_labels(Recorder *self)
+{
+    table_clear(&self->labels, release_object);
+    vector_clear(&self->named, release_object);
+}
+
+/* Many objects share the label of their name, factory or limit, and Python makes it only once. */
+static uint64_t label_key(const Kind *kind, uint64_t witness)
+{
+    bool is_shared = witness && (kind->how == NAMED || kind->how == DEQUE || kind->how == DEFAULT_DICT);
+    return is_shared ? mix(mix(0, (uintptr_t)kind), witness) | 1 : 0;
+}
+
+static int keep_label(Recorder *self, const Kind *kind, PyObject *object, const Reading *reading)
+{
+    PyObject *names[2] = {0};
+    uint64_t key = label_key(kind, reading->witness);
+    if (!key || table_get(&self->labels, key) || witness_of(&self->heap, kind, object) != reading->witness)
+        return 0;
+    if (self->labels.count > MOST_LABELS)
+        forget_labels(self);
+    if (kind->how == NAMED)
+        name_key(&self->heap, object, names);
+    if (vector_reserve(&self->named, 2) < 0 || table_set(&self->labels, key, reading->label) < 0)
+        return -1;
+    Py_INCREF(reading->label);
+    vector_append(&self->named, Py_XNewRef(names[0]));
+    return vector_append(&self->named, Py_XNewRef(names[1]));
+}
+
+static bool ends_with(PyObject *bytes, const char *ending)
+{
+    size_t size = strlen(ending);
+    return (size_t)Py_SIZE(bytes) >= size && !memcmp(PyBytes_AsString(bytes) + Py_SIZE(bytes) - size, ending, size);
+}
+
+/* Python declines, with None, to read an array once arrays have had their share of the time. */
+static int read_by_python(Recorder *self, Thread *thread, Reading *reading, const Kind *kind, const Visit *visit)
+{
+    bool can_wait = visit->reason == IN_AUDIT || visit->reason == IN_SIGHT || visit->reason == AS_ITEM;
+    const char *method = kind->how != OPAQUE || thread->is_thorough ? "read" : can_wait ? "read_at_leisure" : "read_in_time";
+    PyObject *values, *label;
+    if (!(reading->source = ask(self, thread, method, kind->reader, visit->object)))
+        return PyErr_Occurred() || is_over(self) ? -1 : 0;
+    if (reading->source == Py_None)
+        return 0;
+    if (!PyArg_ParseTuple(reading->source, "nO!O", &reading->length, &PyList_Type, &values, &label))
+        return -1;
+    /* The class may have gone meanwhile, and its Kind with it. */
+    if (known_kind(&self->heap, Py_TYPE(visit->object)) != kind)
+        return 0;
+    reading->values = list_items(values);
+    reading->count = Py_SIZE(values) < MOST_VALUES ? Py_SIZE(values) : MOST_VALUES;
+    reading->label = Py_NewRef(PyBytes_Check(label) ? label : kind->label);
+    if (kind->how == DEFINITION && ends_with(reading->label, "\"namespace\""))
+        reading->how = NAMESPACE, reading->has_pairs = true;
+    return keep_label(self, kind, visit->object, reading);
+}
+
+int read_object(Recorder *self, Thread *thread, Reading *reading, const Visit *visit, const Shadow *shadow)
+{
+    PyObject *object = visit->object;
+    reading->label = reading->source = NULL;
+    bool is_namespace = shadow && shadow->how == NAMESPACE;
+    PyObject *old_label = is_namespace ? Py_NewRef(shadow->label) : NULL;
+    const Kind *kind = kind_of(self, thread, object);
+    if (!kind) {
+        Py_XDECREF(old_label);
+        return -1;
+    }
+    reading->how = is_namespace ? NAMESPACE : kind->how;
+    reading->has_pairs = is_namespace || kind->has_pairs;
+    reading->length = reading->count = 0;
+    if (kind->how == DEFAULT_DICT && word_of(object, DEFAULT_FACTORY)
+        && !shadow_for(&self->heap, (PyObject *)word_of(object, DEFAULT_FACTORY)))
+        return -1;
+    reading->witness = witness_of(&self->heap, kind, object);
+    uint64_t key = label_key(kind, reading->witness);
+    if (is_namespace)
+        reading->label = old_label;
+    else if (key)
+        reading->label = Py_XNewRef(table_get(&self->labels, key));
+    else if (is_read_natively(kind->how))
+        reading->label = Py_NewRef(kind->label);
+    if (!reading->label && read_by_python(self, thread, reading, kind, visit) < 0)
+        return -1;
+    if (reading->label && is_read_natively(reading->how))
+        read_items(reading, kind, reading->how, object);
+    return 0;
 }

@@ -1,63 +1,20 @@
-/* The module `_recorder`: the class `Recorder`, with the methods of the one in ../pure.py, and `check_mapping`. */
+/* The module `_recorder`: the class `Recorder`, with the methods of the one in ../../plugins/recording/pure.py. */
 
 #include "recorder.h"
 
 #include <errno.h>
 
 unsigned generation;
-PyTypeObject *frame_type;
-
-static void release_object(void *object)
-{
-    Py_DECREF((PyObject *)object);
-}
-
-/* The collector cannot see these references, so they would keep the program's globals from being finalized. */
-static void let_go(Recorder *self)
-{
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    forget(self);
-    table_clear(&self->ignored, release_object);
-    kinds_clear(&self->heap.kinds);
-    text_clear(&self->text);
-    text_clear(&self->unset);
-    Py_CLEAR(self->host);
-    PyErr_Restore(type, error, traceback);
-}
-
-void leave_recorder(Recorder *self)
-{
-    if (UNLIKELY(self->is_closed) && self->lock.depth == 1 && self->host)
-        let_go(self);
-    lock_release(&self->lock);
-}
-
-/* In the child of a fork, the lock may be a lost thread's, and what that thread was changing cannot be trusted. */
-static bool enter_recorder(Recorder *self)
-{
-    if (is_inherited(self) || !self->host)
-        return false;
-    lock_take(&self->lock, thread_ident());
-    if (self->host)
-        return true;
-    lock_release(&self->lock);
-    return false;
-}
-
-static PyObject *leave_with(Recorder *self, int status)
-{
-    leave_recorder(self);
-    return status < 0 ? NULL : Py_NewRef(Py_None);
-}
+PyTypeObject *frame_type, *method_wrapper_type;
 
 static PyObject *recorder_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-    PyObject *host, *path, *parked;
+    PyObject *host, *path, *parked, *words, *secrets;
     const char *level;
-    long long limit, epoch;
+    long long limit, segment_size, start_time;
     if (!PyArg_ParseTuple(
-            arguments, "OO&LsLO!", &host, PyUnicode_FSConverter, &path, &limit, &level, &epoch, &PyDict_Type, &parked))
+            arguments, "OO&LLsLO!O!O!", &host, PyUnicode_FSConverter, &path, &limit, &segment_size, &level, &start_time,
+            &PyDict_Type, &parked, &PyTuple_Type, &words, &PySet_Type, &secrets))
         return NULL;
     Recorder *self = (Recorder *)PyType_GenericAlloc(type, 0);
     if (!self) {
@@ -67,90 +24,84 @@ static PyObject *recorder_new(PyTypeObject *type, PyObject *arguments, PyObject 
     self->host = Py_NewRef(host);
     self->path = path;
     self->parked = Py_NewRef(parked);
-    self->has_lines = strcmp(level, "call") != 0;
-    self->epoch = epoch;
+    self->level = !strcmp(level, "call") ? CALL_LEVEL : !strcmp(level, "op") ? OP_LEVEL : LINE_LEVEL;
+    self->start_time = start_time;
     self->generation = generation;
+    self->problem = WRITTEN;
+    self->segments = (Segments){segment_size, .number = 1};
+    self->credit = FIRST_CREDIT;
+    self->next_sweep = FIRST_SWEEP;
+    self->epoch = 1;
     sink_init(&self->sink, PyBytes_AsString(path), limit);
     text_reserve(&self->text, LONGEST_HEAD);
-    if (text_check(&self->text) < 0 || kinds_init(&self->heap.kinds, host) < 0)
+    if (text_check(&self->text) < 0 || atoms_init(words, secrets) < 0)
         Py_CLEAR(self);
+    else
+        heap_watch(&self->heap);
     return (PyObject *)self;
-}
-
-static void thread_free(void *thread)
-{
-    vector_clear(&((Thread *)thread)->stack, NULL);
-    free(thread);
 }
 
 static void recorder_free(Recorder *self)
 {
     PyTypeObject *type = Py_TYPE((PyObject *)self);
-    sink_close(&self->sink, !is_inherited(self));
-    if (!self->lock.depth) {
-        let_go(self);
-        table_clear(&self->threads, thread_free);
-    }
+    sink_close(&self->sink, self->generation == generation);
+    let_go(self);
+    heap_abandon(&self->heap);
+    Py_XDECREF(self->host);
     Py_DECREF(self->path);
     Py_DECREF(self->parked);
     PyObject_Free(self);
     Py_DECREF(type);
 }
 
+/* Does a piece of work as an event of its own or, if the host was asked and is calling back, within that event. */
+#define IN_A_TURN(self, work)                                                            \
+    Thread *thread = is_over(self) ? NULL : table_get(&self->threads, (uintptr_t)pthread_self()); \
+    if (thread && thread->is_busy) {                                                     \
+        if (!thread->is_visiting && !self->is_lost && (self->thread = thread) && (work) < 0) { \
+            PyErr_Clear();                                                               \
+            self->is_lost = true;                                                        \
+        }                                                                                \
+    } else if (!is_over(self) && (thread = begin_turn(self, PyThreadState_Get()))) {     \
+        thread->raises_later = false;                                                    \
+        if (end_turn(self, thread, self->is_lost ? 0 : (work)) < 0)                      \
+            return NULL;                                                                 \
+    }
+
+/* Gives the record's position. */
 static PyObject *recorder_write(Recorder *self, PyObject *data)
 {
-    Span span;
-    if (span_of(data, &span) < 0)
-        return NULL;
-    if (enter_recorder(self))
-        return leave_with(self, write_record(self, span.data, span.size));
-    self->position++;
-    return Py_NewRef(Py_None);
+    if (!PyBytes_Check(data))
+        return PyErr_Format(PyExc_TypeError, "a record is bytes");
+    /* An `age` counts back from its record, so rows that have one must not be overtaken. */
+    if (!is_over(self) && self->draft.has_age)
+        write_draft(self);
+    write_record(self, bytes_of(data), Py_SIZE(data));
+    return PyLong_FromLongLong(self->position - 1);
 }
 
 static PyObject *recorder_close(Recorder *self, PyObject *last)
 {
-    Span span;
-    if (span_of(last, &span) < 0)
-        return NULL;
-    if (!enter_recorder(self))
-        return Py_NewRef(Py_None);
-    if (!self->is_closed) {
+    if (!PyBytes_Check(last))
+        return PyErr_Format(PyExc_TypeError, "a record is bytes");
+    if (!is_over(self)) {
         self->is_closed = true;
-        if (span.size)
-            sink_write(&self->sink, span.data, span.size, true);
+        if (Py_SIZE(last))
+            sink_write(&self->sink, bytes_of(last), Py_SIZE(last), true);
         sink_close(&self->sink, true);
+        if (!self->busy_count)
+            let_go(self);
     }
-    return leave_with(self, 0);
+    return Py_NewRef(Py_None);
 }
 
-/* In the child of a fork, where the file is the parent's. */
+/* In the child of a fork, where the file is the parent's. What a lost thread was changing is left as it is. */
 static PyObject *recorder_abandon(Recorder *self, PyObject *unused)
 {
     self->is_closed = true;
-    self->lock.heir = 0;
     sink_close(&self->sink, false);
-    if (self->lock.depth)
-        return Py_NewRef(Py_None);
-    lock_take(&self->lock, thread_ident());
-    return leave_with(self, 0);
-}
-
-static PyObject *recorder_exclusively(Recorder *self, PyObject *work)
-{
-    if (!enter_recorder(self))
-        return Py_NewRef(Py_None);
-    if (self->is_closed || self->is_busy)
-        return leave_with(self, 0);
-    self->is_busy = true;
-    int status = recover(self);
-    if (status == 0) {
-        self->is_lost = true;
-        status = discard(PyObject_CallNoArgs(work));
-        self->is_lost = status < 0;
-    }
-    self->is_busy = false;
-    return leave_with(self, status);
+    heap_abandon(&self->heap);
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *recorder_position(Recorder *self, PyObject *ident)
@@ -162,42 +113,50 @@ static PyObject *recorder_position(Recorder *self, PyObject *ident)
     return Py_BuildValue("LL", (long long)(thread ? thread->place : 0), (long long)self->position);
 }
 
-static PyObject *recorder_frames(Recorder *self, PyObject *unused)
+static PyObject *recorder_depths(Recorder *self, PyObject *frames)
 {
-    PyObject *frames = PyList_New(0);
-    Thread *thread = table_get(&self->threads, thread_ident());
-    for (size_t depth = 0; frames && thread && depth < thread->stack.count; depth++)
-        if (PyList_Append(frames, ((Frame *)thread->stack.items[depth])->frame) < 0)
-            Py_CLEAR(frames);
-    return frames;
-}
-
-/* The next three make several records, so they are for the host's use in an event, or under `exclusively`. */
-static bool is_working(Recorder *self)
-{
-    if (self->is_busy && self->lock.owner == thread_ident())
-        return true;
-    PyErr_SetString(PyExc_RuntimeError, "the recorder was not entered");
-    return false;
+    if (!PyList_Check(frames))
+        return PyErr_Format(PyExc_TypeError, "the frames are not in a list");
+    Thread *thread = is_over(self) ? NULL : table_get(&self->threads, (uintptr_t)pthread_self());
+    Table depths = {0};
+    intptr_t count = 0;
+    int status = 0;
+    for (Frame *frame = thread ? thread->top : NULL; frame && status == 0; frame = frame->caller)
+        status = table_set(&depths, (uintptr_t)frame->raw, frame), frame->rank = ++count;
+    /* No object is made until the stack has been read, because a collection could change it. */
+    Py_ssize_t index = 0;
+    Frame *found = NULL;
+    for (; status == 0 && index < Py_SIZE(frames); index++) {
+        PyObject *frame = list_items(frames)[index];
+        found = Py_IS_TYPE(frame, frame_type) ? table_get(&depths, (uintptr_t)frame_words(frame)) : NULL;
+        if (found && found->code->object == frame_code(frame))
+            break;
+        found = NULL;
+    }
+    table_clear(&depths, NULL);
+    return status < 0 ? NULL : Py_BuildValue("nn", index, found ? found->rank - 1 : count);
 }
 
 static PyObject *recorder_adopt(Recorder *self, PyObject *arguments)
 {
     PyObject *frame, *link;
     int offset;
-    if (!PyArg_ParseTuple(arguments, "O!Si", frame_type, &frame, &link, &offset) || !is_working(self))
+    if (!PyArg_ParseTuple(arguments, "O!Si", frame_type, &frame, &link, &offset))
         return NULL;
-    return adopt_frame(self, frame, link, offset) < 0 ? NULL : Py_NewRef(Py_None);
+    IN_A_TURN(self, adopt_frame(self, thread, frame, link, offset))
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *recorder_drop(Recorder *self, PyObject *unused)
 {
-    return is_working(self) && drop_frame(self) == 0 ? Py_NewRef(Py_None) : NULL;
+    IN_A_TURN(self, drop_frame(self, thread))
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *recorder_sweep(Recorder *self, PyObject *unused)
 {
-    return is_working(self) && sweep(self) == 0 ? Py_NewRef(Py_None) : NULL;
+    IN_A_TURN(self, sweep(self, thread, true))
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *check_mapping(PyObject *module, PyObject *argument)
@@ -211,15 +170,19 @@ static PyObject *check_mapping(PyObject *module, PyObject *argument)
     return error ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
 }
 
+static PyObject *set_opcode_names(PyObject *module, PyObject *names)
+{
+    return learn_opcodes(names) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
 #define METHOD(name, function, flags) {name, (PyCFunction)(void (*)(void))function, flags, NULL}
 
 static PyMethodDef recorder_methods[] = {
     METHOD("write", recorder_write, METH_O),
     METHOD("close", recorder_close, METH_O),
     METHOD("abandon", recorder_abandon, METH_NOARGS),
-    METHOD("exclusively", recorder_exclusively, METH_O),
     METHOD("position", recorder_position, METH_O),
-    METHOD("frames", recorder_frames, METH_NOARGS),
+    METHOD("find_known", recorder_depths, METH_O),
     METHOD("adopt", recorder_adopt, METH_VARARGS),
     METHOD("drop", recorder_drop, METH_NOARGS),
     METHOD("sweep", recorder_sweep, METH_NOARGS),
@@ -246,9 +209,13 @@ static void count_fork(void)
 
 static int fill_module(PyObject *module)
 {
-    if (layout_choose() < 0 || callbacks_init() < 0)
+    if (layout_choose() < 0 || frame_layout_choose() < 0 || item_layout_choose() < 0 || callbacks_init() < 0)
         return -1;
     frame_type = Py_TYPE((PyObject *)PyEval_GetFrame());
+    PyObject *wrapper = PyObject_GetAttrString(Py_None, "__repr__");
+    method_wrapper_type = wrapper ? Py_TYPE(wrapper) : NULL;
+    if (discard(wrapper) < 0)
+        return -1;
     if ((errno = pthread_atfork(NULL, NULL, count_fork)))
         return discard(PyErr_SetFromErrno(PyExc_OSError));
     PyObject *type = PyType_FromSpec(&recorder_spec);
@@ -260,7 +227,8 @@ static int fill_module(PyObject *module)
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "_recorder",
-    .m_methods = (PyMethodDef[]){METHOD("check_mapping", check_mapping, METH_O), {NULL}},
+    .m_methods = (PyMethodDef[]){
+        METHOD("check_mapping", check_mapping, METH_O), METHOD("set_opcode_names", set_opcode_names, METH_O), {NULL}},
     .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, fill_module}, {0}},
 };
 

@@ -1,194 +1,208 @@
-/* Finds what has changed in a frame, and writes records. */
+/* Puts the draft and a frame's variables into records, and writes them. Nothing here runs Python. */
 
 #include "recorder.h"
 
-int write_record(Recorder *self, const char *data, size_t size)
+/* The dead are listed once their numbers take this many bytes. */
+enum { LONGEST_DROPPED = 2048 };
+
+void write_record(Recorder *self, const char *data, size_t size)
 {
-    int problem = self->is_closed || is_inherited(self) ? WRITTEN : sink_write(&self->sink, data, size, false);
+    if (LIKELY(self->problem == WRITTEN && !is_over(self)))
+        self->problem = sink_write(&self->sink, data, size, false);
     self->position++;
-    return LIKELY(problem == WRITTEN) ? 0 : discard(PyObject_CallMethod(self->host, "stopped", "i", problem));
 }
 
-int write_text(Recorder *self)
+void put_item(Text *text, Recorder *self, Item item, bool is_secret)
+{
+    if (!item.tag) {
+        put_atom(text, item.address, is_secret);
+        return;
+    }
+    /* An object that has died since it was tracked keeps its number until its shadow is recycled. */
+    PUT(text, "{\"ref\":");
+    put_number(text, shadow_at(&self->heap, (uint32_t)item.tag)->number);
+    PUT(text, "}");
+}
+
+void put_age(Text *text, Recorder *self, int64_t compared_at)
+{
+    self->draft.has_age = true;
+    PUT_FIELD(text, "age", self->position > compared_at ? self->position - compared_at : 1);
+}
+
+static void put_value(Text *text, Value value, bool is_secret)
+{
+    if (value.atom) {
+        PUT(text, ",");
+        put_atom(text, value.atom, is_secret);
+    } else {
+        PUT(text, ",{\"ref\":");
+        put_number(text, value.number);
+        PUT(text, "}");
+    }
+}
+
+static void put_step(Text *text, const Step *step)
+{
+    put(text, "[", step->kind != BRANCH_TAKEN);
+    put_number(text, step->ip);
+    if (step->kind >= CHANGE) {
+        PUT(text, ",");
+        put_number(text, step->target);
+    }
+    if (step->kind >= DELETION)
+        put_value(text, step->key, false);
+    if (step->kind == RESULT || step->kind == ASSIGNMENT)
+        put_value(text, step->value, step->is_secret);
+    put(text, "]", step->kind != BRANCH_TAKEN);
+}
+
+ALWAYS_INLINE void put_steps(Text *text, const Draft *draft, StepKind first, StepKind last, const char *opening)
+{
+    bool has_begun = false;
+    for (const Step *step = draft->steps; step < draft->steps + draft->step_count; step++) {
+        if (step->kind < first || step->kind > last)
+            continue;
+        has_begun ? PUT(text, ",") : put(text, opening, strlen(opening));
+        has_begun = true;
+        put_step(text, step);
+    }
+    if (has_begun)
+        PUT(text, "]");
+}
+
+ALWAYS_INLINE void put_rows(Text *text, Text *rows, const char *opening)
+{
+    if (rows->length) {
+        put(text, opening, strlen(opening));
+        put(text, rows->data, rows->length);
+        PUT(text, "]");
+    }
+}
+
+static inline bool is_empty(const Draft *draft)
+{
+    return !(draft->step_count | draft->globals.length | draft->objects.length);
+}
+
+void clear_draft(Draft *draft)
+{
+    while (draft->step_count) {
+        Step *step = &draft->steps[--draft->step_count];
+        Py_XDECREF(step->key.atom);
+        Py_XDECREF(step->value.atom);
+    }
+    draft->globals.length = draft->objects.length = 0;
+    draft->globals.has_failed = draft->objects.has_failed = draft->has_age = false;
+}
+
+static void put_draft(Text *text, Draft *draft)
+{
+    if (draft->step_count) {
+        put_steps(text, draft, RESULT, RESULT, ",\"results\":[");
+        put_steps(text, draft, BRANCH_TAKEN, BRANCH_TAKEN, ",\"branches\":[");
+        put_steps(text, draft, CHANGE, ASSIGNMENT, ",\"stores\":[");
+    }
+    put_rows(text, &draft->globals, ",\"globals\":[");
+    put_rows(text, &draft->objects, ",\"objects\":[");
+    text->has_failed |= draft->globals.has_failed | draft->objects.has_failed;
+    clear_draft(draft);
+}
+
+static inline int write_text(Recorder *self)
 {
     PUT(&self->text, "}\n");
-    return text_check(&self->text) < 0 ? -1 : write_record(self, self->text.data, self->text.length);
-}
-
-static inline int update_variable(Heap *heap, Frame *frame, size_t index)
-{
-    Item *item = &frame->items[index];
-    if (UNLIKELY(index == frame->code->slot_count))
-        return heap_update(heap, frame->namespace, item);
-    uintptr_t word = frame_slot(frame->frame, index);
-    if (LIKELY((word & TAG_BITS) != INTEGER_TAG))
-        return (Item)untagged(word) == *item ? 0 : heap_update(heap, untagged(word), item);
-    PyObject *number = PyLong_FromSsize_t((intptr_t)word >> 2);
-    int status = number ? heap_update(heap, number, item) : -1;
-    Py_XDECREF(number);
-    return status;
-}
-
-static int put_variables(Recorder *self, Frame *frame, bool is_call)
-{
-    Text *text = &self->text, *unset = &self->unset;
-    const Code *code = frame->code;
-    bool is_first = true;
-    unset->length = 0;
-    for (size_t index = 0; index < code->key_count; index++) {
-        const Key *key = &code->keys[index];
-        int has_changed = key->text.data ? update_variable(&self->heap, frame, index) : 0;
-        if (LIKELY(!has_changed))
-            continue;
-        if (has_changed < 0)
-            return -1;
-        if (frame->items[index] == EMPTY) {
-            if (unset->length)
-                PUT(unset, ",");
-            put_span(unset, key->text);
-            continue;
-        }
-        if (!is_first)
-            PUT(text, ",");
-        else if (is_call)
-            PUT(text, ",\"args\":{");
-        else
-            PUT(text, ",\"set\":{");
-        is_first = false;
-        put_span(text, key->text);
-        PUT(text, ":");
-        if (put_item(text, &self->heap, frame->items[index], key->is_secret) < 0)
-            return -1;
+    if (UNLIKELY(self->text.has_failed)) {
+        self->text.has_failed = false;
+        self->is_lost = true;
+        return -1;
     }
-    if (!is_first)
-        PUT(text, "}");
-    if (unset->length) {
-        PUT(text, ",\"unset\":[");
-        put(text, unset->data, unset->length);
-        PUT(text, "]");
-    }
-    return UNLIKELY(unset->has_failed) ? text_check(unset) : 0;
+    write_record(self, self->text.data, self->text.length);
+    return 0;
 }
 
-static int put_globals(Recorder *self, Module *module, void **globals, size_t count)
+void write_draft(Recorder *self)
+{
+    if (is_empty(&self->draft))
+        return;
+    char *out = EMIT(self->text.data, "{\"event\":\"update\"");
+    end_head(self, self->draft.author ? EMIT_FIELD(out, "frame", self->draft.author) : out);
+    put_draft(&self->text, &self->draft);
+    write_text(self);
+}
+
+void add_step(Recorder *self, Thread *thread, Step step)
+{
+    Draft *draft = claim_draft(self, thread);
+    if (UNLIKELY(draft->step_count == MOST_STEPS))
+        write_draft(self);
+    draft->steps[draft->step_count++] = step;
+    /* Without its frame, an offset means nothing. */
+    if (UNLIKELY(!draft->author)) {
+        draft->step_count--;
+        Py_XDECREF(step.key.atom);
+        Py_XDECREF(step.value.atom);
+    }
+}
+
+static void put_variables(Recorder *self, Frame *frame, bool is_call)
 {
     Text *text = &self->text;
-    bool is_first = true;
-    for (size_t index = 0; index < count; index++) {
-        Global *global = globals[index];
-        if (!global->key.text.data)
+    const Code *code = frame->code;
+    size_t bound = 0, unbound = 0;
+    for (size_t index = 0; index < code->key_count; index++) {
+        Variable *variable = &frame->variables[index];
+        if (!variable->is_unwritten || (!variable->item.address && ++unbound))
             continue;
-        int64_t age = heap_age(&self->heap, &global->seen);
-        PyObject *const *place = dict_place_with_hint(module->namespace, global->name, &global->hint);
-        PyObject *value = LIKELY(place) ? *place : PyDict_GetItemWithError(module->namespace, global->name);
-        if (!place && PyErr_Occurred())
-            return -1;
-        int has_changed = (Item)value == global->item ? 0 : heap_update(&self->heap, value, &global->item);
-        if (LIKELY(!has_changed))
-            continue;
-        if (has_changed < 0)
-            return -1;
-        if (is_first)
-            PUT(text, ",\"globals\":[{");
-        else
-            PUT(text, ",{");
-        is_first = false;
-        put_span(text, global->key.text);
-        if (global->item != EMPTY) {
-            PUT(text, ",\"value\":");
-            if (put_item(text, &self->heap, global->item, global->key.is_secret) < 0)
-                return -1;
-        }
-        put_age(text, age);
+        bound++ ? PUT(text, ",") : is_call ? PUT(text, ",\"args\":{") : PUT(text, ",\"set\":{");
+        put(text, code->keys[index].text, code->keys[index].size);
+        put_item(text, self, variable->item, code->keys[index].is_secret);
+        variable->is_unwritten = false;
+    }
+    if (bound)
         PUT(text, "}");
-    }
-    if (!is_first)
+    if (UNLIKELY(unbound)) {
+        PUT(text, ",\"unset\":[");
+        for (size_t index = 0; index < code->key_count; index++) {
+            if (frame->variables[index].is_unwritten) {
+                put_comma(text);
+                put(text, code->keys[index].text, code->keys[index].size - 1);
+                frame->variables[index].is_unwritten = false;
+            }
+        }
         PUT(text, "]");
-    return 0;
-}
-
-static int put_value(Recorder *self, PyObject *value)
-{
-    Item item = heap_track(&self->heap, value, EMPTY);
-    if (item == FAILED)
-        return -1;
-    PUT(&self->text, ",\"value\":");
-    int status = put_item(&self->text, &self->heap, item, false);
-    item_release(item);
-    return status;
-}
-
-/* Ends a scan, which has gone well so far if `status` is zero. */
-static inline int put_objects(Recorder *self, int status)
-{
-    if (self->heap.queue.count) {
-        status = status < 0 ? status : heap_compare_queued(&self->heap, &self->text);
-        heap_end(&self->heap);
     }
-    return status;
+    frame->has_unwritten = false;
 }
 
-static int scan(Recorder *self, Frame *frame, bool is_call, PyObject *value)
+static void write_dropped(Recorder *self)
 {
-    Code *code = frame->code;
-    Vector *globals = code->kind == MODULE ? &code->module->globals : &code->globals;
-    heap_begin(&self->heap, self->position);
-    bool has_failed = (value && put_value(self, value) < 0) || put_variables(self, frame, is_call) < 0
-                      || (code->kind == MODULE && module_learn_names(code->module, self->host) < 0)
-                      || put_globals(self, code->module, globals->items, globals->count) < 0;
-    return put_objects(self, has_failed ? -1 : 0);
-}
-
-int finish_record(Recorder *self, Thread *thread, Frame *frame, bool is_call, PyObject *value)
-{
-    if (scan(self, frame, is_call, value) < 0)
-        return -1;
-    thread->place = self->position;
-    return write_text(self);
-}
-
-int write_update(Recorder *self, Frame *frame)
-{
-    end_head(self, BEGIN(self, "update", frame));
-    size_t bare = self->text.length;
-    if (scan(self, frame, false, NULL) < 0)
-        return -1;
-    return self->text.length == bare ? 0 : write_text(self);
-}
-
-/* Each global has a scan, and so a budget, of its own. */
-static int sweep_module(Recorder *self, Module *module)
-{
-    if (module_learn_names(module, self->host) < 0)
-        return -1;
-    for (size_t index = 0; index < module->globals.count; index++) {
-        self->text.length = 0;
-        PUT(&self->text, "{\"event\":\"update\"");
-        size_t bare = self->text.length;
-        heap_begin(&self->heap, self->position);
-        if (put_objects(self, put_globals(self, module, &module->globals.items[index], 1)) < 0
-            || (self->text.length != bare && write_text(self) < 0))
-            return -1;
-    }
-    return 0;
-}
-
-int sweep(Recorder *self)
-{
-    int64_t first_scan = self->heap.scans + 1;
-    for (size_t index = 0; index < self->modules.count; index++)
-        if (sweep_module(self, self->modules.items[index]) < 0)
-            return -1;
-    for (size_t index = 0; index < self->active.count; index++) {
-        Vector *stack = &((Thread *)self->active.items[index])->stack;
-        for (size_t depth = 0; depth < stack->count; depth++)
-            if (write_update(self, stack->items[depth]) < 0)
-                return -1;
-    }
     self->text.length = 0;
-    PUT(&self->text, "{\"event\":\"sweep\",\"dropped\":[");
-    if (heap_drop_unseen(&self->heap, &self->text, first_scan) < 0)
-        return -1;
-    PUT(&self->text, "]");
+    PUT(&self->text, "{\"event\":\"forget\"");
+    put_rows(&self->text, &self->dropped, ",\"dropped\":[");
+    self->dropped.length = 0;
+    write_text(self);
+}
+
+int finish_record(Recorder *self, Frame *frame, bool is_call)
+{
+    if (frame->has_unwritten)
+        put_variables(self, frame, is_call);
+    if (!is_empty(&self->draft))
+        put_draft(&self->text, &self->draft);
     return write_text(self);
+}
+
+int write_update(Recorder *self, Thread *thread, Frame *frame)
+{
+    if (!frame->has_unwritten && is_empty(claim_draft(self, thread)))
+        return 0;
+    end_head(self, BEGIN(self, thread, "update", frame));
+    return finish_record(self, frame, false);
+}
+
+void tell_of_the_dead(Recorder *self)
+{
+    if (self->dropped.length > LONGEST_DROPPED && is_empty(&self->draft))
+        write_dropped(self);
 }

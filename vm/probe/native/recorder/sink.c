@@ -130,10 +130,51 @@ int sink_write(Sink *sink, const char *data, size_t size, bool is_last)
         int error = advance(sink, needed);
         if (error)
             return error;
+        if (!sink->header_end)
+            sink->header_end = sink->records_end + size;
     }
     memcpy(sink->window + (sink->records_end - sink->window_start), data, size);
     sink->records_end += size;
     return WRITTEN;
+}
+
+static int write_all(int descriptor, const char *data, size_t size)
+{
+    for (ssize_t count; size; data += count, size -= count)
+        while ((count = write(descriptor, data, size)) <= 0)
+            if (count == 0 || errno != EINTR)
+                return count ? errno : ENOSPC;
+    return 0;
+}
+
+static int copy_records(const Sink *sink, int copy, const char *marker, size_t size, off_t kept)
+{
+    char *old = mmap(NULL, sink->records_end, PROT_READ, MAP_SHARED, sink->descriptor, 0);
+    if (old == MAP_FAILED)
+        return errno;
+    int error = write_all(copy, old, sink->header_end);
+    error = error ? error : write_all(copy, marker, size);
+    error = error ? error : write_all(copy, old + kept, sink->records_end - kept);
+    munmap(old, sink->records_end);
+    return error;
+}
+
+int sink_drop_middle(Sink *sink, const char *marker, size_t size, off_t kept)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s.XXXXXX", sink->path);
+    int error = ensure_open(sink), copy = error ? -1 : mkstemp(path);
+    if (copy < 0)
+        return error ? error : errno;
+    error = copy_records(sink, copy, marker, size, kept);
+    close(copy);
+    if (error || (rename(path, sink->path) < 0 && (error = errno))) {
+        unlink(path);
+        return error;
+    }
+    sink->room += kept - sink->header_end - size;
+    sink_close(sink, false);
+    return ensure_open(sink);
 }
 
 void sink_close(Sink *sink, bool is_owner)

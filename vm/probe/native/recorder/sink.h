@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-/* As in ../sink.py. Any other problem is an error number. */
+/* As in ../../plugins/recording/sink.py. Any other problem is an error number. */
 enum { WRITTEN = -1, SIZE_CAP = 0 };
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     ino_t inode;
     /* The part of the file that is mapped, which reaches to its end. */
     char *window;
-    off_t window_start, records_end, file_end;
+    off_t header_end, window_start, records_end, file_end;
     size_t growth;
 } Sink;
 
@@ -30,6 +30,8 @@ typedef struct {
 void sink_init(Sink *sink, const char *path, int64_t limit);
 /* WRITTEN, or why nothing more can be. The last record may pass the size cap. */
 int sink_write(Sink *sink, const char *data, size_t size, bool is_last);
+/* Replaces the file by one with its first line, then `marker`, then all from the offset `kept`. Zero or the error. */
+int sink_drop_middle(Sink *sink, const char *marker, size_t size, off_t kept);
 /* Cuts the spaces off, if the file is this process's. */
 void sink_close(Sink *sink, bool is_owner);
 /* Zero if the file can be mapped for writing, or else the error number. */

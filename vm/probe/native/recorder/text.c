@@ -1,6 +1,6 @@
 #include "text.h"
 
-enum { LONGEST_ESCAPE = 6, SPARE = 4096 };
+enum { SPARE = 4096 };
 
 bool text_grow(Text *text, size_t extra)
 {
@@ -59,44 +59,4 @@ char *emit_long_number(char *out, int64_t number)
     if (number < 100000000)
         return emit_four_digits(emit_up_to_four_digits(out, (uint32_t)number / 10000), (uint32_t)number % 10000);
     return emit_four_digits(emit_long_number(out, number / 10000), number % 10000);
-}
-
-void put_quoted(Text *text, const char *data, size_t size)
-{
-    static const char SHORT_ESCAPES[' '] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f', ['\r'] = 'r'};
-    if (!text_reserve(text, LONGEST_ESCAPE * size + 2))
-        return;
-    char *out = text->data + text->length;
-    *out++ = '"';
-    for (size_t index = 0; index < size; index++) {
-        unsigned char byte = data[index];
-        if (byte >= ' ') {
-            if (byte == '"' || byte == '\\')
-                *out++ = '\\';
-            *out++ = byte;
-        } else if (SHORT_ESCAPES[byte]) {
-            *out++ = '\\';
-            *out++ = SHORT_ESCAPES[byte];
-        } else {
-            out += snprintf(out, LONGEST_ESCAPE + 1, "\\u%04x", byte);
-        }
-    }
-    *out++ = '"';
-    text->length = out - text->data;
-}
-
-int put_bytes(Text *text, PyObject *bytes)
-{
-    Span span;
-    if (span_of(bytes, &span) < 0)
-        return -1;
-    put_span(text, span);
-    return 0;
-}
-
-int put_result(Text *text, PyObject *bytes)
-{
-    int status = bytes ? put_bytes(text, bytes) : -1;
-    Py_XDECREF(bytes);
-    return status;
 }

@@ -64,24 +64,22 @@ static inline void put_number(Text *text, int64_t number)
     }
 }
 
-/* UTF-8 as a JSON string, escaped as Python's `json` does without `ensure_ascii`. */
-void put_quoted(Text *text, const char *data, size_t size);
-int put_bytes(Text *text, PyObject *bytes);
-/* Takes over the result of a call, which may have failed. */
-int put_result(Text *text, PyObject *bytes);
-
-/* A view of a `bytes` object that something else keeps alive. */
-typedef struct {
-    char *data;
-    Py_ssize_t size;
-} Span;
-
-static inline int span_of(PyObject *bytes, Span *span)
+/* Before an element of an array. `text` is empty or ends with the opening bracket if it is the first. */
+static inline void put_comma(Text *text)
 {
-    return PyBytes_AsStringAndSize(bytes, &span->data, &span->size);
+    if (text->length && text->data[text->length - 1] != '[')
+        PUT(text, ",");
 }
 
-static inline void put_span(Text *text, Span span)
+static inline const char *bytes_of(PyObject *bytes)
 {
-    put(text, span.data, span.size);
+    enum { BYTES_HEADER = 32 };
+    return (char *)bytes + BYTES_HEADER;
 }
+
+static inline void put_bytes(Text *text, PyObject *bytes)
+{
+    put(text, bytes_of(bytes), Py_SIZE(bytes));
+}
+
+#define PUT_FIELD(text, name, number) (PUT(text, ",\"" name "\":"), put_number(text, number))

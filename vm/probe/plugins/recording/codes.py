@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from ...program.files import File
 
-# Marks on an instruction. native/recorder.h has the same numbers.
+# Marks on an instruction. native/recorder/bytecode.h has the same numbers.
 AGAIN, RETURNS, YIELDS, STARTS = 1, 2, 4, 8
 # Where a frame's variables are, besides its slots.
 FUNCTION, MODULE, CLASS_BODY = range(3)
@@ -22,10 +22,11 @@ FUNCTION, MODULE, CLASS_BODY = range(3)
 NAMESPACE = "<namespace>"
 _GLOBAL_OPS = ("_GLOBAL", "_NAME", "_OR_GLOBALS")
 _VARARGS, _VARKEYWORDS = 0x4, 0x8
+COROUTINE = 0x80 | 0x200
 
 
 class Scope:
-    """A pattern is a module's name, which covers its submodules, or the path of a file or folder."""
+    """A pattern is a module's name, which covers its submodules, the path of a file or folder, or a `<name>`."""
 
     def __init__(self, include: list[str], exclude: list[str], folder: str) -> None:
         self._include, self._exclude = (
@@ -40,22 +41,27 @@ class Scope:
                 for name, path in patterns
             )
 
-        if file.is_probe or file.path.startswith("<") or matches(self._exclude):
+        if file.is_probe or matches(self._exclude):
             return False
+        if file.path.startswith("<"):
+            return any(name == file.path for name, _ in self._include)
         return file.is_project or matches(self._include)
 
 
-def scope_kind(frame: FrameType) -> int:
-    code = frame.f_code
+def is_starting(frame: FrameType) -> bool:
+    """Whether a module's frame has yet to run its first line."""
+    return frame.f_lasti <= 0 or not frame.f_lineno
+
+
+def scope_kind(code: CodeType) -> int:
     return FUNCTION if code.co_flags & CO_OPTIMIZED else MODULE if code.co_name == "<module>" else CLASS_BODY
 
 
 def slot_names(code: CodeType) -> list[str | None]:
     """None for a slot that is not shown. A name that two slots have gets `#2` the second time."""
     names: list[Any] = list(layout.slot_names(code))
-    if not hasattr(
-        code, "co_qualname"
-    ):  # Before 3.11 an argument that is a cell has two slots, and the first is empty.
+    # Before 3.11 an argument that is a cell has two slots, and the first is empty.
+    if not hasattr(code, "co_qualname"):
         names = [None if name in code.co_cellvars else name for name in code.co_varnames]
         names += [*code.co_cellvars, *code.co_freevars]
     return [
@@ -91,8 +97,8 @@ def marks(code: CodeType) -> bytes:
     return bytes(found)
 
 
-def code_fields(code: CodeType, kind: int, names: list[str | None], used: list[str]) -> dict[str, Any]:
-    listing = listing_of(code)
+def definition(code: CodeType, kind: int, names: list[str | None]) -> dict[str, object]:
+    """The fields of a `code` record that need no look at the bytecode."""
     count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & _VARARGS)
     count += bool(code.co_flags & _VARKEYWORDS)
     return {
@@ -102,6 +108,15 @@ def code_fields(code: CodeType, kind: int, names: list[str | None], used: list[s
         "arguments": [name for name in code.co_varnames[:count] if name.isidentifier()],
         "variables": [name for name in names if name],
         "cells": [*code.co_cellvars, *code.co_freevars],
-        "uses": used,
-        "instructions": [[offset, op, listing.lines.get(offset)] for offset, op in listing.ops.items()],
     }
+
+
+def instruction_fields(code: CodeType) -> dict[str, object]:
+    """The fields `instructions` and `spans`, for the Python recorder."""
+    listing = listing_of(code)
+    rows = [[offset, op, listing.lines.get(offset)] for offset, op in listing.ops.items()]
+    if not hasattr(code, "co_positions"):
+        return {"instructions": rows}
+    places = list(code.co_positions())
+    spans = [places[offset // 2] if offset in listing.lines else None for offset in listing.ops]
+    return {"instructions": rows, "spans": [None if span is None or None in span else span for span in spans]}

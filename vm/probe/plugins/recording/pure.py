@@ -1,16 +1,21 @@
-"""The recorder in Python, for where the one in C cannot be used. Both have these methods and write the same records."""
+"""The recorder in Python: the fallback for the write log in C, with the same methods, and a check on it.
+
+It sees no stores. At each event it compares all that the running frame can reach with what it last wrote, which is
+simple and slow.
+"""
 
 from __future__ import annotations
 
 import sys
-from _thread import RLock, get_ident
+from _thread import get_ident
 from time import monotonic_ns
 
 from ...boot.channel import encode
 from ...cpython import layout
 from ...cpython.bytecode import listing_of
 from ...cpython.layout import EMPTY
-from .codes import AGAIN, MODULE, RETURNS, STARTS, YIELDS
+from ...events.shelter import ProbeLock
+from .codes import AGAIN, COROUTINE, MODULE, RETURNS, STARTS, YIELDS
 from .frames import Code, Frame, Module
 from .shadows import Heap
 from .sink import Sink
@@ -30,15 +35,22 @@ _getframe = sys._getframe
 
 
 class Recorder:
-    """`parked` has the threads that are working for the debugger. Times count from `epoch`, in nanoseconds."""
+    """`segment_size` is zero unless only the end is kept. Times count from `epoch`, in nanoseconds.
 
-    def __init__(self, host: Host, path: str, limit: int, level: str, epoch: int, parked: dict[int, Any]) -> None:
+    `parked` has the threads that are working for the debugger.
+    """
+
+    def __init__(
+        self, host: Host, path: str, limit: int, segment_size: int, level: str, epoch: int, parked: dict[int, Any]
+    ) -> None:
         self._host = host
         self._sink = Sink(path, limit)
+        self._segment_size, self._segment = segment_size, 1
+        self._segment_offset = self._segment_position = self._skipped = 0
         self._level = level
         self._epoch = epoch
         self._parked = parked
-        self._lock = RLock()
+        self._lock = ProbeLock()
         self._is_closed = self._is_lost = self._is_busy = False
         self._position = self._frame_count = 0
         self._codes: dict[int, Code] = {}
@@ -87,7 +99,8 @@ class Recorder:
             if not self._event(self._enter, frame, None):
                 return None
             frame.f_trace_opcodes = frame.f_trace_opcodes or self._level == "op"
-        elif event == "line":
+            return self.trace
+        if event == "line":
             self._event(self._line, frame, frame.f_lineno)
         elif event == "return":
             self._event(self._leave, frame, (None, arg))
@@ -95,16 +108,17 @@ class Recorder:
             self._event(self._raise, frame, arg[1])
         elif self._level == "op":
             self._event(self._instruction, frame, None)
-        return self.trace
+        return None
 
-    # What the host asks for.
+    # What the host asks for. `interfaces.Writer` explains these.
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes) -> int:
         with self._lock:
             problem = None if self._is_closed else self._sink.write(data)
             self._position += 1
             if problem is not None:
-                self._host.stopped(problem)
+                self._host.stop(problem)
+            return self._position - 1
 
     def close(self, last: bytes) -> None:
         with self._lock:
@@ -117,48 +131,48 @@ class Recorder:
                     self._forget()
 
     def abandon(self) -> None:
-        """In the child of a fork, where the file is the parent's and the lock may be a lost thread's."""
-        self._lock = RLock()
+        """In the child of a fork, where the file is the parent's."""
         self.close(b"")
-
-    def exclusively(self, work: Callable[[], None]) -> None:
-        """Runs work that makes several records, with no other thread's between them."""
-        with self._lock:
-            if not self._is_closed and not self._is_busy:
-                try:
-                    self._is_busy = True
-                    self._recover()
-                    self._is_lost = True
-                    work()
-                    self._is_lost = False
-                finally:
-                    self._is_busy = False
 
     def position(self, thread: int) -> tuple[int, int]:
         """That of the thread's last event, and of the next record."""
         return self._places.get(thread, 0), self._position
 
-    def frames(self) -> list[FrameType]:
-        return [each.frame for each in self._stacks.get(get_ident(), ())]
+    def find_known(self, frames: list[FrameType]) -> tuple[int, int]:
+        stack = self._stacks.get(get_ident(), [])
+        inside = {id(each.frame): count for count, each in enumerate(reversed(stack))}
+        index = next((index for index, each in enumerate(frames) if id(each) in inside), len(frames))
+        return index, inside[id(frames[index])] if index < len(frames) else len(stack)
 
     def adopt(self, frame: FrameType, link: bytes, offset: int) -> None:
-        code = self._code(frame)
-        if code is not None:
-            self._push(frame, code, b"running", self._away.pop(id(frame), 0), link + b',"ip":%d' % offset)
+        def work() -> None:
+            code = self._code(frame)
+            if code is not None:
+                self._push(frame, code, b"running", self._away.pop(id(frame), 0), link + b',"ip":%d' % offset)
+
+        self._guarded(work)
 
     def drop(self) -> None:
-        self.write(b'{"event":"drop","frame":%d}\n' % self._pop().number)
+        with self._lock:
+            if self._stacks.get(get_ident()):
+                self.write(b'{"event":"drop","frame":%d}\n' % self._pop().number)
 
     def sweep(self) -> None:
         """Compares everything that a reader could show, and forgets the rest."""
-        first = self._heap.scans + 1
+        self._guarded(self._sweep)
+
+    def _sweep(self) -> None:
+        first, self._heap.is_thorough = self._heap.scans + 1, True
+        frames = [frame for stack in self._stacks.values() for frame in stack]
+        running = {frame.code.module: frame.frame.f_globals for frame in frames}
         for module in list(self._modules.values()):
-            for each in module.everything():
+            namespace = running.get(module) or module.loaded_namespace() or {}
+            for each in module.everything(namespace) if namespace else ():
                 self._heap.begin(self._position)
-                self._write_update(b"", self._changes([], module, [each]))
-        for stack in list(self._stacks.values()):
-            for frame in stack:
-                self._update(frame)
+                self._write_update(b"", self._changes([], namespace, [each]))
+        for frame in frames:
+            self._update(frame)
+        self._heap.is_thorough = False
         dropped = b",".join(b"%d" % number for number in self._heap.drop_unseen(first))
         self.write(b'{"event":"sweep","dropped":[%s]}\n' % dropped)
 
@@ -166,63 +180,98 @@ class Recorder:
 
     def _event(self, handle: Callable[[FrameType, Code, Any], None], frame: FrameType, detail: Any) -> bool:
         """False for code that is never recorded."""
+
+        def work() -> None:
+            code = self._code(frame)
+            if code is not None:
+                self._heap.tick += 1
+                handle(frame, code, detail)
+                if not self._heap.tick % SWEEP_EVENTS:
+                    self._sweep()
+
         if self._is_closed or id(frame.f_code) in self._ignored:
             return False
         if self._parked and get_ident() in self._parked:
             return True
-        with self._lock:
-            if self._is_busy or self._is_closed:  # The recorder's own work set it off, as a collection can.
-                return True
-            try:
-                self._is_busy = True
-                self._recover()
-                self._is_lost = True
-                code = self._code(frame)
-                if code is not None:
-                    self._heap.tick += 1
-                    handle(frame, code, detail)
-                    if not self._heap.tick % SWEEP_EVENTS:
-                        self.sweep()
-                self._is_lost = False
-            except (RecursionError, MemoryError):
-                return True
-            except Exception as error:
-                if not self._host.is_own_fault(error):
-                    raise
-            finally:
-                self._is_busy = False
-                if self._is_closed:
-                    self._forget()
+        try:
+            with self._lock:
+                if not self._is_busy:  # Or else the recorder's own work set it off.
+                    self._guarded(work)
+        except (RecursionError, MemoryError):
+            return True
         return id(frame.f_code) not in self._ignored
 
-    def _recover(self) -> None:
-        """After an event that was cut short, nothing that the trace says can be built on."""
-        if self._is_lost:
-            self._forget()
+    def _guarded(self, work: Callable[[], None]) -> None:
+        """Runs work that makes records. If it is cut short, the trace starts afresh."""
+        with self._lock:
+            if self._is_busy:
+                work()
+            elif not self._is_closed:
+                try:
+                    self._is_busy = True
+                    with self._host.shelter():
+                        self._start_afresh_if_due()
+                        self._is_lost = True
+                        work()
+                        self._is_lost = False
+                finally:
+                    self._is_busy = False
+                    if self._is_closed:
+                        self._forget()
+
+    def _start_afresh_if_due(self) -> None:
+        is_segment_full = 0 < self._segment_size < self._sink.size - self._segment_offset
+        if not self._is_lost and not is_segment_full:
+            return
+        running = {id(each.frame): each.number for stack in self._stacks.values() for each in stack}
+        self._forget()
+        self._away = running
+        self._host.forget()
+        if is_segment_full:
+            self._begin_segment()
+        else:
             self.write(b'{"event":"lost"}\n')
-            self._is_lost = False
+
+    def _begin_segment(self) -> None:
+        """Drops the segment before the one that has just been completed."""
+        if self._segment > 1:
+            shift = self._segment_position - 2  # The header and the marker come before what is kept.
+            self._skipped += shift + (not self._skipped)
+            marker = b'{"event":"lost","segment":%d,"skipped":%d}\n' % (self._segment, self._skipped)
+            problem = self._sink.drop_middle(marker, self._segment_offset)
+            if problem is not None:
+                self._host.stop(problem)
+            self._position -= shift
+            self._places = {thread: max(place - shift, 0) for thread, place in self._places.items()}
+        self._segment += 1
+        self.write(b'{"event":"lost","segment":%d}\n' % self._segment)
+        self._segment_offset, self._segment_position = self._sink.size, self._position
 
     def _code(self, frame: FrameType) -> Code | None:
-        code = self._codes.get(id(frame.f_code))
-        if code is None or code.module.namespace is not frame.f_globals:
-            facts = self._host.register(frame)
+        code, namespace = self._codes.get(id(frame.f_code)), frame.f_globals
+        if code is None or not code.module.is_for(namespace):
+            module = self._modules.get(id(namespace))
+            module = module if module is not None and module.is_for(namespace) else None
+            facts = self._host.register(frame, module.label if module else None)
             if not isinstance(facts, tuple):
                 if facts is None:
                     self._ignored[id(frame.f_code)] = frame.f_code
                 return None
-            module = self._modules.setdefault(id(facts[4]), Module(facts[4], self._host))
-            code = self._codes[id(frame.f_code)] = Code(frame.f_code, facts, module)
+            module = self._modules[id(namespace)] = module or Module(namespace, facts[5], self._host.kinds)
+            code = self._codes[id(frame.f_code)] = Code(frame.f_code, facts, module, self._host.kinds)
+            self.write(code.record)
         return code
 
     def _enter(self, frame: FrameType, code: Code, _: None) -> None:
-        stack = self._stacks.get(get_ident())
-        if stack and stack[-1].frame is frame.f_back:
-            link = b',"from":%d' % stack[-1].frame.f_lasti
-        else:
-            link = self._host.link(frame)
+        stack, link = self._stacks.get(get_ident()), b""
+        if not stack or stack[-1].frame is not frame.f_back:
+            via = self._host.settle(frame)
             stack = self._stacks.get(get_ident())
+            link = b',"via":%d' % via if via else b""
+            link += self._host.whereabouts(not stack, bool(frame.f_code.co_flags & COROUTINE))
         if stack:
             self._update(stack[-1])
+            link = b',"from":%d%s' % (stack[-1].frame.f_lasti, link)
         number = self._away.pop(id(frame), 0)
         if code.mark(frame.f_lasti) & STARTS:
             self._push(frame, code, b"call", 0, link)
@@ -315,14 +364,16 @@ class Recorder:
             parts.append(b',"%s":{%s}' % (field, b",".join(bound)))
         if unbound:
             parts.append(b',"unset":[%s]' % b",".join(unbound))
-        return self._changes(parts, code.module, code.module.everything() if code.kind == MODULE else code.globals)
+        namespace = frame.frame.f_globals
+        used = code.module.everything(namespace) if code.kind == MODULE else code.globals
+        return self._changes(parts, namespace, used)
 
-    def _changes(self, parts: list[bytes], module: Module, used: list[Global]) -> bytes:
+    def _changes(self, parts: list[bytes], namespace: dict[str, Any], used: list[Global]) -> bytes:
         heap, entries = self._heap, []
         for each in used:
             if each.label is not None:
                 age, before = heap.age(each), each.item
-                each.item = heap.track(dict.get(module.namespace, each.name, EMPTY), before)
+                each.item = heap.track(dict.get(namespace, each.name, EMPTY), before)
                 if each.item is not before:
                     value = b"" if each.item is EMPTY else b',"value":' + heap.text(each.item, each.label[1])
                     entries.append(b"{%s%s%s}" % (each.label[0], value, age))

@@ -1,15 +1,31 @@
 """The Python recorder's memory of what the trace says about each object, and the scan that finds what has changed.
 
 After a scan, each object that the frame's variables and globals lead to is either exact in the trace or marked unknown.
-native/heap.c does the same.
 """
 
 from __future__ import annotations
 
+from _weakref import ref
 from itertools import chain, islice, repeat
+from types import CoroutineType, FunctionType, GeneratorType, ModuleType
 
 from ...cpython.layout import EMPTY
-from .kinds import ASK, ATOM, CELL, DICT, INSTANCE, LIST, MOST_ITEMS, TUPLE
+from ...values.attributes import class_module, class_name, is_a
+from .kinds import (
+    DEFINITION,
+    DICT,
+    LIST,
+    LONGEST_TEXT,
+    MOST_BITS,
+    MOST_ITEMS,
+    NAMED,
+    OPAQUE,
+    TUPLE,
+    UNCHANGING,
+    fields,
+    read_namespace,
+    read_text,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +36,8 @@ if TYPE_CHECKING:
 # How much one scan reads: an object costs 4, and each item 1, or a quarter in a list or tuple.
 SCAN_BUDGET = 4096
 _OBJECT_COST = 4
-_CUSTOM_COST = 16
+# A longer string is not kept alive.
+_LONGEST_KEPT = 1 << 16
 
 
 class Seen:
@@ -35,8 +52,11 @@ class Shadow(Seen):
     def __init__(self, number: int, address: int) -> None:
         self.number = number
         self.address = address
-        self.type: type | None = None
-        self.kind: Kind = (ATOM, b"", False, None)
+        self.type: ref[type] | None = None
+        self.kind: Kind = (UNCHANGING, b"", False, read_text)
+        # For an object that is shown as text: its last reading, which holds for as long as the witness is the same.
+        self.reading: Reading | None = None
+        self.witness: object = None
         self.label: bytes | None = None
         self.length = 0
         # None if the trace does not know them.
@@ -53,7 +73,10 @@ class Heap:
     def __init__(self, kinds: Kinds) -> None:
         self._kinds = kinds
         self._shadows: dict[int, Shadow] = {}
+        self._of_types: dict[int, tuple[ref[type], Kind]] = {}
         self._numbers = 0
+        # Whether arrays are read however long that takes.
+        self.is_thorough = False
         self._queue: list[tuple[Shadow, Any]] = []
         self.scans = self.tick = self.position = 0
 
@@ -67,22 +90,20 @@ class Heap:
         if value is before or value is EMPTY:
             return value
         own = type(value)
-        is_comparable = own is type(before) and (own is int or own is str or own is bytes or (own is float and value))
-        if is_comparable and value == before:
-            return before
+        if value is None or own is bool or own is float:
+            return before if own is type(before) and value and value == before else value
+        if (own is int and value.bit_length() <= MOST_BITS) or (
+            (own is str or own is bytes) and len(value) <= LONGEST_TEXT
+        ):
+            return before if own is type(before) and value == before else value
         shadow = self._shadows.get(id(value))
-        if shadow is None or shadow.type is not own or shadow.kind[3] is not None:
-            kind = self._kinds.of_type(value)
-            if kind[0] == ASK:
-                kind = self._kinds.of_value(value)
-            if kind[0] == ATOM:
-                return value
-            if shadow is None:
-                self._numbers += 1
-                shadow = self._shadows[id(value)] = Shadow(self._numbers, id(value))
-            if shadow.type is not own:
-                shadow.type, shadow.kind, shadow.label, shadow.items = own, kind, None, None
-                shadow.is_secret = False
+        if shadow is None:
+            self._numbers += 1
+            shadow = self._shadows[id(value)] = Shadow(self._numbers, id(value))
+        if shadow.type is None or shadow.type() is not own:
+            shadow.type, shadow.kind = self._kind_of(value)
+            shadow.label = shadow.items = shadow.reading = None
+            shadow.is_secret = False
         if shadow.scan != self.scans:
             shadow.scan = self.scans
             self._queue.append((shadow, value))
@@ -106,15 +127,17 @@ class Heap:
         entries, budget = [], SCAN_BUDGET
         for shadow, value in self._queue:
             age = self.age(shadow)
-            if budget <= 0:
+            reading = self._read(shadow, value) if budget > 0 else None
+            if reading is None:
                 if shadow.items is not None or shadow.label is None:
                     shadow.items, shadow.label = None, b""
-                    entries.append(b'{"id":%d,%s%s}' % (shadow.number, self._kinds.unknown(value), age))
+                    entries.append(
+                        b'{"id":%d,%s%s}' % (shadow.number, fields(type=class_name(type(value)), shape="unknown"), age)
+                    )
                 continue
-            length, values, label = _read(shadow.kind, value)
+            length, values, label = reading
             how = shadow.kind[0]
             budget -= _OBJECT_COST + (len(values) // 4 if how in (LIST, TUPLE) else len(values))
-            budget -= _CUSTOM_COST if shadow.kind[3] else 0
             old, label = shadow.items, label or shadow.kind[1]
             is_alike = length == shadow.length and label == shadow.label
             if old is not None and is_alike and list(map(id, values)) == shadow.addresses:
@@ -134,7 +157,7 @@ class Heap:
         return entries
 
     def _change(self, shadow: Shadow, old: list[Any] | None, new: list[Any], length: int, label: bytes) -> bytes:
-        width = 2 if shadow.kind[2] else 1
+        width = 2 if shadow.kind[2] or label.endswith(b'"namespace"') else 1
         start, end = 0, len(new)
         if old is not None:
             shortest, kept = min(len(old), len(new)), 0
@@ -165,19 +188,40 @@ class Heap:
             del self._shadows[each.address]
         return sorted(each.number for each in dropped)
 
+    def _kind_of(self, value: object) -> tuple[ref[type], Kind]:
+        known = self._of_types.get(id(type(value)))
+        if known is None or known[0]() is not type(value):
+            known = self._of_types[id(type(value))] = ref(type(value)), self._kinds.classify(value)
+        return known
 
-def _read(kind: Kind, value: Any) -> Reading:
-    how = kind[0]
-    if how in (LIST, TUPLE):
-        base: Any = list if how == LIST else tuple
-        return base.__len__(value), base.__getitem__(value, slice(MOST_ITEMS)), None
-    if how in (DICT, INSTANCE):
-        pairs: Any = value if how == DICT else object.__getattribute__(value, "__dict__")
-        return dict.__len__(pairs), list(chain.from_iterable(islice(dict.items(pairs), MOST_ITEMS))), None
-    if how == CELL:
-        try:
-            return 1, [value.cell_contents], None
-        except ValueError:
-            return 0, [], None
-    assert kind[3] is not None
-    return kind[3](value)
+    def _read(self, shadow: Shadow, value: Any) -> Reading | None:
+        """None for an array that there is no time for. Another object may have taken a dead one's address."""
+        how, _, _, reader = shadow.kind
+        if how in (LIST, TUPLE):
+            base: Any = list if how == LIST else tuple
+            return base.__len__(value), base.__getitem__(value, slice(MOST_ITEMS)), None
+        if how == DICT:
+            return dict.__len__(value), list(chain.from_iterable(islice(dict.items(value), MOST_ITEMS))), None
+        if how == OPAQUE:
+            return reader(value) if self._kinds.has_time() or self.is_thorough else None
+        if how not in (UNCHANGING, NAMED, DEFINITION):
+            return reader(value)
+        witness = _witness_of(value)
+        if shadow.reading is None or witness is None or witness is not shadow.witness:
+            reading = reader(value)
+            shadow.witness, shadow.reading = witness, (reading[0], [] if how == DEFINITION else reading[1], reading[2])
+            return reading
+        label = shadow.reading[2] or b""
+        return read_namespace(value, label) if label.endswith(b'"namespace"') else shadow.reading
+
+
+def _witness_of(value: Any) -> object:
+    """What is the same object for as long as the value's text is the same, and may be kept. None if nothing is."""
+    kind = type(value)
+    if kind is FunctionType or kind is GeneratorType or kind is CoroutineType:
+        return value.__qualname__
+    if is_a(value, (type, ModuleType)):
+        return ref(value)
+    is_small = (kind is not str and kind is not bytes) or len(value) <= _LONGEST_KEPT
+    is_plain = kind is str or kind is bytes or kind is int or class_module(kind) in ("datetime", "decimal", "re")
+    return value if is_plain and is_small else None

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
-from ...boot.channel import move_high
+from ...system import move_high
 
 # What the size cap leaves for the last records.
 RESERVE = 1024
 # In place of an error number.
 SIZE_CAP = 0
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
 class Sink:
@@ -18,12 +19,14 @@ class Sink:
         self._room = limit - RESERVE
         self._descriptor = -1
         self._identity = (0, 0)
+        self.size = 0
 
     def write(self, data: bytes, is_last: bool = False) -> int | None:
         """None, or why nothing more can be written."""
         self._room -= len(data)
         if self._room < 0 and not is_last:
             return SIZE_CAP
+        self.size += len(data)
         try:
             if not self._is_ours():
                 self._open()
@@ -31,6 +34,23 @@ class Sink:
                 data = data[os.write(self._descriptor, data) :]
         except OSError as error:
             return error.errno
+        return None
+
+    def drop_middle(self, marker: bytes, kept: int) -> int | None:
+        """Replaces the file by one with its first line, then `marker`, then all from the offset `kept`."""
+        scratch = f"{self._path}.{os.urandom(3).hex()}"
+        try:
+            with open(self._path, "rb") as old, open(os.open(scratch, _CREATE, 0o600), "wb") as new:
+                new.write(old.readline() + marker)
+                old.seek(kept)
+                while block := old.read(1 << 20):
+                    new.write(block)
+                self._room += self.size - new.tell()
+                self.size = new.tell()
+            os.replace(scratch, self._path)
+        except OSError as error:
+            return error.errno
+        self.close()
         return None
 
     def close(self) -> None:

@@ -1,0 +1,73 @@
+"""Writes each version of a source once, so that a trace shows the text that ran even after an edit and a reload."""
+
+from __future__ import annotations
+
+import os
+import sys
+from time import time
+
+from ...values.attributes import stored_attribute
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ...program.files import File
+
+
+class Sources:
+    """`write` takes an event's name and its fields."""
+
+    def __init__(self, write: Callable[..., object]) -> None:
+        self._write = write
+        self._count = 0
+        # By path: the time and size of the version that runs, and its number if the trace has it.
+        self._stamps: dict[str, tuple[int, int] | None] = {}
+        self._numbers: dict[str, int] = {}
+
+    def forget(self) -> None:
+        """The trace no longer has any of them."""
+        self._numbers.clear()
+
+    def number_of(self, file: File, is_loading: bool) -> int:
+        """The version that this file's code was compiled from. `is_loading` is for a module's own code."""
+        path = file.path
+        if path in self._numbers and not is_loading:
+            return self._numbers[path]
+        stamp = _stamp_of(path)
+        is_same = path in self._stamps and self._stamps[path] == stamp
+        if is_same and path in self._numbers and stamp is not None:
+            return self._numbers[path]
+        if path not in self._stamps and not is_loading:
+            is_same = stamp is None or not (file.loaded_at or time()) < stamp[0] / 1e9 <= time()
+        # A file that was edited after it was loaded no longer has the text that runs.
+        data = _read(path) if is_same or is_loading else b""
+        if is_same or is_loading:
+            self._stamps[path] = stamp
+        self._count = number = self._count + 1
+        text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+        raw = None if data.isascii() or path.startswith("<") else data.decode("latin-1")
+        self._write("source", source=number, file=file.shown, library=not file.is_project or None, text=text, raw=raw)
+        self._numbers[path] = number
+        return number
+
+
+def _stamp_of(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _read(path: str) -> bytes:
+    """Code that has no file may have left its lines in `linecache`, for tracebacks."""
+    if path.startswith("<"):
+        entry = stored_attribute(sys.modules.get("linecache"), "cache", {}).get(path, ())
+        lines = entry[2] if type(entry) is tuple and len(entry) == 4 and type(entry[2]) is list else []
+        return "".join(line for line in lines if type(line) is str).encode("utf-8", "replace")
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except (OSError, ValueError):
+        return b""
