@@ -161,7 +161,6 @@ class CodeObject(Record, kw_only=True, tag="code"):
     uses: list[str]
     instructions: msgspec.Raw
     spans: msgspec.Raw = _EMPTY_TABLE
-    reads: msgspec.Raw = _EMPTY_TABLE
 
 
 class UnrecordedStack(Record, kw_only=True, tag="stack"):

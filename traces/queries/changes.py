@@ -10,12 +10,11 @@ To go backwards it takes the chunks in reverse order, walks each one forwards, a
 """
 
 import ast
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.recordings import ValueChange
@@ -23,7 +22,6 @@ from langdebug.traces.format.records import (
     Call,
     Changes,
     Drop,
-    Encoded,
     Entry,
     Exit,
     FrameEvent,
@@ -34,21 +32,21 @@ from langdebug.traces.format.records import (
     Return,
     Running,
     Update,
-    Value,
     Yield,
 )
 from langdebug.traces.queries.authors import Author, author_of, doubt_about
+from langdebug.traces.queries.inner_changes import changed_part, real_changes
 from langdebug.traces.store.catalogue import Code
 from langdebug.traces.store.keys import Key, entry_key, global_key, variable_key
 from langdebug.traces.store.objects import STORE, object_changes
 from langdebug.traces.store.stacks import folded, stack_of
 from langdebug.traces.store.state import Frame, State
 from langdebug.traces.store.trace import Trace
-from langdebug.traces.values.access import children, known
+from langdebug.traces.values.access import known
 from langdebug.traces.values.comparison import Reach, differs, is_only_summarised, objects_in, references_in
 from langdebug.traces.values.evaluation import Scope, names_in
 from langdebug.traces.values.formatting import show
-from langdebug.traces.values.model import MISSING, PAIRED, Object, Opaque, View
+from langdebug.traces.values.model import MISSING, Object, Opaque, View
 
 # The value of an expression that goes through something that was not recorded.
 UNKNOWN: Any = object()
@@ -108,7 +106,11 @@ class Change:
             row.uncertain = "It changed out of view."
         elif self.doubt is not None:
             row.uncertain = self.doubt()
-        if self.inner and "…" in (row.value or "") and (part := self._changed_part()):
+        if (
+            self.inner
+            and "…" in (row.value or "")
+            and (part := changed_part(self.new, ast.unparse(self.target.tree), self.inner))
+        ):
             row.item, row.item_value = part[0], text_of(part[1], limit)
         return row
 
@@ -120,32 +122,6 @@ class Change:
         row.old = None if self.old is UNKNOWN else text_of(self.old, limit)
         row.after, row.call_stack = self.after, folded(stack_of(frame, self.author.place)) if frame else []
         return row
-
-    def _changed_part(self) -> tuple[str, Any] | None:
-        """The path and value of the one item that was stored, or else of the object inside the value that changed."""
-        change = self.inner[-1]
-        if any(each.id != change.id for each in self.inner):
-            return None
-        pending, seen = deque([(ast.unparse(self.target.tree), self.new)]), {self.new.number}
-        while pending and len(seen) <= _MOST_HELD:
-            path, value = pending.popleft()
-            if value.number == change.id and change.at == STORE and change.items:
-                key, *stored = (value.view.value(each) for each in cast("list[Value]", change.items))
-                return _path_to(value, path, key), stored[0] if stored else MISSING
-            if value.number == change.id:
-                is_one_item = change.at is not None and len(change.items) == 1
-                rows = children(value, path, change.at or 0, (change.at or 0) + 1) if is_one_item else []
-                return rows[0][1:] if rows else None if value is self.new else (path, value)
-            for _, inner_path, part in children(value, path, 0, _MOST_HELD):
-                if isinstance(part, Object) and part.number not in seen:
-                    seen.add(part.number)
-                    pending.append((inner_path, part))
-        return None
-
-
-def _path_to(owner: Object, path: str, key: Any) -> str:
-    """A data frame is stored into through several indexers, and the trace does not say which."""
-    return f"{path}[{show(key)}]" if owner.type not in ("DataFrame", "Series") else f"{path} at {show(key)}"
 
 
 def text_of(value: Any, limit: int) -> str | None:
@@ -309,7 +285,7 @@ class Follower:
         touching = [each for each in object_changes(record) if each.id in track.held.numbers]
         is_same_object = isinstance(old, Object) and blind_since is None
         # The store reads an object's story best in order, so the old items are looked at before the new value is.
-        inner = _real_changes(state, touching) if is_same_object else []
+        inner = real_changes(state, touching) if is_same_object else []
         self._read(track, state)
         new = track.value
         if track.blind_since is not None:
@@ -388,42 +364,3 @@ def _is_one_object(one: Object, other: Object) -> bool:
 
 def _is_same_store(one: Change, other: Change) -> bool:
     return not one.author.is_argument and (one.inner == other.inner if one.inner else not differs(one.new, other.new))
-
-
-def _real_changes(state: State, changes: list[ObjectChange]) -> list[ObjectChange]:
-    """Leaves out the changes of the latest record that put back what was there."""
-    before, after = View(state, position=state.position - 1), View(state)
-    rewritten = [each.id for each in changes if each.at != STORE]
-
-    def is_settled(one: Object, other: Object) -> bool:
-        return one.number == other.number and one.number not in rewritten
-
-    def is_unlike(old: Any, new: Any) -> bool:
-        """A long or masked string counts as new when it is stored, though what the trace shows of it may be alike."""
-        in_part: list[Object | Opaque] = []
-        return differs(old, new, False, is_settled, in_part) or any(isinstance(each, Opaque) for each in in_part)
-
-    def is_real(change: ObjectChange) -> bool:
-        old, is_only_splice = before.object(change.id), change.at is not None and rewritten.count(change.id) == 1
-        if old.shape == "unknown":
-            return False
-        if change.at == STORE:
-            if old.shape == "text":  # The store says more than the new description does, if there is one.
-                return is_only_summarised(old) or (change.id in rewritten and differs(old, after.object(change.id)))
-            if old.recorded == old.length:
-                return False
-            if len(change.items) < 2 or isinstance(key := change.items[0], Encoded | tuple):
-                return True
-            held = old.lookup(key) if old.shape in PAIRED else old.some_items(key, key + 1) if type(key) is int else []
-            stored = after.value(cast("Value", change.items[1]))
-            return is_unlike(held, stored if old.shape in PAIRED else [stored])
-        if is_only_splice and change.at is not None:
-            if old.length != change.length or change.drop != len(change.items):
-                return True
-            dropped = old.some_items(change.at, change.at + change.drop)
-            return is_unlike(dropped, after.object(change.id).some_items(change.at, change.at + change.drop))
-        if is_only_summarised(old):
-            return change.shape != "unknown"
-        return differs(old, after.object(change.id), is_settled=is_settled)
-
-    return list(filter(is_real, changes))

@@ -19,13 +19,14 @@ from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.store.keys import global_key
 from langdebug.traces.store.state import Frame
 from langdebug.traces.values.access import known
-from langdebug.traces.values.comparison import is_only_summarised
+from langdebug.traces.values.comparison import Reach, is_only_summarised, objects_in
 from langdebug.traces.values.evaluation import names_in, parse
 from langdebug.traces.values.formatting import value_limit
 from langdebug.traces.values.model import Object
 
 _ROW_BYTES = 130
 _PARTIAL = "Part of the value lay beyond the recorder's limits, so a change there would be missed."
+_PART_UNKNOWN = "A part of it may have changed since, out of the recorder's view."
 _SUMMARISED = "The recording has only a summary of it, so a later change may have been missed."
 
 
@@ -91,18 +92,20 @@ def history(cursor: Cursor, request: History) -> HistoryReply:
 def why(cursor: Cursor, request: Why) -> WhyReply:
     """The last change of a value before the current position, and the chain back to its origin."""
     target = target_of(cursor, request, request.expr, request.function)
-    _require_recorded(cursor, target)
+    is_in_doubt = _is_part_unknown(cursor, target)
     changes = Follower(cursor.trace, target).changes_before(cursor.horizon)
-    found, limit = (
-        list(islice(changes, request.start, request.start + (request.count or 1))),
-        value_limit(request.budget),
-    )
+    found = list(islice(changes, request.start, request.start + (request.count or 1)))
+    limit = value_limit(request.budget)
     if not found:
         advice = "" if request.function else " If it is another function's local, name that with `function`."
+        if cursor.trace.catalogue.missing_start():
+            advice = " It may have been set in the part of the run that was dropped."
         return WhyReply(change=None, message=f"No change of `{request.expr}` is recorded before this position.{advice}")
     last, value = found[0].explained(limit), found[0].new
     if isinstance(value, Object) and is_only_summarised(value) and not value.view.state.process.is_write_log:
         last.uncertain = last.uncertain or _SUMMARISED
+    if is_in_doubt:
+        last.uncertain = last.uncertain or _PART_UNKNOWN
     earlier = [each.row(limit) for each in found[1:]]
     chain = _chain_of_value(cursor, request, found[0]) if request.chain else []
     return WhyReply(change=last, chain=chain, earlier=earlier, partial=None if found[0].is_whole else _PARTIAL)
@@ -129,13 +132,17 @@ def why_raised(cursor: Cursor, request: WhyRaised) -> FaultOrigin:
     return origin_of_exception(cursor.trace, frame, moment.position, value_limit(request.budget))
 
 
-def _require_recorded(cursor: Cursor, target: Target) -> None:
-    """The last change that was seen is no answer for a value that has since gone out of the recorder's reach."""
+def _is_part_unknown(cursor: Cursor, target: Target) -> bool:
+    """Whether an object inside the value is out of date here. If the value itself is, the question is refused."""
     moment = cursor.moment
     frame = moment.state.frames.get(target.frame or -1) if target.codes else moment.frame
-    if frame is not None and frame.code.module == target.module:
-        try:
-            known(moment.scope(frame).evaluate(target.tree))
-        except ProtocolError as error:
-            if error.code in ("not_recorded", "unsupported"):
-                raise
+    if frame is None or frame.code.module != target.module:
+        return False
+    scope = moment.scope(frame)
+    try:
+        value = known(scope.evaluate(target.tree))
+    except ProtocolError as error:
+        if error.code in ("not_recorded", "unsupported"):
+            raise
+        return False
+    return any(map(scope.view.is_outdated, Reach().extend(scope.view, objects_in(value))))

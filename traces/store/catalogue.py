@@ -2,9 +2,10 @@
 
 import ast
 import bisect
+from collections.abc import Hashable
 from functools import cached_property
 from importlib.util import decode_source
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -119,6 +120,9 @@ class Code:
         return lines[line - 1].strip() if line and 0 < line <= len(lines) else None
 
 
+Described = TypeVar("Described", RecordedSource, Code)
+
+
 class Process:
     """The records of one process stand together, from `start`. The numbers in them mean nothing in another process."""
 
@@ -145,6 +149,7 @@ class Catalogue:
         self.processes: dict[int, Process] = {}
         self.codes: list[Code] = []
         self.footer: Footer | None = None
+        self._described: dict[Hashable, RecordedSource | Code] = {}
         # The positions of sweeps (True), and those where the chance of a sweep was lost (False).
         self._marks: list[tuple[int, bool]] = []
 
@@ -159,13 +164,10 @@ class Catalogue:
         process = next(reversed(self.processes.values()))
         match record:
             case SourceText():
-                process.sources.setdefault((record.file, record.source), RecordedSource(record))
-            case CodeObject() if record.code not in process.codes:  # A segment repeats the ones that it needs.
-                # Without the copies, it would keep its whole block of the file in memory.
-                record.instructions, record.spans = record.instructions.copy(), record.spans.copy()
-                record.reads = record.reads.copy()
-                process.codes[record.code] = Code(position, record, process)
-                self.codes.append(process.codes[record.code])
+                source = self._first_alike((process, record.file, record.raw or record.text), RecordedSource(record))
+                process.sources[record.file, record.source] = source
+            case CodeObject():
+                self._add_code(position, record, process)
             case UnrecordedStack():
                 process.stacks[record.stack] = record.frames
             case ExceptionType():
@@ -179,6 +181,20 @@ class Catalogue:
             case Lost():
                 self._marks.append((position, False))
                 process.skipped += record.skipped
+
+    def _add_code(self, position: int, record: CodeObject, process: Process) -> None:
+        # Without the copies, it would keep its whole block of the file in memory.
+        record.instructions, record.spans = record.instructions.copy(), record.spans.copy()
+        code = Code(position, record, process)
+        tables = bytes(record.instructions), bytes(record.spans)
+        identity = process, code.text, code.module, code.function, code.line, *code.variables, hash(tables)
+        process.codes[record.code] = self._first_alike(identity, code)
+        if process.codes[record.code] is code:
+            self.codes.append(code)
+
+    def _first_alike(self, identity: Hashable, new: Described) -> Described:
+        """After a `lost` record, sources and code are described again under new numbers."""
+        return cast("Described", self._described.setdefault(identity, new))
 
     def is_swept_after(self, position: int) -> bool:
         """Whether a change that was out of view at this position is sure to have been found later."""

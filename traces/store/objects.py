@@ -80,7 +80,8 @@ class ObjectVersion:
             self.far = {}
 
     def splice(self, position: int, change: ObjectChange) -> None:
-        if change.age is not None:
+        has_shifted = change.drop != len(change.items) and self.whole.shape != "dict"
+        if self.far and (change.age is not None or has_shifted or (change.length or 0) <= MOST_ITEMS):
             self.far = {}
         if self.items is self.whole.items:
             self.items = self.items.copy()

@@ -2,8 +2,12 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from langdebug.protocol.replies import frames
 from langdebug.traces.store.state import Frame, Spot
+
+_NEAREST = 6
 
 
 class Level(NamedTuple):
@@ -43,5 +47,7 @@ def stack_of(frame: Frame, place: Spot | None = None) -> list[Level]:
 
 
 def folded(levels: list[Level]) -> list[frames.Frame]:
-    """A stack as replies give it."""
-    return frames.fold_stack([level.row for level in levels])
+    """The stack of a change or a difference. A library that was recorded is of interest, so its nearest frames show."""
+    calls = [level.row for level in levels]
+    nearest = [replace(level.row, library=level.row.library and not level.frame) for level in levels[:_NEAREST]]
+    return [replace(row, library=calls[row.frame].library) for row in frames.fold_stack(nearest + calls[_NEAREST:])]

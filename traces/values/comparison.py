@@ -8,7 +8,8 @@ from typing import Any
 from langdebug.traces.format.records import Encoded, Item
 from langdebug.traces.values.model import Object, Opaque, View
 
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+# A lock's text names its owner by the address of that thread.
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}|(?<= owner=)[0-9]{6,}")
 # The summaries of these types leave values out without marking where.
 _SUMMARISED_TYPES = ("DataFrame", "memoryview")
 _MOST_REACHED = 10_000

@@ -269,7 +269,18 @@ def _compare(op: ast.cmpop, one: Any, other: Any) -> bool:
     if isinstance(op, ast.In | ast.NotIn):
         found = plain(one) in (other if isinstance(other, str | bytes) else plain(members(other)))
         return found == isinstance(op, ast.In)
+    if (
+        isinstance(op, ast.Eq | ast.NotEq)
+        and _is_enum_member(one)
+        and _is_enum_member(other)
+        and one.type == other.type
+    ):
+        return bool(_OPERATORS[type(op)](one.raw.text, other.raw.text))
     return bool(_OPERATORS[type(op)](plain(one), plain(other)))
+
+
+def _is_enum_member(value: Any) -> bool:
+    return (description_of(value).text or "").startswith(f"<{type_name(value)}.")
 
 
 def _method(owner: Any, name: str, arguments: list[Any]) -> Any:

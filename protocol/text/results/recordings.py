@@ -30,12 +30,12 @@ def _skipped(number: int, things: str) -> list[str]:
 def _change(row: ValueChange) -> Iterator[str]:
     yield from _skipped(row.skipped, "changes")
     where = words(words(f"@{row.position}", place(row)), row.source, between=": ")
-    # Where the change lies past what the text shows, the old text would only repeat the new.
+    # A change may lie past what the text shows. Then the old text would only repeat the new.
     old = None if row.old == row.value else row.old
     facts = inline(chosen(row, "thread", "task", "argument", "by"))
-    yield words(where, words(old, "→" if old else "=", row.value or "unbound"), facts, between="  ")
-    if row.item:
-        yield from indented([words(row.item, "was deleted" if row.item_value is None else f"= {row.item_value}")])
+    value = words(old, "→" if old else "=", row.value or "unbound")
+    item = row.item and words(row.item, "was deleted" if row.item_value is None else f"= {row.item_value}")
+    yield words(where, item or value, facts, between="  ")
     if row.uncertain:
         yield from indented([words("uncertain:", row.uncertain, row.since and f"That was after @{row.since}.")])
     yield from indented(rows((row.call_stack or [])[1:], stacks.frame))
@@ -82,7 +82,8 @@ def _call(row: RecordedCall) -> Iterator[str]:
     call = words(f"@{row.position}", f"{row.function}({arguments})", outcome)
     others = inline(chosen(row, "thread", "pid", "unfinished", "recursive", "failures"))
     facts = words(row.repeat and f"first of {row.repeat}", others, between=", ")
-    where = words(row.file, row.line, between=":")
+    _, is_installed, inside = (row.file or "").rpartition("/site-packages/")
+    where = words(f"…/{inside}" if is_installed else row.file, row.line, between=":")
     yield INDENT * (row.depth or 0) + words(call, where, facts and f"[{facts}]", between="  ")
     yield from indented(rows(row.lines, _line))
 
