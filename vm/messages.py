@@ -7,6 +7,7 @@ A stop has two parts. `state` holds what clients are to see, in the fields of a 
 for the daemon alone.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -138,6 +139,7 @@ class Forking(_Event, tag="forking"):
 
 
 Event = Hello | Stopped | Answered | Warned | Logged | Advanced | Learned | Counted | Forking
+_decode_event: Callable[[bytes], Event] = msgspec.json.Decoder(Event).decode
 
 
 class _Why(msgspec.Struct):
@@ -157,7 +159,9 @@ def read_events(line: bytes) -> list[Event]:
     """The line's event. One with a field of the wrong type becomes a warning, and a stop is still reported."""
     with suppress(msgspec.MsgspecError, RecursionError, UnicodeDecodeError):
         try:
-            return [msgspec.convert(lifted(msgspec.json.decode(line)), Event)]
+            if b'"recorded"' in line:
+                return [msgspec.convert(lifted(msgspec.json.decode(line)), Event)]
+            return [_decode_event(line)]
         except msgspec.ValidationError as fault:
             outline = msgspec.json.decode(line, type=_Outline)
             warned = Warned(RunWarning("internal_error", f"The probe sent a faulty `{outline.event[:40]}`: {fault}."))
