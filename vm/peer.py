@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import msgspec
 import trio
 
+from langdebug.debugger.session.turns import Turns
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Shape
 from langdebug.protocol.wire import MAX_BUDGET, LineSplitter, encode
@@ -66,7 +67,7 @@ class Peer:
         self.stuck: Question | None = None
         self._numbers = itertools.count(1)
         self._questions: dict[int | None, Question] = {}
-        self._sending = trio.StrictFIFOLock()
+        self._sending = Turns()
 
     @property
     def is_stuck(self) -> bool:

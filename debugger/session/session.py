@@ -12,7 +12,7 @@ followers. All of them get the same state, each with the output that it has not 
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from langdebug.debugger.engine import Engine, EngineFactory, Stream, Surroundings
 from langdebug.debugger.session.backlog import Backlog
 from langdebug.debugger.session.lifecycle import Lifecycle
+from langdebug.debugger.session.turns import Turns
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import SessionRow
@@ -85,7 +86,7 @@ class Session:
         self.followers: dict[Follower, bool] = {}
         self._nursery = nursery
         self._lifecycle = Lifecycle(opening, surroundings, factory, self, nursery)
-        self._turn = trio.StrictFIFOLock()
+        self._turn = Turns()
         # What the engine reported at the last stop.
         self._state = ProgramState()
         self._stops = 0
@@ -236,12 +237,10 @@ class Session:
                 if isinstance(request, Pause):
                     call.interrupt()
                 return await self._next_state(call, request.timeout if isinstance(request, Wait) else 0)
-        await self._turn.acquire()
-        with self._expecting(call):
-            try:
+        with ExitStack() as stack:
+            async with self._turn:
+                stack.enter_context(self._expecting(call))
                 await self._set_going(request)
-            finally:
-                self._turn.release()
             if request.wait and not self._lifecycle.is_held:
                 return await self._next_state(call, request.timeout)
             if call.outcome is None:
