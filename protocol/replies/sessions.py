@@ -10,7 +10,7 @@ from langdebug.protocol.wire import doc
 
 
 class Capabilities(Row):
-    """What a session's engine can do. Ask this, and never guess from the engine's name."""
+    """What a session's engine can do."""
 
     commands: Annotated[list[str], doc("The commands that it takes, beside those that every session does.")]
     dumps: Annotated[list[str], doc("What `dump` can show.")] = []

@@ -39,14 +39,14 @@ class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     example: ClassVar[str] = ""
 
     id: Annotated[int | float | str | None, doc("Echoed in the reply.")] = None
-    session: Annotated[Name | None, doc("Needed only while the client has several. Names a new session.")] = None
+    session: Annotated[Name | None, doc("Which session, if the client has several; or a new session's name.")] = None
     budget: Annotated[int, Meta(ge=MIN_BUDGET, le=MAX_BUDGET), doc("The most bytes in the reply.")] = DEFAULT_BUDGET
 
 
 class Reading(Request, kw_only=True):
     """Looks at one frame of the paused program."""
 
-    frame: Annotated[Index, doc("0 is the innermost.")] = 0
+    frame: Annotated[Index, doc("Which frame: 0 is the innermost, and 1 its caller.")] = 0
     pid: Annotated[Positive | None, doc("A process of the session; by default the one that stopped.")] = None
     thread: Annotated[str | None, doc("A thread's name; by default the one that stopped.")] = None
     task: Annotated[str | None, doc("An asyncio or trio task's name.")] = None
@@ -65,7 +65,7 @@ class Running(Request, kw_only=True):
     reply = ProgramState
 
     timeout: Annotated[Seconds, doc("Seconds after which the program is paused.")] = 30.0
-    wait: Annotated[bool, doc("False answers `running` at once, with no timeout.")] = True
+    wait: Annotated[bool, doc("If false, answer `running` at once, and apply no timeout.")] = True
 
 
 class Resume(Running, kw_only=True):
@@ -77,4 +77,4 @@ class Resume(Running, kw_only=True):
 class Stepping(Resume, kw_only=True):
     positional = ("times",)
 
-    times: Annotated[Positive, doc("How many steps. Any other stop ends them early.")] = 1
+    times: Annotated[Positive, doc("How many steps to take. A breakpoint or any other stop ends them.")] = 1

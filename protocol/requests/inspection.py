@@ -22,8 +22,8 @@ from langdebug.protocol.wire import doc
 class Eval(Reading, kw_only=True):
     """Run an expression or statements in a frame.
 
-    Gives `value` (the real `repr`, bounded) and `value_type`. Assignments reach the frame. New names last until the
-    program resumes.
+    Gives `value`, which is the real `repr` cut to the budget, and `value_type`. An assignment changes the frame's
+    variable. A name that the frame does not have is kept until the program resumes.
     """
 
     cmd = "eval"
@@ -40,7 +40,7 @@ class Eval(Reading, kw_only=True):
 class Set(Reading, kw_only=True):
     """Assign to a variable, attribute or item.
 
-    Gives `value`.
+    Gives the new `value`.
     """
 
     cmd = "set"
@@ -56,9 +56,9 @@ class Set(Reading, kw_only=True):
 class Inspect(Paged, kw_only=True):
     """List what a value holds, running no code.
 
-    Gives `value`, `value_type`, `length` and `children`. Each child has `name`, `value`, `value_type`, an `expr` that
-    reaches it and, if it has children, their number as `length`. `globals()` is the frame's module, and `__stack__`
-    its operand stack.
+    Gives `value`, `value_type`, `length` and `children`. Each child has `name`, `value`, `value_type`, and an `expr`
+    with which to inspect it in turn. If it has children of its own, `length` counts them. `inspect globals()` lists the
+    frame's module, and `inspect __stack__` its operand stack.
     """
 
     cmd = "inspect"
@@ -66,14 +66,14 @@ class Inspect(Paged, kw_only=True):
     positional = ("expr",)
     example = "inspect cart.items[0] depth=2"
 
-    expr: Annotated[Text | None, doc("A path through stored values; left out, the frame's locals.")] = None
-    depth: Annotated[int, Meta(ge=1, le=8), doc("How many levels.")] = 1
+    expr: Annotated[Text | None, doc("A path such as `cart.items[0]`; by default the frame's locals.")] = None
+    depth: Annotated[int, Meta(ge=1, le=8), doc("How many levels of children to list.")] = 1
 
 
 class Complete(Reading, kw_only=True):
     """Complete a name or attribute in a frame, running no code.
 
-    Gives `completions`, rows of `name` and `kind`, for the last word of the text.
+    Gives `completions` for the last word of the text, each with its `name` and `kind`.
     """
 
     cmd = "complete"
@@ -102,7 +102,7 @@ class Source(Paged, kw_only=True):
     """Show source around a frame's line or a place.
 
     Gives `file`, `line`, `lines` (rows of `line` and `text`) and `total`. With `start` or `count`, the lines are
-    counted from the top of the file.
+    instead a page of the whole file.
     """
 
     cmd = "source"
@@ -111,14 +111,14 @@ class Source(Paged, kw_only=True):
     example = "source app.py:12"
 
     at: Annotated[Text | None, doc("A place as for `break`, or a file.")] = None
-    context: Annotated[Index, doc("Lines on each side.")] = 5
+    context: Annotated[Index, doc("How many lines to show on each side.")] = 5
 
 
 class Disassemble(Paged, kw_only=True):
     """List a frame's bytecode.
 
-    Gives `ip`, `total` and `instructions`, rows of `ip`, `op`, `arg` and `line`. Without `start` or `count`, long
-    code is shown from shortly before the next instruction; `start` in the reply says from where.
+    Gives `ip`, `total` and `instructions`, rows of `ip`, `op`, `arg` and `line`. If the code is too long for the
+    budget and no page is asked for, the list begins shortly before the next instruction, and `start` says where.
     """
 
     cmd = "disassemble"
@@ -126,7 +126,10 @@ class Disassemble(Paged, kw_only=True):
 
 
 class Threads(Paged, kw_only=True):
-    """List the threads and the asyncio or trio tasks, and the session's processes if there are several."""
+    """List the threads, the asyncio or trio tasks, and the session's processes if there are several.
+
+    Each row says where it is in the project's code, and what it waits in.
+    """
 
     cmd = "threads"
     reply = Waiters
@@ -135,8 +138,8 @@ class Threads(Paged, kw_only=True):
 class Output(Request, kw_only=True):
     """Read the program's output again, from any offset.
 
-    Gives `stdout` and `stderr`, and for each the byte range given and the stream's size as `ranges`: `start`, `end`,
-    `total`. The last 4 MiB of each stream are kept.
+    Gives `stdout` and `stderr`. For each, `ranges` has the `start` and `end` of what was given, and the stream's
+    `total`, all in bytes. The last 4 MiB of each stream are kept.
     """
 
     cmd = "output"
@@ -148,15 +151,17 @@ class Output(Request, kw_only=True):
     stream: Annotated[Literal["stdout", "stderr"] | None, doc("Only this stream.")] = None
     start: Annotated[Index, doc("The first byte.")] = 0
     count: Annotated[Positive | None, doc("The most bytes.")] = None
-    encoding: Annotated[Literal["text", "base64"], doc("`base64` is exact.")] = "text"
+    encoding: Annotated[Literal["text", "base64"], doc("`base64` gives the exact bytes.")] = "text"
 
 
 class Dump(Paged, kw_only=True):
     """Show the globals, the heap, the symbols or the loaded modules, running no code.
 
-    `globals` gives `globals`, name to text; with `since`, also `added`, `changed` and `removed`. `heap` gives `types`,
-    rows of `name`, `count` and `bytes`; with `since`, the growth, the top rows with `held_by`; with `of` or `expr`,
-    `objects`, each with `held_by`. `symbols` gives `symbols` and `conflicts`. `modules` gives `modules`.
+    `dump globals` gives each name and its text. With `since`, it also says what was `added`, `changed` and `removed`.
+    `dump heap` gives the `count` and `bytes` of each type. With `since`, it gives their growth instead, and for the
+    types that grew most `held_by`, a path to the new objects. With `of` or `expr`, it gives single `objects` and what
+    holds each. `dump symbols` lists what modules define and import, and the `conflicts` among those names.
+    `dump modules` lists the modules that are loaded.
     """
 
     cmd = "dump"
@@ -165,9 +170,9 @@ class Dump(Paged, kw_only=True):
     example = "dump heap since=last"
 
     what: Annotated[Literal["globals", "heap", "symbols", "modules"], doc("What to show.")]
-    module: Annotated[Text | None, doc("One module; left out, all of the project's.")] = None
+    module: Annotated[Text | None, doc("Only this module; by default all of the project's.")] = None
     since: Annotated[Literal["last"] | None, doc("Compare with the previous dump.")] = None
     match: Annotated[Text | None, doc("Only names that contain this text, or match it with `*` and `?`.")] = None
-    all: Annotated[bool, doc("Globals: dunders, imports and definitions too.")] = False
-    of: Annotated[Text | None, doc("Heap: samples of the type with this name.")] = None
-    expr: Annotated[Text | None, doc("Heap: who holds the value at this path.")] = None
+    all: Annotated[bool, doc("For `globals`: list dunders, imports and definitions too.")] = False
+    of: Annotated[Text | None, doc("For `heap`: show some objects of the type with this name.")] = None
+    expr: Annotated[Text | None, doc("For `heap`: show what holds the value at this path.")] = None

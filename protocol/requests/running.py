@@ -37,7 +37,7 @@ class Step(Stepping, kw_only=True):
 
 
 class StepOver(Stepping, kw_only=True):
-    """Run to the next line of this frame, through calls, `await` and `yield`."""
+    """Run to the next line of this frame, stepping over calls, `await` and `yield`."""
 
     cmd = "step_over"
     aliases = ("n", "next")
@@ -60,7 +60,7 @@ class StepOp(Stepping, kw_only=True):
 
 
 class Until(Resume, kw_only=True):
-    """Run to a place, or to any stop before it."""
+    """Run to a place. A breakpoint or any other stop on the way ends the run there."""
 
     cmd = "until"
     positional = ("at",)
@@ -70,7 +70,7 @@ class Until(Resume, kw_only=True):
 
 
 class Jump(Request, kw_only=True):
-    """Make another line of the innermost frame the next to run, running nothing.
+    """Choose the line that the innermost frame runs next. The lines in between do not run.
 
     Gives the state.
     """
@@ -86,7 +86,8 @@ class Jump(Request, kw_only=True):
 class Pause(Request, kw_only=True):
     """Pause the program now.
 
-    It also interrupts the last unanswered resume before it. The state lists `threads` and `tasks`.
+    It need not wait for an earlier `continue` or step: it interrupts that request, and both get the paused state. The
+    state lists `threads` and `tasks`.
     """
 
     cmd = "pause"
@@ -95,7 +96,7 @@ class Pause(Request, kw_only=True):
 
 
 class Wait(Request, kw_only=True):
-    """Wait for the next stop, without pausing the program at the timeout."""
+    """Wait for the program's next stop. At the timeout it is left running."""
 
     cmd = "wait"
     reply = ProgramState

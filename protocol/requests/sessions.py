@@ -18,11 +18,11 @@ class Opening(Running, kw_only=True):
 
     statuses = ALWAYS
 
-    breaks: Annotated[list[Text | Break] | Text, doc("Places, or objects with the fields of `break`.")] = msgspec.field(
-        default_factory=list, name="break"
+    breaks: Annotated[list[Text | Break] | Text, doc("Breakpoints: places, or objects with the fields of `break`.")] = (
+        msgspec.field(default_factory=list, name="break")
     )
     catch: Annotated[Catch | None, doc("An object with the fields of `catch`.")] = None
-    stop_on_entry: Annotated[bool | None, doc("Pause at the start; by default, unless there are breakpoints.")] = None
+    stop_on_entry: Annotated[bool | None, doc("Pause at the start. By default, only if no breakpoint is set.")] = None
     hold: Annotated[bool, doc("Answer `running` at once, and run nothing until `begin`.")] = False
     cwd: Annotated[Text | None, doc("The program's folder, and the base of paths; by default the client's.")] = None
 
@@ -41,7 +41,7 @@ class Opening(Running, kw_only=True):
 class Launch(Opening, kw_only=True):
     """Start a program in a new session.
 
-    Gives its state: before its first line or, with breakpoints, at its first stop.
+    Gives its state before its first line or, if there are breakpoints, at its first stop.
     """
 
     cmd = "launch"
@@ -53,7 +53,7 @@ class Launch(Opening, kw_only=True):
     args: Annotated[list[str], doc("The program's arguments.")] = []
     env: Annotated[dict[str, str | None], doc("Changes to the client's environment; null unsets.")] = {}
     python: Annotated[Text | None, doc("The interpreter; by default the project's.")] = None
-    stdin: Annotated[str | None, doc("All of the program's input. Left out, it stays open for `input`.")] = None
+    stdin: Annotated[str | None, doc("All of the program's input. By default it stays open for `input`.")] = None
     tty: Annotated[Text | None, doc("A terminal device to use as the program's standard streams.")] = None
     engine: Annotated[Text | None, doc("`python`, or a debug adapter's name; by default from the program.")] = None
     record: Annotated[Text | RecordOptions | None, doc("A trace to write: a path, or an object.")] = None
@@ -79,7 +79,7 @@ class Attach(Opening, kw_only=True):
 
     pid: Annotated[Positive | None, doc("The process.")] = None
     connect: Annotated[Text | None, doc("`host:port` of a debugpy listener.")] = None
-    path_mappings: Annotated[dict[str, str], doc("With `connect`: local folder to remote folder.")] = {}
+    path_mappings: Annotated[dict[str, str], doc("With `connect`: maps each local folder to its remote one.")] = {}
     engine: Annotated[Text | None, doc("`python`, or a debug adapter's name; by default from the process.")] = None
 
     def __post_init__(self) -> None:
@@ -104,7 +104,7 @@ class Replay(Opening, kw_only=True):
 
 
 class Begin(Running, kw_only=True):
-    """Let a program start that was opened with `hold`, once its breakpoints are set."""
+    """Start a program that was opened with `hold`, so that breakpoints could be set first."""
 
     cmd = "begin"
     statuses = ALWAYS
@@ -115,13 +115,13 @@ class Begin(Running, kw_only=True):
 class Restart(Running, kw_only=True):
     """Run the program again from its files as they are now, keeping the breakpoints.
 
-    Text and function breakpoints are looked up afresh.
+    A breakpoint that names a function or a line's text is looked up again, so it follows an edit.
     """
 
     cmd = "restart"
     statuses = ALWAYS
 
-    stop_on_entry: Annotated[bool | None, doc("Pause at the start; by default, unless there are breakpoints.")] = None
+    stop_on_entry: Annotated[bool | None, doc("Pause at the start. By default, only if no breakpoint is set.")] = None
 
 
 class Detach(Request, kw_only=True):
@@ -153,7 +153,7 @@ class Join(Request, kw_only=True):
     statuses = ALWAYS
     example = "join s1"
 
-    stream: Annotated[bool, doc("Also get a `running` state when it resumes, and with output as it comes.")] = False
+    stream: Annotated[bool, doc("Also get a `running` state at each resume, and whenever there is output.")] = False
 
 
 class Sessions(Request, kw_only=True):

@@ -14,9 +14,9 @@ CatchWhen = Literal["uncaught", "raised", "never"]
 class Break(Request, kw_only=True):
     """Set a breakpoint.
 
-    Gives `breakpoint`: `id`, `file`, `line` (moved to the next line with code) and `verified`. A name that several
-    functions have stops in each, and they are listed in `locations`. A function that no known file defines is
-    unverified, and binds if it ever runs.
+    Gives `breakpoint`: `id`, `file`, `line` (moved to the next line with code) and `verified`. If several functions
+    have the name, it stops in each, and `locations` lists them. If no known file defines the function, the breakpoint
+    is unverified, and takes effect if such a function ever runs.
     """
 
     cmd = "break"
@@ -34,11 +34,12 @@ class Break(Request, kw_only=True):
 
 
 class Watch(Reading, kw_only=True):
-    """Stop when a value changes, in place too.
+    """Stop when a value changes, whether it is replaced or changed in place.
 
-    The stop has `watch`: `id`, `expr`, `old`, `new`, and the `file` and `line` that made the change. A watch on a
-    bare local ends with its frame; one such as `self.balance` stays with that object. Changes are noticed at the next
-    line of the project's code. `delete` and `breakpoints` cover watches.
+    The state then has `watch`, with the `old` and `new` text, the `parts` that changed, and the `file` and `line` that
+    made the change. The program stops at the next line of the project's code after it. A watch on a local's name ends
+    when its frame returns, but one such as `self.balance` stays with that object. `breakpoints` lists watches too, and
+    `delete` removes them.
     """
 
     cmd = "watch"
@@ -62,7 +63,7 @@ class Delete(Request, kw_only=True):
     statuses = ALWAYS
     example = "delete 1"
 
-    breakpoint: Annotated[Positive | None, doc("Its id; left out, all.")] = None
+    breakpoint: Annotated[Positive | None, doc("Its id. Without one, all are deleted.")] = None
 
 
 class Breakpoints(Request, kw_only=True):
@@ -79,8 +80,8 @@ class Breakpoints(Request, kw_only=True):
 class Catch(Request, kw_only=True):
     """Choose which exceptions stop the program.
 
-    `raised` stops where an exception is raised in, or first enters, the project's code, before any handler runs.
-    Uncaught exceptions still stop then.
+    By default only uncaught ones do. With `raised`, it also stops before any handler runs: where the project's code
+    raises an exception, or where one from a library first reaches that code.
     """
 
     cmd = "catch"
