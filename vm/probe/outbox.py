@@ -9,12 +9,10 @@ from .events.shelter import fault_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+    from collections.abc import Callable, Mapping
 
     from .boot.channel import Channel
-
-    Json = dict[str, Any]
+    from .message_types import Json, Request, Warn
 
 
 class Outbox:
@@ -25,7 +23,7 @@ class Outbox:
 
     def __init__(self, has_daemon: bool, on_loss: Callable[[], None]) -> None:
         self.channel: Channel | None = None
-        self.on_warning: list[Callable[[Json], None]] = []
+        self.on_warning: list[Warn] = []
         self._has_daemon = has_daemon
         self._on_loss = on_loss
 
@@ -33,7 +31,8 @@ class Outbox:
     def is_connected(self) -> bool:
         return self.channel is not None
 
-    def send(self, message: Json) -> None:
+    def send(self, message: Mapping[str, object]) -> None:
+        """Sends one of the events of `vm/messages.py`."""
         channel = self.channel
         try:
             if channel is not None:
@@ -42,6 +41,7 @@ class Outbox:
             self._on_loss()
 
     def warn(self, warning: Json) -> None:
+        """A warning has a `kind` and a `message`, and may have more."""
         for listener in self.on_warning:
             listener(warning)
         if self._has_daemon:
@@ -49,7 +49,7 @@ class Outbox:
         else:
             os.write(2, f"lang: {warning['kind']}: {warning['message']}\n".encode(errors="backslashreplace"))
 
-    def answer(self, request: Json, work: Callable[[], Json | None]) -> None:
+    def answer(self, request: Request, work: Callable[[], object]) -> None:
         """Sends what `work` gives or raises as the reply to a request. If it gives None, it answers later itself."""
         try:
             result = work()

@@ -16,14 +16,20 @@ if TYPE_CHECKING:
     from .control.threads import Control
     from .control.tracer import Tracer
     from .events.subscription import Hub
+    from .message_types import Json, Settings
     from .outbox import Outbox
-
-    Json = dict[str, Any]
 
 
 class PluginHost:
     def __init__(
-        self, settings: Json, run: RunState, hub: Hub, outbox: Outbox, control: Control, tracer: Tracer, hooks: Hooks
+        self,
+        settings: Settings,
+        run: RunState,
+        hub: Hub,
+        outbox: Outbox,
+        control: Control,
+        tracer: Tracer,
+        hooks: Hooks,
     ) -> None:
         self._outbox = outbox
         self._control = control
@@ -70,6 +76,6 @@ class PluginHost:
         `frame` may be the probe's own, because stacks leave those out.
         """
         with self.shelter():
-            stop = Stop(fields)
+            stop = Stop(fields)  # type: ignore[arg-type]
             stop.for_daemon.update(for_daemon)
             self._control.stop(stop, frame, ELSEWHERE)

@@ -49,15 +49,14 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
+    from .message_types import Request, Settings
     from .plugins.watches.plugin import Watches
-
-    Json = dict[str, Any]
 
 
 class Probe:
-    """`settings` come from the daemon: see `vm/launching.py`. `commands` are what the daemon can ask, by name."""
+    """`commands` are what the daemon can ask, by name."""
 
-    def __init__(self, settings: Json, commands: Mapping[str, Callable[[Probe, Json], Json | None]]) -> None:
+    def __init__(self, settings: Settings, commands: Mapping[str, Callable[[Probe, Any], object]]) -> None:
         self.settings = settings
         self.commands = dict(commands)
         self.outbox = outbox = Outbox("channel" in settings, self._lose_daemon)
@@ -73,7 +72,7 @@ class Probe:
         self.breakpoints = Breakpoints(files, outbox)
         self.planner = planner = Planner(run, self.breakpoints)
         self.control = control = Control(run, planner, hub, outbox, self.listener, self._announce)
-        self.tracer = run.tracer = Tracer(run, planner, control, outbox)
+        self.tracer = Tracer(run, planner, control, outbox)
         planner.source = Source(hub, self.tracer, files, self.breakpoints, planner.filters)
         self.hooks = Hooks(run, control, outbox)
         self.host = PluginHost(settings, run, hub, outbox, control, self.tracer, self.hooks)
@@ -161,7 +160,7 @@ class Probe:
         for number, _ in watches.hit_counts() if watches else ():
             watches.remove(number)  # type: ignore[union-attr]
 
-    def _greeting(self) -> Json:
+    def _greeting(self) -> object:
         version = ".".join(map(str, sys.version_info[:3]))
         identity = {"pid": os.getpid(), "main_thread": self.run.main_thread, "version": version}
         return {"event": "hello", **identity, "again": self._is_started}
@@ -202,6 +201,6 @@ class Probe:
             if name != "leave":
                 self.outbox.answer(request, partial(self._carry_out, request))
 
-    def _carry_out(self, request: Json) -> Json | None:
+    def _carry_out(self, request: Request) -> object:
         name = request["op"]
         return self.host.commands[name](request) if name in self.host.commands else self.commands[name](self, request)

@@ -34,6 +34,7 @@ _scanner = _native.make_scanner(
 
 
 def encode(message: object) -> bytes:
+    """As JSON. The `json` package would need `re`, so its C module is used alone."""
     text = "".join(_encoder(message, 0))
     try:
         return text.encode()
@@ -48,7 +49,7 @@ def decode(text: str) -> Any:
 class Channel:
     """`greeting` makes the first line of each connection. Connecting raises OSError if the daemon is gone."""
 
-    def __init__(self, path: str, greeting: Callable[[], dict[str, Any]], inherited: int | None = None) -> None:
+    def __init__(self, path: str, greeting: Callable[[], object], inherited: int | None = None) -> None:
         self._path = path
         self._greeting = greeting
         self._lock = ProbeLock()
@@ -60,14 +61,14 @@ class Channel:
         else:  # A confined program can open no socket of its own.
             self._greet(inherited)
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: object) -> None:
         data = encode(message) + b"\n"
         with self._lock:
             if not self._is_ours():
                 self._connect()
             self._write(data)
 
-    def receive(self) -> dict[str, Any]:
+    def receive(self) -> Any:
         """Only one thread at a time may call this."""
         while b"\n" not in self._unread:
             with self._lock:
@@ -82,8 +83,7 @@ class Channel:
             if not data and identity == self._identity and self._is_ours():
                 raise ConnectionError("the daemon closed the channel")
         line, _, self._unread = self._unread.partition(b"\n")
-        message: dict[str, Any] = decode(line.decode())
-        return message
+        return decode(line.decode())
 
     def close(self) -> None:
         """Takes no lock, because after a fork its holder may be gone."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
+    from ..message_types import Settings
     from ..probe import Probe
     from .hooks import Hooks
 
@@ -54,13 +55,13 @@ def catch_worker_exceptions(hooks: Hooks) -> None:
     hooks.replace(traceback, "print_exc", print_and_stop)
 
 
-def follow_programs(settings: dict[str, Any], hooks: Hooks) -> None:
+def follow_programs(settings: Settings, hooks: Hooks) -> None:
     """Only a child that is Python, or a shell about to run it, gets our variables, and its probe removes them again."""
     real_os: Any = sys.modules["os"]
-    settings = {
+    inherited = {
         name: value for name, value in settings.items() if name not in ("first_path_entry", "owns_faulthandler")
     }
-    settings_text = encode({**settings, "is_child": True})
+    settings_text = encode({**inherited, "is_child": True})
 
     def with_probe(programs: Iterable[Any], arguments: Any, environment: Any) -> dict[bytes, bytes] | None:
         """None for a child that is to be left alone."""

@@ -9,10 +9,10 @@ from ..system import move_high
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from ..message_types import Settings
 
 
-def write_stacks_on_signals(settings: dict[str, Any]) -> None:
+def write_stacks_on_signals(settings: Settings) -> None:
     """They go to a file named after the process, in the daemon's private folder."""
     path = os.path.join(os.path.dirname(settings["channel"]), f"{os.getpid()}.stacks")
     try:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..control.run_state import RunState
     from ..control.stops import Entry
     from ..control.threads import Control
+    from ..message_types import StopFields
     from ..outbox import Outbox
 
 
@@ -72,7 +73,7 @@ class Hooks:
         """Stops in the frame that raised `error`, which has unwound since. `fields` go into the state."""
         if self._run.catch["when"] != "never" and self._may_stop():
             with Shelter(self._outbox.warn):
-                stop = self._stop_for(error, fields)
+                stop = self._stop_for(error, fields)  # type: ignore[arg-type]
                 if stop is not None:
                     self._control.stop(stop, None, ELSEWHERE)
 
@@ -126,7 +127,7 @@ class Hooks:
     def _may_stop(self) -> bool:
         return self._outbox.is_connected and not self._run.is_debugger_running()
 
-    def _stop_for(self, error: BaseException, fields: dict[str, Any]) -> Stop | None:
+    def _stop_for(self, error: BaseException, fields: StopFields) -> Stop | None:
         catch, files = self._run.catch, self._run.files
         passed = [each for each in entries_to_raise(error) if not files.of_frame(each.tb_frame).is_probe]
         if not passed or (catch["types"] and catch["when"] == "uncaught" and not matches(error, catch["types"])):

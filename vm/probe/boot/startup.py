@@ -15,12 +15,12 @@ from .faults import write_stacks_on_signals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from ..message_types import Settings
 
 
 def launch(settings_text: str) -> None:
     """Before the program's first line, from `sitecustomize`."""
-    settings = decode(settings_text)
+    settings: Settings = decode(settings_text)
     probe = Probe(settings, COMMANDS)
     atexit.register(probe.finish)
     follow_forks(probe)
@@ -39,7 +39,7 @@ def launch(settings_text: str) -> None:
         if not layout.READABLE and not settings.get("is_child"):
             message = "This build of Python lays its frames out in an unknown way, so `stack` is null."
             probe.outbox.warn({"kind": "no_operand_stack", "message": message})
-    _start_plugins(probe, settings.get("plugins", {}))
+    _install_plugins(probe)
     # Only now, because the daemon's next request may be for a plugin.
     probe.listener.start()
 
@@ -58,8 +58,8 @@ def attach(settings_text: str) -> None:
         probe.control.stop_at_next_instruction(sys._getframe(3), "pause")
 
 
-def _start_plugins(probe: Probe, plugins: dict[str, Any]) -> None:
-    for name, options in plugins.items():
+def _install_plugins(probe: Probe) -> None:
+    for name, options in probe.settings.get("plugins", {}).items():
         plugin = __import__(f"plugins.{name}", globals(), None, ("__name__",), 2)
         if hasattr(plugin, "install"):
             plugin.install(probe.host, options)

@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
     from ..control.run_state import RunState
     from ..control.threads import Control
+    from ..message_types import Eval, InFrame, Jump, Set, Value
     from ..outbox import Outbox
-
-    Json = dict[str, Any]
+    from .state import Sight
 
 _raise_in_thread = c_function("PyThreadState_SetAsyncExc", "i", "LP")
 _REPLY_ENVELOPE = 200
@@ -50,7 +50,8 @@ class Evaluator:
         self.has_run = False
         self._thread: int | None = None
 
-    def start(self, request: Json, work: Callable[[RunState, Selection, Json], Json]) -> None:
+    def start(self, request: InFrame, work: Callable[[RunState, Selection, InFrame], object]) -> None:
+        """Has `work` run and answer the request. It does not wait, so that the listener can still interrupt it."""
         run = self._run
         self.refuse_if_busy()
         selection = Selection(run, request)
@@ -72,17 +73,19 @@ class Evaluator:
             raise Refused("eval_stuck", "An earlier expression is still inside a C call.", hint)
 
     def let_others_run(self) -> None:
+        """Releases the held threads, in case the expression is waiting for one."""
         with self._lock:
             if self._thread is not None:
                 self._control.let_others_run(self._thread)
 
     def interrupt(self) -> None:
+        """Raises `Interrupted` in the expression, as soon as it runs Python code."""
         with self._lock:
             if self._thread is not None and _raise_in_thread is not None:
                 sys.settrace(None)  # On 3.11, traced threads wait until the exception has been raised.
                 _raise_in_thread(self._thread, id(Interrupted))
 
-    def _guarded(self, work: Callable[[], Json]) -> Json:
+    def _guarded(self, work: Callable[[], object]) -> object:
         try:
             try:
                 self._thread = get_ident()
@@ -107,11 +110,12 @@ class Evaluator:
             pass
 
 
-def run_eval(run: RunState, selection: Selection, request: Json) -> Json:
+def run_eval(run: RunState, selection: Selection, request: Eval) -> Value:
     return _evaluated(run, selection, request, request["expr"])
 
 
-def run_set(run: RunState, selection: Selection, request: Json) -> Json:
+def run_set(run: RunState, selection: Selection, request: Set) -> Value:
+    """Assigns to a variable that exists, or to an attribute or item."""
     name, frame = request["name"].strip(), selection.frame
     for text, template in ((name, "{} = 0"), (request["expr"].strip(), "({}\n)")):
         try:
@@ -128,7 +132,7 @@ def run_set(run: RunState, selection: Selection, request: Json) -> Json:
     return _evaluated(run, selection, request, f"{name} = __assigned__ = ({request['expr'].strip()}\n)\n__assigned__")
 
 
-def _evaluated(run: RunState, selection: Selection, request: Json, source: str) -> Json:
+def _evaluated(run: RunState, selection: Selection, request: Eval, source: str) -> Value:
     scratch, frame = selection.stop.scratch, selection.frame
     if selection.stop.error is not None:
         scratch["__exception__"] = selection.stop.error
@@ -136,7 +140,8 @@ def _evaluated(run: RunState, selection: Selection, request: Json, source: str) 
         if "__assigned__" in source:
             scratch["__assigned__"] = None
         value = evaluate(frame, source, scratch, selection.is_settled)
-        reply = {**_real_repr(value, request["budget"] - _REPLY_ENVELOPE), "value_type": type_name(value)}
+        reply = _real_repr(value, request["budget"] - _REPLY_ENVELOPE)
+        reply["value_type"] = type_name(value)
     except (Interrupted, Refused):
         raise
     except BaseException as error:
@@ -153,7 +158,7 @@ def _evaluated(run: RunState, selection: Selection, request: Json, source: str) 
     return reply
 
 
-def _real_repr(value: Any, room: int) -> Json:
+def _real_repr(value: Any, room: int) -> Value:
     base = container_base(value)
     is_huge = (
         base is not None and size(value, base) > room and class_attribute(type(value), "__repr__") is base.__repr__
@@ -168,7 +173,8 @@ def _real_repr(value: Any, room: int) -> Json:
         return {"value": describe(value, room // 2), "repr_error": exception_line(error)}
 
 
-def run_jump(run: RunState, selection: Selection, request: Json) -> Json:
+def run_jump(run: RunState, selection: Selection, request: Jump) -> Sight:
+    """Makes another line of the frame the next to run."""
     parked, frame = run.settled(selection.thread), selection.frame
     if parked is None or parked.where != AT_LINE:
         raise Refused("bad_jump", "The program is not at the start of a line.", "`step` gets it to one.")

@@ -24,15 +24,32 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..control.run_state import RunState
+    from ..message_types import (
+        Backtrace,
+        Complete,
+        Completion,
+        Cut,
+        Disassembly,
+        FrameLocals,
+        InFrame,
+        Inspect,
+        Instruction,
+        Json,
+        Paged,
+        Parts,
+        ShowSource,
+        SourceLine,
+        SourcePage,
+        Value,
+    )
     from ..program.places import Places
-
-    Json = dict[str, Any]
+    from .state import Sight
 
 _NESTED_CHILDREN = 10
 _INSTRUCTIONS_BEFORE = 10
 
 
-def page(request: Json, total: int, name: str, start: int | None = None) -> tuple[slice, Json]:
+def page(request: Paged | Json, total: int, name: str, start: int | None = None) -> tuple[slice, Cut]:
     """Which rows to make, and the reply's `cut` for those after them."""
     start = request["start"] if start is None else start
     chosen = page_of(total, start, request.get("count"), request["budget"])
@@ -40,6 +57,7 @@ def page(request: Json, total: int, name: str, start: int | None = None) -> tupl
 
 
 def scope_of(selection: Selection) -> Scope:
+    """The names that a path may start with in the selected frame."""
     frame = selection.frame
     variables = {**selection.stop.scratch, **variables_of(frame, selection.is_settled)}
     operands = operands_of(selection)
@@ -50,11 +68,12 @@ def scope_of(selection: Selection) -> Scope:
     return Scope(variables, frame.f_globals, frame.f_builtins)
 
 
-def state(run: RunState, request: Json) -> Json:
-    return {**frame_state(run, Selection(run, request), request["budget"])}
+def state(run: RunState, request: InFrame) -> Sight:
+    return frame_state(run, Selection(run, request), request["budget"])
 
 
-def backtrace(run: RunState, request: Json) -> Json:
+def backtrace(run: RunState, request: Backtrace) -> Json:
+    """A page of frames or, for the daemon to fold, all of them."""
     selection = Selection(run, request)
     total = len(selection.entries)
     if request["fold"]:
@@ -64,7 +83,7 @@ def backtrace(run: RunState, request: Json) -> Json:
     return {"frames": frames, "total": total, **cut}
 
 
-def frame_locals(run: RunState, request: Json) -> Json:
+def frame_locals(run: RunState, request: FrameLocals) -> Json:
     """For `backtrace` with `locals`, once the daemon knows which frames are left after folding."""
     selection = Selection(run, request)
     entries = [selection.entries[number] for number in request["frames"]]
@@ -79,7 +98,8 @@ def frame_locals(run: RunState, request: Json) -> Json:
     }
 
 
-def inspect(run: RunState, request: Json) -> Json:
+def inspect(run: RunState, request: Inspect) -> Parts:
+    """A value and a page of its parts or, without `expr`, a page of the frame's variables."""
     selection = Selection(run, request)
     path, limit = request.get("expr"), value_limit(request["budget"])
     room = [request["budget"] // SMALLEST_ROW]
@@ -87,22 +107,23 @@ def inspect(run: RunState, request: Json) -> Json:
         variables = list(shown_variables(selection.frame, selection.is_settled).items())
         rows, cut = page(request, len(variables), "children")
         found = [(name, name, value) for name, value in variables[rows]]
-        return {"length": len(variables), "children": _rows(found, request["depth"], limit, room), **cut}
+        whole: Value = {"length": len(variables)}
+        return {**whole, "children": _rows(found, request["depth"], limit, room), **cut}
     value = scope_of(selection).follow(path)
     total = child_count(value)
     rows, cut = page(request, total, "children")
     found = children(value, path.strip(), rows.start, rows.stop - rows.start)
     # Where there are no children, the value is all there is to see.
     text = describe(value, limit if total else request["budget"] // 2)
-    described = {"value": text, "value_type": type_name(value), "length": total}
+    described: Value = {"value": text, "value_type": type_name(value), "length": total}
     return {**described, "children": _rows(found, request["depth"], limit, room), **cut}
 
 
-def _rows(found: list[tuple[str, str, Any]], depth: int, limit: int, room: list[int]) -> list[Json]:
+def _rows(found: list[tuple[str, str, Any]], depth: int, limit: int, room: list[int]) -> list[Value]:
     rows = []
     room[0] -= len(found)
     for name, path, value in found:
-        row: Json = {"name": name, "value": describe(value, limit), "value_type": type_name(value), "expr": path}
+        row: Value = {"name": name, "value": describe(value, limit), "value_type": type_name(value), "expr": path}
         count = child_count(value)
         if count:
             row["length"] = count
@@ -112,9 +133,10 @@ def _rows(found: list[tuple[str, str, Any]], depth: int, limit: int, room: list[
     return rows
 
 
-def complete(run: RunState, request: Json) -> Json:
+def complete(run: RunState, request: Complete) -> dict[str, list[Completion]]:
+    """The names that could finish the path at the end of `text`."""
     scope = scope_of(Selection(run, request))
-    text: str = request["text"]
+    text = request["text"]
     start, depth = len(text), 0
     while start and (depth or text[start - 1] in "._]" or text[start - 1].isalnum()):
         start -= 1
@@ -145,7 +167,8 @@ def kind_of(value: object) -> str:
     return "property" if is_a(value, property) else "function" if callable(value) else "variable"
 
 
-def source(run: RunState, places: Places, request: Json) -> Json:
+def source(run: RunState, places: Places, request: ShowSource) -> SourcePage:
+    """The lines around a place or, without one, around the selected frame's line."""
     place = request.get("place") or {}
     line: int | None = place.get("line")
     if "text" in place or "function" in place:
@@ -167,12 +190,13 @@ def source(run: RunState, places: Places, request: Json) -> Json:
     chosen = page_of_source(
         len(lines), line, request["context"], request["start"], request.get("count"), request["budget"]
     )
-    shown = [{"line": index + 1, "text": lines[index]} for index in range(len(lines))[chosen.rows]]
-    cut = {"cut": chosen.cut("lines")} if chosen.missing else {}
+    shown: list[SourceLine] = [{"line": index + 1, "text": lines[index]} for index in range(len(lines))[chosen.rows]]
+    cut: Cut = {"cut": chosen.cut("lines")} if chosen.missing else {}
     return {"file": file.shown, "line": line, "lines": shown, "total": len(lines), **cut}
 
 
-def disassemble(run: RunState, request: Json) -> Json:
+def disassemble(run: RunState, request: Paged) -> Disassembly:
+    """A page of the selected frame's instructions. A long function is shown from near where it stands."""
     import dis
 
     frame, offset, _ = Selection(run, request).entry
@@ -184,17 +208,26 @@ def disassemble(run: RunState, request: Json) -> Json:
     rows, cut = page(request, len(instructions), "instructions", start)
     shown = []
     for each in instructions[rows]:
-        row: Json = {"ip": each.offset, "op": each.opname}
+        row: Instruction = {"ip": each.offset, "op": each.opname}
         if each.arg is not None:
             row["arg"] = (
                 describe(each.argval) if type(each.argval) is type(frame.f_code) else each.argrepr or str(each.arg)
             )
-        shown.append({**row, "line": listing.lines.get(each.offset)})
-    where = {"function": frame.f_code.co_name, "file": run.files.of_frame(frame).shown, "ip": ip, "start": start}
-    return {**where, "instructions": shown, "total": len(instructions), **cut}
+        row["line"] = listing.lines.get(each.offset)
+        shown.append(row)
+    return {
+        "function": frame.f_code.co_name,
+        "file": run.files.of_frame(frame).shown,
+        "ip": ip,
+        "start": start,
+        "instructions": shown,
+        "total": len(instructions),
+        **cut,
+    }
 
 
-def threads(run: RunState, request: Json) -> Json:
+def threads(run: RunState, request: Paged) -> Json:
+    """A page of threads and one of tasks, and the groups of those that wait in the same place."""
     Selection(run, request)
     reply: Json = {}
     groups = []

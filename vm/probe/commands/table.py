@@ -1,4 +1,7 @@
-"""What the daemon can ask of the probe. Each takes the request, and gives the reply or None if that comes later."""
+"""What the daemon can ask of the probe.
+
+Each command takes the request, and gives the reply, or None if none is to be sent now.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +20,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..control.run_state import RunState
+    from ..message_types import CheckProgram, Configure, HitCounts, Json, Movement, Pause, Request, Resume, ShowSource
     from ..probe import Probe
 
-    Json = dict[str, Any]
-    Command = Callable[[Probe, Json], "Json | None"]
+    Command = Callable[[Probe, Any], object]
 
 
-def check_program(probe: Probe, request: Json) -> Json:
+def check_program(probe: Probe, request: CheckProgram) -> object:
     """Refuses a program that cannot be found or does not compile, before Python tries it."""
     path, module = request.get("path"), request.get("module")
     if module is not None:
@@ -40,7 +43,8 @@ def check_program(probe: Probe, request: Json) -> Json:
     return {}
 
 
-def locate(probe: Probe, request: Json) -> Json:
+def locate(probe: Probe, request: Json) -> object:
+    """Finds the lines that a place means. If there are none, it gives the functions' names, for a suggestion."""
     check_expressions(request.get("if"), request.get("log"))
     locations = probe.places.locate(request["place"])
     for location in locations:
@@ -51,7 +55,8 @@ def locate(probe: Probe, request: Json) -> Json:
     return {"locations": locations, "names": [] if locations else probe.places.function_names()}
 
 
-def configure(probe: Probe, request: Json) -> Json:
+def configure(probe: Probe, request: Configure) -> object:
+    """Changes the breakpoints and the exceptions to catch. A number to remove may be a watch's."""
     if "catch" in request:
         probe.control.catch(request["catch"])
     for number in request.get("remove", ()):
@@ -62,23 +67,24 @@ def configure(probe: Probe, request: Json) -> Json:
     return {}
 
 
-def hits(probe: Probe, request: Json) -> Json:
+def hits(probe: Probe, request: Request) -> HitCounts:
     return {"hits": probe.hit_counts(), "listener": get_native_id()}
 
 
-def resume(probe: Probe, request: Json) -> Json:
+def resume(probe: Probe, request: Resume) -> object:
     """Resumes the stop with the given `serial`, and no other."""
     stop = probe.run.current
     if stop is not None and stop.serial == request["serial"]:
         probe.evaluator.refuse_if_busy()
         probe.control.set_budget(request.get("budget"))
+        movement: Movement = request
         thread, frame, was_blocked = stop.thread, None, False
         if request["cmd"] not in ("continue", "until"):
             selection = Selection(probe.run, {"thread": request.get("thread")})
             thread = selection.thread
             was_blocked = selection.is_blocked or (thread == stop.thread and "blocked" in stop.fields)
             if thread == stop.thread and stop.fields.get("post_mortem"):
-                request = {"cmd": "continue"}
+                movement = {"cmd": "continue"}
             else:
                 # A thread in a C call is stepped in its own code, not in the library's.
                 frames = [entry[0] for entry in selection.entries]
@@ -87,55 +93,55 @@ def resume(probe: Probe, request: Json) -> Json:
         has_run, probe.evaluator.has_run = probe.evaluator.has_run, False
         for listener in probe.host.on_resume:
             listener(has_run)
-        probe.control.resume(request, thread, frame, was_blocked)
+        probe.control.resume(movement, thread, frame, was_blocked)
     return {}
 
 
-def pause(probe: Probe, request: Json) -> Json:
+def pause(probe: Probe, request: Pause) -> object:
     probe.control.pause(request["reason"], request["pause"])
     return {}
 
 
-def watch(probe: Probe, request: Json) -> Json:
+def watch(probe: Probe, request: Json) -> object:
     from ..plugins.watches.plugin import Watches
 
     if probe.watches is None:
         probe.watches = Watches(probe.host)
-    return {**probe.watches.add(request)}
+    return probe.watches.add(request)
 
 
-def dump(probe: Probe, request: Json) -> Json:
+def dump(probe: Probe, request: Json) -> object:
     from .dumps.command import dump
 
     return dump(probe.run, request)
 
 
-def _running(work: Callable[[RunState, Selection, Json], Json]) -> Command:
+def _running(work: Callable[[RunState, Selection, Any], object]) -> Command:
     return lambda probe, request: probe.evaluator.start(request, work)
 
 
-def _reading(read: Callable[[RunState, Json], Json]) -> Command:
+def _reading(read: Callable[[RunState, Any], object]) -> Command:
     return lambda probe, request: read(probe.run, request)
 
 
-def source(probe: Probe, request: Json) -> Json:
+def source(probe: Probe, request: ShowSource) -> object:
     return inspection.source(probe.run, probe.places, request)
 
 
-def let_others_run(probe: Probe, request: Json) -> None:
+def let_others_run(probe: Probe, request: Request) -> None:
     probe.evaluator.let_others_run()
 
 
-def pass_over_stops(probe: Probe, request: Json) -> None:
+def pass_over_stops(probe: Probe, request: Request) -> None:
     if probe.evaluator.is_busy:
         probe.control.pass_over_stops()
 
 
-def interrupt_eval(probe: Probe, request: Json) -> None:
+def interrupt_eval(probe: Probe, request: Request) -> None:
     probe.evaluator.interrupt()
 
 
-def detach(probe: Probe, request: Json) -> None:
+def detach(probe: Probe, request: Request) -> None:
     probe.outbox.answer(request, dict)
     probe.detach()
 

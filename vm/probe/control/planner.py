@@ -9,9 +9,9 @@ from ..events.event_source import Plan
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
 
     from ..events.event_source import EventSource, Filters
+    from ..message_types import Json
     from .breakpoints import Breakpoints
     from .run_state import RunState
 
@@ -47,7 +47,7 @@ class Planner:
             self.filters.clear()
             self.source.apply(plan, None if step is None else step.frame)
 
-    def change_breakpoints(self, add: Iterable[dict[str, Any]], remove: Iterable[int]) -> None:
+    def change_breakpoints(self, add: Iterable[Json], remove: Iterable[int]) -> None:
         with self._run.lock:
             if not self._is_closed:
                 codes = [code for number in remove for code in self.breakpoints.remove(number)]

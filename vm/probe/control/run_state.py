@@ -11,9 +11,9 @@ from ..program.files import innermost_frames
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any
 
-    from ..program.files import File, Files
+    from ..message_types import Catch
+    from ..program.files import Files
     from .stepping import Step
     from .stops import Parked, Stop
 
@@ -39,7 +39,7 @@ class RunState:
         # Whether the program is to stop before its first line.
         self.awaits_entry = False
         # Which exceptions stop the program.
-        self.catch: dict[str, Any] = {"when": "uncaught", "types": [], "libraries": False}
+        self.catch: Catch = {"when": "uncaught", "types": [], "libraries": False}
         # The size, in bytes, that the next stop's state may have.
         self.budget = _DEFAULT_BUDGET
 
@@ -60,14 +60,3 @@ class RunState:
         """Whether this thread is working for the debugger, so that its events are not the program's."""
         thread = get_ident()
         return thread in self.own_threads or thread in self.parked
-
-    # For the modules that have not yet moved from `Probe`.
-
-    @property
-    def control(self) -> RunState:
-        return self
-
-    tracer: Any = None
-
-    def warn_if_stale(self, file: File) -> None:
-        self.files.warn_if_stale(file)

@@ -11,25 +11,23 @@ from ..values.formatting import describe
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any
 
     from ..events.event_source import Plan
+    from ..message_types import Movement
     from ..program.files import Files
 
 
 class Step:
-    """`request` has `cmd` and may have `times`, `libraries`, `into` and the stop's `reason`."""
-
-    def __init__(self, request: dict[str, Any], frame: FrameType | None, thread: int, files: Files) -> None:
+    def __init__(self, request: Movement, frame: FrameType | None, thread: int, files: Files) -> None:
         self.request = request
-        self.kind: str = request["cmd"]
+        self.kind = request["cmd"]
         self.thread = thread
         # None once no frame is left to return to.
         self.frame = frame
         self.returned: str | None = None
         self._files = files
-        self._libraries: bool = request.get("libraries", False)
-        self._into: str | None = request.get("into")
+        self._libraries = request.get("libraries", False)
+        self._into = request.get("into")
         self._enters_calls = self.kind in ("step", "step_op")
         self._stops_at_line = self.kind in ("step", "step_over")
         self._stops_at_instruction = self.kind == "step_op"

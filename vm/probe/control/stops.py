@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
+    from ..message_types import StopFields
+
     # A frame, with the offset of its instruction and its line. A traceback remembers other ones than the frame's own.
     Entry = tuple[FrameType, int, "int | None"]
 
@@ -23,7 +25,7 @@ UNTIL = 0
 class Stop:
     """`fields` go into the state line. All that is kept here is dropped when the program resumes."""
 
-    def __init__(self, fields: dict[str, Any], error: BaseException | None = None) -> None:
+    def __init__(self, fields: StopFields, error: BaseException | None = None) -> None:
         self.fields = fields
         # These go beside the state, for the daemon alone: see `Stopped` in `vm/messages.py`.
         self.for_daemon: dict[str, int | str] = {}

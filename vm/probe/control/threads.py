@@ -27,10 +27,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import FrameType
-    from typing import Any
 
     from ..boot.listener import Listener
     from ..events.subscription import Hub
+    from ..message_types import Catch, Movement
     from ..outbox import Outbox
     from .planner import Planner
     from .run_state import RunState
@@ -68,7 +68,7 @@ class Control:
         self._owes_collector = False
         self._has_missed_stop = False
 
-    def catch(self, catch: dict[str, Any]) -> None:
+    def catch(self, catch: Catch) -> None:
         """Chooses the exceptions that stop the program."""
         self._run.catch = catch
         self._planner.replan()
@@ -96,7 +96,7 @@ class Control:
         """From now on no event stops the program."""
         run = self._run
         with run.lock:
-            run.step, run.holding, run.catch = None, NOWHERE, {**run.catch, "when": "never"}
+            run.step, run.holding, run.catch = None, NOWHERE, {"when": "never", "types": [], "libraries": False}
             self._planner.close()
 
     # For the modules that have not yet moved from `Probe`.
@@ -271,7 +271,7 @@ class Control:
             self._begin(stop)
         self._announce()
 
-    def resume(self, request: dict[str, Any], thread: int, frame: FrameType | None, was_blocked: bool) -> None:
+    def resume(self, request: Movement, thread: int, frame: FrameType | None, was_blocked: bool) -> None:
         """`frame`, of `thread`, is where a step starts. If that was shown in a C call, any line since is still news."""
         with self._run.lock:
             if request["cmd"] == "until":

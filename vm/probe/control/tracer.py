@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType, TracebackType
     from typing import Any
 
+    from ..message_types import StopFields
     from ..outbox import Outbox
     from .breakpoints import Site
     from .planner import Planner
@@ -45,7 +46,7 @@ class Tracer:
     def source(self) -> Any:
         return self._planner.source
 
-    def stop_at_line(self, frame: FrameType, fields: dict[str, Any]) -> None:
+    def stop_at_line(self, frame: FrameType, fields: Any) -> None:
         """Stops from another subscriber's line event. A breakpoint or the end of a step there joins in the one stop."""
         self._planner.source.take_line(frame, partial(self.line, frame, frame.f_code, None, fields))
 
@@ -60,7 +61,7 @@ class Tracer:
         frame: FrameType,
         code: CodeType,
         filtered: bool | BaseException | None,
-        fields: dict[str, Any] | None = None,
+        fields: StopFields | None = None,
     ) -> bool:
         """Says whether this place is still of interest.
 
@@ -97,8 +98,8 @@ class Tracer:
         return self._breakpoints.sites.get(id(frame.f_code), {}).get(frame.f_lasti)
 
     def _hit(
-        self, frame: FrameType, site: Site, filtered: bool | BaseException | None, fields: dict[str, Any]
-    ) -> dict[str, Any]:
+        self, frame: FrameType, site: Site, filtered: bool | BaseException | None, fields: StopFields
+    ) -> StopFields:
         """`fields`, with those of a stop at the site's breakpoints."""
         numbers = self._breakpoints.hit(frame, site, filtered)
         if site.filter is not None and filtered is None and self._planner.is_calm:
@@ -134,7 +135,7 @@ class Tracer:
             if (matches(error, catch["types"]) if catch["types"] else is_error) and self._is_first_sight(
                 frame, traceback
             ):
-                fields = {"reason": "exception", "exception": describe_exception(error, self._files)}
+                fields: StopFields = {"reason": "exception", "exception": describe_exception(error, self._files)}
                 self._stop(frame, ELSEWHERE, fields, None, error)
 
     def _is_first_sight(self, frame: FrameType, traceback: TracebackType | None) -> bool:
@@ -165,7 +166,7 @@ class Tracer:
         self,
         frame: FrameType,
         where: int,
-        fields: dict[str, Any],
+        fields: StopFields,
         step: Step | None,
         error: BaseException | None = None,
     ) -> None:

@@ -24,8 +24,7 @@ from .signal_delay import DELAY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+    from ..message_types import Warn
 
 # Anything else that comes out of the probe's frames was sent to the thread, as a timeout may be.
 _FAULTS = (AssertionError, AttributeError, IndexError, KeyError, OSError, RuntimeError, TypeError, ValueError)
@@ -43,7 +42,7 @@ class Shelter:
 
     __slots__ = ("_is_main", "_limit", "_warn")
 
-    def __init__(self, warn: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(self, warn: Warn) -> None:
         self._warn = warn
 
     def __enter__(self) -> None:

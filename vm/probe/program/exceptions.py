@@ -19,8 +19,8 @@ from ..values.formatting import clip, describe
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
-    from typing import Any
 
+    from ..message_types import Raised
     from .files import Files
 
 _LONGEST_MESSAGE = 2000
@@ -80,8 +80,9 @@ def entries_to_raise(error: BaseException) -> list[TracebackType]:
     return entries
 
 
-def describe_exception(error: BaseException, files: Files, depth: int = 0) -> dict[str, Any]:
-    row: dict[str, Any] = {"type": type_name(error), "message": message_of(error, files)}
+def describe_exception(error: BaseException, files: Files, depth: int = 0) -> Raised:
+    """The exception with its causes and members, as far as a state can show them."""
+    row: Raised = {"type": type_name(error), "message": message_of(error, files)}
     attributes = stored_attributes(error)
     notes = attributes.pop("__notes__", None)
     if type(notes) is list:
@@ -93,14 +94,13 @@ def describe_exception(error: BaseException, files: Files, depth: int = 0) -> di
     if depth:
         entries = [(entry, files.of_frame(entry.tb_frame)) for entry in reversed(traceback_entries(error))]
         for entry, file in ([pair for pair in entries if pair[1].is_project] or entries)[:1]:
-            row.update(file=file.shown, line=entry.tb_lineno, function=entry.tb_frame.f_code.co_name)
-    related = {"cause": _base["__cause__"].__get__(error)}
-    if related["cause"] is None and not _base["__suppress_context__"].__get__(error):
-        related["context"] = _base["__context__"].__get__(error)
-    members = members_of(error)
-    for name, other in related.items():
-        if other is not None and not any(other is member for member in members):
-            row[name] = describe_exception(other, files, depth + 1) if depth < _DEEPEST else {"type": type_name(other)}
+            row["file"], row["line"], row["function"] = file.shown, entry.tb_lineno, entry.tb_frame.f_code.co_name
+    cause, members = _base["__cause__"].__get__(error), members_of(error)
+    is_context_shown = cause is None and not _base["__suppress_context__"].__get__(error)
+    other = _base["__context__"].__get__(error) if is_context_shown else cause
+    if other is not None and not any(other is member for member in members):
+        inner: Raised = describe_exception(other, files, depth + 1) if depth < _DEEPEST else {"type": type_name(other)}
+        row["context" if is_context_shown else "cause"] = inner
     shown = members[: _MOST_MEMBERS if depth < _DEEPEST else 0]
     if members:
         row["members"] = [describe_exception(member, files, depth + 1) for member in shown]

@@ -13,9 +13,10 @@ from ..values.attributes import stored_attribute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from types import FrameType
     from typing import Any
+
+    from ..message_types import Warn
 
 PROBE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + "/"
 # Every folder whose code runs inside the program on our behalf.
@@ -59,7 +60,7 @@ class File:
 class Files:
     """Every file that has been met, each as one object. `folder` is where the program started."""
 
-    def __init__(self, folder: str, warn: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(self, folder: str, warn: Warn) -> None:
         self.folder = folder
         self._warn = warn
         self._reported_stale: set[str] = set()
