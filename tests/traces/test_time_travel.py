@@ -74,3 +74,21 @@ def test_asking_does_not_change_the_totals(agent, launch):
     assert [agent("calls", function="f")["total"] for _ in range(2)] == [3, 3]
     agent("step")
     assert agent("calls", function="f")["total"] == 3
+
+
+@pytest.mark.parametrize("recorder", ["auto", "python"])
+def test_well_known_objects_read_the_same_live_and_in_the_past(agent, launch, recorder):
+    source = """
+    import enum, queue, threading, weakref
+    Color = enum.Enum("Color", "RED BLUE")
+    def main(red=Color.RED, blue=Color.BLUE):
+        event, jobs = threading.Event(), queue.Queue()
+        watcher = weakref.ref(event)
+        print()
+        print()
+    main()
+    """
+    live = launch(source, ["app.py:7"], record="run.jsonl", env={"LANG_VM_RECORDER": recorder})["locals"]
+    assert (live["event"], live["watcher"]) == ("Event(_flag=False, … +1)", "<weakref to Event>")
+    assert agent("step_back")["locals"] == live
+    assert agent.value("red == blue, red != blue, red == red") == "(False, True, True)"

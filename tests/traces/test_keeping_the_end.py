@@ -1,0 +1,40 @@
+"""A recording that runs throughout, and drops its oldest records."""
+
+from trace_support import record, replay
+
+LATE_CRASH = """
+def step(state, n):
+    state["n"] = n
+    if n == 2990:
+        state["late"] = 0
+def main():
+    state = {"early": 1}
+    for n in range(3000):
+        step(state, n)
+    return 1 / state["late"]
+main()
+"""
+OPTIONS = {"keep": "end", "max_bytes": 60_000}
+
+
+def test_it_opens_and_says_what_is_missing(agent, tmp_path):
+    record(agent, tmp_path, LATE_CRASH, **OPTIONS)
+    (warning,) = replay(agent, tmp_path)["warnings"]
+    assert (warning["kind"], "records were dropped" in warning["message"]) == ("trace_incomplete", True)
+    state = agent("continue")
+    assert (state["exception"]["type"], "warnings" in state) == ("ZeroDivisionError", False)
+    assert agent("why", expr="state['late']")["change"]["line"] == 4
+    early = agent("why", expr="state['early']")
+    assert (early["change"], "dropped" in early["incomplete"]) == (None, True)
+    (row,) = agent("summary")["calls"]
+    assert row["repeat"] == agent("calls", function="step")["total"]
+    assert agent.error("diff", other="run.jsonl") == "not_recorded"
+
+
+def test_a_live_session_goes_back_after_its_trace_has_moved_on(agent, launch):
+    launch(LATE_CRASH, [{"at": "step", "if": "n == 5"}], record={"path": "run.jsonl", **OPTIONS})
+    assert agent("why", expr="n")["change"]["value"] == "5"
+    assert agent("continue")["post_mortem"]
+    assert agent("why", expr="state['late']")["change"]["line"] == 4
+    agent("break", at="app.py:4")
+    assert agent("reverse_continue")["locals"]["n"] == "2990"
