@@ -159,8 +159,6 @@ def read_events(line: bytes) -> list[Event]:
     """The line's event. One with a field of the wrong type becomes a warning, and a stop is still reported."""
     with suppress(msgspec.MsgspecError, RecursionError, UnicodeDecodeError):
         try:
-            if b'"recorded"' in line:
-                return [msgspec.convert(lifted(msgspec.json.decode(line)), Event)]
             return [_decode_event(line)]
         except msgspec.ValidationError as fault:
             outline = msgspec.json.decode(line, type=_Outline)
@@ -169,10 +167,3 @@ def read_events(line: bytes) -> list[Event]:
             return [warned]
         return [warned, Stopped(outline.serial, outline.pause, state=ProgramState(reason=outline.state.reason))]
     return []
-
-
-def lifted(message: object) -> object:
-    """Takes `recorded` out of a state, until the recorder sends it beside it."""
-    if isinstance(message, dict) and isinstance(state := message.get("state"), dict) and "recorded" in state:
-        message["recorded"] = state.pop("recorded")
-    return message
