@@ -163,3 +163,18 @@ def test_a_signal_during_a_stop_is_written_once_to_the_wakeup_descriptor(launch,
     os.kill(launch(source, [{"at": "app.py:5", "once": True}], python=python)["pid"], signal.SIGUSR1)
     assert agent.value("seen") == "[]"
     assert agent("continue")["stdout"] == "[1]\n"
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.15"])
+def test_the_ids_of_other_tools_stay_free(launch, agent, tmp_path, python):
+    source = """
+    import sys
+    def free():
+        return [tool for tool in range(6) if sys.monitoring.get_tool(tool) is None]
+    total = 0
+    total += 1
+    """
+    launch(source, ["app.py:5"], python=python)
+    assert agent.value("free()") == "[0, 1, 2, 3]"
+    launch(source, ["app.py:5"], python=python, record={"path": str(tmp_path / "trace.jsonl")}, session="recorded")
+    assert agent.value("free()", session="recorded") == "[0, 1, 2, 3]"

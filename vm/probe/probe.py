@@ -38,10 +38,10 @@ from .program.places import Places
 from .system import kill_this_process
 
 if sys.version_info >= (3, 12):
-    from .events.monitoring import MonitoringSource as Source
+    from .events.monitoring import MonitoringSource as DebuggerEvents
     from .events.tool_ids import ToolHub
 else:
-    from .events.settrace import SettraceSource as Source
+    from .events.settrace import SettraceSource as DebuggerEvents
     from .events.trace_functions import TraceHub
 
 TYPE_CHECKING = False
@@ -72,26 +72,14 @@ class Probe:
         self.breakpoints = Breakpoints(files, outbox)
         self.planner = planner = Planner(run, self.breakpoints)
         self.control = control = Control(run, planner, hub, outbox, self.listener, self._announce)
-        self.tracer = Tracer(run, planner, control, outbox)
-        planner.source = Source(hub, self.tracer, files, self.breakpoints, planner.filters)
+        tracer = Tracer(run, planner, control, outbox)
+        planner.source = DebuggerEvents(hub, tracer, files, self.breakpoints, planner.filters)
         self.hooks = Hooks(run, control, outbox)
-        self.host = PluginHost(settings, run, hub, outbox, control, self.tracer, self.hooks)
+        self.host = PluginHost(settings, run, hub, outbox, control, tracer, self.hooks)
         self.evaluator = Evaluator(run, control, outbox)
         self.watches: Watches | None = None
         self.pauses_at_start = False
         self._is_started = False
-        # For the modules that have not yet moved to `PluginHost`.
-        self.send, self.warn, self.warn_if_stale = outbox.send, outbox.warn, files.warn_if_stale
-        self.on_stop, self.on_warning = self.host.on_stop, self.host.on_warning
-        self.on_fork, self.on_exit = self.host.on_fork, self.host.on_exit
-
-    @property
-    def is_connected(self) -> bool:
-        return self.outbox.is_connected
-
-    @property
-    def budget(self) -> int:
-        return self.run.budget
 
     def connect(self) -> None:
         """Takes the daemon's requests on this thread until it says to start. The listener is not started yet."""

@@ -11,7 +11,7 @@ import os
 from types import SimpleNamespace
 
 from ..events.shelter import ProbeLock
-from ..system import move_high as move_high
+from ..system import move_high
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

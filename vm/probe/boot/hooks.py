@@ -27,16 +27,6 @@ if TYPE_CHECKING:
     from ..outbox import Outbox
 
 
-def post_mortem(probe: Any, error: BaseException, **fields: Any) -> None:
-    """For the plugins that have not yet moved to `PluginHost`."""
-    probe.hooks.post_mortem(error, **fields)
-
-
-def replace(probe: Any, module: Any, name: str, replacement: Any) -> None:
-    """For the plugins that have not yet moved to `PluginHost`."""
-    probe.hooks.replace(module, name, replacement)
-
-
 class Hooks:
     """The functions that the probe puts in the place of the interpreter's, and the stops that they make."""
 

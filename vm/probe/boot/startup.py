@@ -60,8 +60,4 @@ def attach(settings_text: str) -> None:
 
 def _install_plugins(probe: Probe) -> None:
     for name, options in probe.settings.get("plugins", {}).items():
-        plugin = __import__(f"plugins.{name}", globals(), None, ("__name__",), 2)
-        if hasattr(plugin, "install"):
-            plugin.install(probe.host, options)
-        else:
-            plugin.start(probe, options)
+        __import__(f"plugins.{name}", globals(), None, ("install",), 2).install(probe.host, options)

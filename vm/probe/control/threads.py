@@ -99,26 +99,6 @@ class Control:
             run.step, run.holding, run.catch = None, NOWHERE, {"when": "never", "types": [], "libraries": False}
             self._planner.close()
 
-    # For the modules that have not yet moved from `Probe`.
-
-    @property
-    def parked(self) -> dict[int, Parked]:
-        return self._run.parked
-
-    @property
-    def current(self) -> Stop | None:
-        return self._run.current
-
-    @property
-    def main_thread(self) -> int:
-        return self._run.main_thread
-
-    def program_threads(self) -> dict[int, FrameType | None]:
-        return self._run.program_threads()
-
-    def settled(self, thread: int) -> Parked | None:
-        return self._run.settled(thread)
-
     # On the program's threads.
 
     def stop_at_next_instruction(self, frame: FrameType, reason: str) -> None:

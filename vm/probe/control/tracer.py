@@ -39,12 +39,6 @@ class Tracer:
         self._breakpoints = planner.breakpoints
         self._control = control
         self._warn = outbox.warn
-        # For the modules that have not yet moved to subscriptions.
-        self.is_debugger_running = run.is_debugger_running
-
-    @property
-    def source(self) -> Any:
-        return self._planner.source
 
     def stop_at_line(self, frame: FrameType, fields: Any) -> None:
         """Stops from another subscriber's line event. A breakpoint or the end of a step there joins in the one stop."""

@@ -15,7 +15,7 @@ from ..cpython.bytecode import listing_of
 from ..program.files import innermost_frames
 from .event_source import EVERYWHERE, PROJECT, RETURNED, UNWOUND, EventSource, Plan
 from .subscription import DEBUGS
-from .tool_ids import DISABLE, events, monitoring
+from .tool_ids import DISABLE, events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,17 +27,9 @@ if TYPE_CHECKING:
     from .event_source import EventListener, Filters
     from .subscription import Hub, Subscription
 
-__all__ = ["DISABLE", "MonitoringSource", "claim_tool", "events", "monitoring"]
 _getframe = sys._getframe
 # From 3.13, a body on the line of its `def` or `lambda` has no line event unless its start has an event too.
 _HIDES_ONE_LINERS = sys.version_info >= (3, 13)
-
-
-def claim_tool(name: str) -> int:
-    """For the plugins that have not yet moved to subscriptions."""
-    tool = next(tool for tool in (5, 3, 2, 1) if monitoring.get_tool(tool) is None)
-    monitoring.use_tool_id(tool, name)
-    return tool
 
 
 class MonitoringSource(EventSource):

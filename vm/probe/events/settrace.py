@@ -8,7 +8,7 @@ from ..cpython.bytecode import listing_of
 from ..program.files import innermost_frames
 from .event_source import RETURNED, UNWOUND, YIELDED, EventSource, Plan
 from .frame_trace import add_follower, is_follower
-from .subscription import DEBUGS, RECORDS
+from .subscription import DEBUGS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..control.breakpoints import Breakpoints
     from ..program.files import Files
     from .event_source import EventListener, Filters
-    from .subscription import Hub, Subscription, TraceFunction
+    from .subscription import Hub, Subscription
 
 
 class SettraceSource(EventSource):
@@ -43,16 +43,6 @@ class SettraceSource(EventSource):
         # The threads whose present line event another subscriber has dealt with.
         self._taken: set[int] = set()
         self.local: Any = self._on_event
-
-    def share(self, guest: TraceFunction) -> None:
-        """For the plugins that have not yet moved to subscriptions."""
-
-        def local(frame: FrameType, event: str, arg: object) -> None:
-            guest(frame, event, arg)
-
-        self._hub.subscribe("guest", trace=lambda *event: local if guest(*event) else None, order=RECORDS)
-
-    hand_over = share
 
     def apply(self, plan: Plan, frame: FrameType | None) -> None:
         self._plan = plan

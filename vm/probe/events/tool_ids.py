@@ -31,7 +31,7 @@ monitoring: Any = vars(sys)["monitoring"]
 events: Any = monitoring.events
 DISABLE = monitoring.DISABLE
 
-_PREFERRED_IDS = (4, 0, 5, 2, 3, 1)
+_PREFERRED_IDS = (5, 4, 0, 2, 3, 1)
 _FEWEST_IDS = 2
 _INSTRUCTION = events.INSTRUCTION
 # CPython switches these on only together with CALL.
