@@ -28,7 +28,7 @@ _SPARE = ("source", "thread", "pid", "changed", "function", "file", "hint")
 _ALWAYS_PRESENT = frozenset({"line", "ip", "stack", "call_stack", "locals", "stdout", "exit_code", "message"})
 # Names and addresses are useless in part.
 _WHOLE_IN_ROWS = frozenset({"expr", "file", "kind", "op"})
-# A text this short may be one of a field's few values, such as a status, and counting its cut would cost more.
+# A text this short, such as a status or a function's name, is kept whole or left out. Counting its cut would cost more.
 _LONGEST_WORD = 16
 _ROW_TEXT_LIMITS = (400, 160, 60)
 _PAGE_TEXT_LIMIT = 160
@@ -77,7 +77,7 @@ def fit(reply: Json, budget: int) -> Json:
     if _size(reply) < budget:
         return reply
     fitted = {**reply, "cut": dict(reply.get("cut", {}))}
-    sizes = {name: _size(value) for name, value in reply.items() if name not in _WHOLE and _can_shrink(value)}
+    sizes = {name: _size(value) for name, value in reply.items() if name not in _WHOLE and _can_shrink(name, value)}
     # The largest share for which all fields fit, so that small fields stay whole beside a huge one.
     share = _fair_share(sorted(sizes.values()), budget - (_size(fitted) - sum(sizes.values())))
     while True:
@@ -103,7 +103,9 @@ def _size(value: object) -> int:
     return len(encode(value))
 
 
-def _can_shrink(value: object) -> bool:
+def _can_shrink(name: str, value: object) -> bool:
+    if isinstance(value, str) and name not in _ALWAYS_PRESENT:
+        return len(value) > _LONGEST_WORD
     return isinstance(value, str | list | dict) and bool(value)
 
 
@@ -150,8 +152,7 @@ def _rows_that_fit(value: Json | list[Any], room: int, limit: int) -> list[Any]:
 
 def _shrink_parts(value: Json, room: int, name: str, cut: dict[str, int]) -> Json:
     """Shrinks an object whose bulk is in a few nested fields."""
-    is_word = {key: isinstance(item, str) and len(item) <= _LONGEST_WORD for key, item in value.items()}
-    sizes = {key: _size(item) for key, item in value.items() if _can_shrink(item) and not is_word[key]}
+    sizes = {key: _size(item) for key, item in value.items() if _can_shrink(key, item)}
     share = _fair_share(sorted(sizes.values()), room - (_size(value) - sum(sizes.values())))
     if share == 0:
         cut[name] = cut.get(name, 0) + len(value)

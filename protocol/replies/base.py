@@ -7,8 +7,9 @@ A field's declaration says when it is on the line:
 - `Maybe[T] = UNSET` is for a field whose absence means something else than null or empty does. A running program has
   no `locals`, a blocked one has null, and a function without variables has `{}`. UNSET is false, as those are.
 
-A byte budget may take any field off a line, and `cut` then says so. `read` puts an empty value in the place of such a
-field, so code that reads a reply can rely on its type.
+A byte budget may take any field off a line, and `cut` then says so. Code that reads a reply should not have to doubt
+every field because of that, so `read` leaves out an object that has lost a required field, and where it cannot leave
+something out it puts an empty value in its place.
 """
 
 import functools
@@ -90,33 +91,38 @@ def recast(row: msgspec.Struct, shape: type[Shape]) -> Shape:
 
 
 def read(line: Mapping[str, object], shape: type[Shape]) -> Shape:
-    """The line as `shape`. Fields that the type does not have are ignored, and those that were cut off are empty."""
+    """The line as `shape`, even if a budget has cut it. Fields that the type does not have are ignored."""
     try:
         return msgspec.convert(line, shape)
     except msgspec.ValidationError:
-        return msgspec.convert(_padded(line, _type_info(shape)), shape)
+        return msgspec.convert(_mended(line, _type_info(shape), is_needed=True), shape)
 
 
 _type_info: Callable[[type], types.Type] = functools.cache(types.type_info)
 
 
-def _padded(value: Any, kind: types.Type) -> Any:
-    """A copy of `value` in which each required field that is missing has an empty value."""
-    if isinstance(kind, types.Metadata):
-        return _padded(value, kind.type)
-    if isinstance(kind, types.UnionType):
-        for member in kind.types:
-            value = _padded(value, member)
-    elif isinstance(kind, types.ListType) and isinstance(value, list):
-        return [_padded(item, kind.item_type) for item in value]
-    elif isinstance(kind, types.DictType) and isinstance(value, dict):
-        return {key: _padded(item, kind.value_type) for key, item in value.items()}
-    elif isinstance(kind, types.StructType) and isinstance(value, dict):
-        return {
-            field.encode_name: _padded(value.get(field.encode_name, _empty(field.type)), field.type)
-            for field in kind.fields
-            if field.required or field.encode_name in value
-        }
+def _mended(value: Any, kind: types.Type, is_needed: bool) -> Any:
+    """A copy of `value` that has every required field, or UNSET for an object that lacks one and is not needed."""
+    match kind, value:
+        case types.Metadata(type=inner), _:
+            return _mended(value, inner, is_needed)
+        case types.UnionType(types=members), _:
+            return functools.reduce(lambda so_far, member: _mended(so_far, member, is_needed), members, value)
+        case types.ListType(item_type=inner), list():
+            return [row for item in value if (row := _mended(item, inner, False)) is not UNSET]
+        case types.DictType(value_type=inner), dict():
+            return {key: row for key, item in value.items() if (row := _mended(item, inner, False)) is not UNSET}
+        case types.StructType(fields=fields), dict():
+            lost = {
+                each.encode_name: _empty(each.type)
+                for each in fields
+                if each.required and each.encode_name not in value
+            }
+            if lost and not is_needed:
+                return UNSET
+            kept = {each.encode_name: each for each in fields if each.encode_name in value or each.required}
+            mended = {name: _mended((value | lost)[name], each.type, each.required) for name, each in kept.items()}
+            return {name: item for name, item in mended.items() if item is not UNSET}
     return value
 
 

@@ -62,6 +62,11 @@ def test_a_reply_that_a_budget_has_cut_still_reads_as_its_type_and_truly(budget)
     assert render(fit({"cmd": "break", **to_line(BreakpointSet(row))}, budget)).startswith("breakpoint 7 at a.py:2")
 
 
+def test_an_object_that_was_cut_past_recognition_is_not_made_up():
+    line = {"type": "state", "status": "paused", "watch": {"id": 4}, "call_stack": [{}], "cut": {"watch": 3}}
+    assert render(line) == "paused\n… 3 more watch"
+
+
 def test_a_variable_called_cut_is_not_taken_for_a_count():
     assert "cut: 3" in render({"type": "result", "cmd": "dump", "globals": {"cut": "4"}, "before": {"cut": "3"}})
 
