@@ -7,8 +7,7 @@ from msgspec import Meta
 
 from langdebug.protocol.replies.base import Reply
 from langdebug.protocol.replies.state import ProgramState
-from langdebug.protocol.wire import DEFAULT_BUDGET, MAX_BUDGET, MIN_BUDGET
-from langdebug.protocol.wire import doc as doc
+from langdebug.protocol.wire import DEFAULT_BUDGET, MAX_BUDGET, MIN_BUDGET, doc
 
 PAUSED = frozenset({"paused"})
 ALIVE = frozenset({"paused", "running"})
