@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 
+import msgspec
 import pytest
 from support import write_program
 
@@ -139,7 +140,7 @@ def test_multiprocessing_is_refused(confine, level):
 
 def test_a_kernel_without_landlock_is_owned_up_to(monkeypatch, tmp_path):
     monkeypatch.setattr(enter, "landlock_version", lambda: 0)
-    described = Confinement(SandboxOptions(), str(tmp_path)).described
+    described = msgspec.to_builtins(Confinement(SandboxOptions(), str(tmp_path)).described)
     assert described["level"] == "audit" and "Linux" in described["why"]
     with pytest.raises(ProtocolError) as refusal:
         Confinement(SandboxOptions(level="kernel"), str(tmp_path))
