@@ -113,7 +113,7 @@ def watch(probe: Probe, request: Json) -> object:
 def dump(probe: Probe, request: Json) -> object:
     from .dumps.command import dump
 
-    return dump(probe.run, request)
+    return {**dump(probe.run, request)}
 
 
 def _running(work: Callable[[RunState, Selection, Any], object]) -> Command:

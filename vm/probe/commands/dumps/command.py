@@ -6,16 +6,12 @@ import sys
 
 from ...control.stacks import Selection
 from ...errors import Refused
-from ..inspection import page
-from .selection import is_match
+from .selection import is_match, page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from ...control.run_state import RunState
-
-    Json = dict[str, Any]
+    from .shapes import Dumped, DumpRequest, Module
 
 _FIELDS = {
     "globals": ("module", "since", "match", "all"),
@@ -25,7 +21,8 @@ _FIELDS = {
 }
 
 
-def dump(run: RunState, request: Json) -> Json:
+def dump(run: RunState, request: DumpRequest) -> Dumped:
+    """Answers the command. Each kind of dump is loaded only when it is asked for."""
     Selection(run, request)
     what = request["what"]
     for name in ("module", "since", "match", "all", "of", "expr"):
@@ -46,13 +43,13 @@ def dump(run: RunState, request: Json) -> Json:
     return _dump_modules(run, request)
 
 
-def _dump_modules(run: RunState, request: Json) -> Json:
-    rows: list[Json] = []
+def _dump_modules(run: RunState, request: DumpRequest) -> Dumped:
+    rows: list[Module] = []
     for name, module in sorted(sys.modules.copy().items()):
         file = run.files.of_module(module)
         if is_match(name, request.get("match")):
             is_own = file is not None and file.is_project
-            rows.append({"name": name, "file": file and file.shown, **({} if is_own else {"library": True})})
-    rows.sort(key=lambda row: "library" in row)
+            rows.append({"name": name, "file": file.shown if file else None, "library": not is_own})
+    rows.sort(key=lambda row: row["library"])
     shown, cut = page(request, len(rows), "modules")
     return {"modules": rows[shown], "total": len(rows), **cut}

@@ -23,11 +23,11 @@ from ...values.attributes import (
     type_name,
 )
 from ...values.formatting import describe
-from ..inspection import page, scope_of
+from ..inspection import scope_of
 from .heap_walk import CHUNK, Heap, can_hold, referents
 from .holders import chains_to, holders_in, path_steps
 from .native_memory import is_buffer, is_unmeasured, is_view
-from .selection import is_match
+from .selection import is_match, page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
     from ...control.run_state import RunState
     from .heap_walk import Level
+    from .shapes import Dumped, DumpRequest, HeapObject, HeapType
 
-    Json = dict[str, Any]
     Group = tuple[Level, list[Any]]
 
 _DEFAULT_ROWS = 15
@@ -47,6 +47,7 @@ _VOTERS = 9
 _MOST_UNMEASURED = 5
 # How many references may lie between a view, such as a data frame, and the buffers that it is counted as keeping.
 _FARTHEST_BUFFER = 8
+_LEADS_EVERYWHERE = (type, ModuleType, FunctionType)
 _HEADER_BYTES = 16
 _HAS_PREHEADER = (1 << 3 | 1 << 4) if sys.version_info >= (3, 11) else 0
 
@@ -77,7 +78,8 @@ class _Census:
 _previous: dict[str, _Census] = {}
 
 
-def dump_heap(run: RunState, request: Json) -> Json:
+def dump_heap(run: RunState, request: DumpRequest) -> Dumped:
+    """Gives the totals by type, or samples of one type with `of`, or the holders of one value with `expr`."""
     target = [scope_of(Selection(run, request)).follow(request["expr"])] if request.get("expr") else []
     heap = Heap(run, gc.get_objects())
     by_type: dict[str, list[Group]] = {}
@@ -108,7 +110,7 @@ def _bytes(group: list[Any]) -> int:
     return sum(_sizes(group)) + _header_bytes(group)
 
 
-def _totals(heap: Heap, by_type: dict[str, list[Group]], request: Json) -> Json:
+def _totals(heap: Heap, by_type: dict[str, list[Group]], request: DumpRequest) -> Dumped:
     now = {name: _Census(groups) for name, groups in by_type.items()}
     is_growth = bool(request.get("since") and _previous)
     old = dict(_previous) if is_growth else {}
@@ -116,17 +118,17 @@ def _totals(heap: Heap, by_type: dict[str, list[Group]], request: Json) -> Json:
         _previous.clear()
         _previous.update(now)
     nothing = _Census([])
-    rows: list[Json] = []
+    rows: list[HeapType] = []
     for name in {**old, **now}:
         before, after = old.get(name, nothing), now.get(name, nothing)
         if (before.count, before.bytes) != (after.count, after.bytes):
             rows.append({"name": name, "count": after.count - before.count, "bytes": after.bytes - before.bytes})
-    reply: Json = {"total": {"count": sum(row["count"] for row in rows), "bytes": sum(row["bytes"] for row in rows)}}
+    reply: Dumped = {"total": {"count": sum(row["count"] for row in rows), "bytes": sum(row["bytes"] for row in rows)}}
     rows = sorted((row for row in rows if is_match(row["name"], request.get("match"))), key=lambda row: -row["bytes"])
     unmeasured = [row for row in rows if row["count"] > 0 and is_unmeasured(type(by_type[row["name"]][0][1][0]))]
     if unmeasured:
         reply["unmeasured"] = [row["name"] for row in unmeasured[:_MOST_UNMEASURED]]
-    shown, cut = page({**request, "count": request.get("count") or _DEFAULT_ROWS}, len(rows), "types")
+    shown, cut = page(request, len(rows), "types", _DEFAULT_ROWS)
     if is_growth:
         growing = [row for row in rows[shown] if row["bytes"] > 0][:_ROWS_WITH_HOLDERS]
         voters = [_grown(by_type[row["name"]], old.get(row["name"], nothing), now[row["name"]]) for row in growing]
@@ -173,7 +175,7 @@ def _commonest(paths: list[list[str] | None]) -> str | None:
     return max(alike.values(), key=len)[0] if alike else None
 
 
-def _samples(heap: Heap, by_type: dict[str, list[Group]], request: Json) -> Json:
+def _samples(heap: Heap, by_type: dict[str, list[Group]], request: DumpRequest) -> Dumped:
     name = request["of"].removeprefix("__main__.").removeprefix("builtins.")
     groups = by_type.get(name) or [each for key in by_type if key.endswith(f".{name}") for each in by_type[key]]
     if not groups:
@@ -188,17 +190,17 @@ def _samples(heap: Heap, by_type: dict[str, list[Group]], request: Json) -> Json
             names = [key.rpartition(".")[2] for key in by_type]
             raise Refused("no_such_name", f"There is no type `{name}`.", "`dump heap` lists the types.", name, names)
     total = sum(len(group) for _, group in groups)
-    rows, _ = page({**request, "count": request.get("count") or _DEFAULT_SAMPLES}, total, "objects")
+    rows, _ = page(request, total, "objects", _DEFAULT_SAMPLES)
     if request["start"]:
         samples = list(islice(((level, each) for level, group in groups for each in group), rows.start, rows.stop))
     else:
         samples = _spread(groups, rows.stop)
     objects = [_row(heap, each) for each in chains_to(heap, samples)]
-    reply = {"total": {"count": total, "bytes": sum(_bytes(group) for _, group in groups)}, "objects": objects}
+    reply: Dumped = {"total": {"count": total, "bytes": sum(_bytes(group) for _, group in groups)}, "objects": objects}
     return {**reply, **_unmeasured_field(groups[0][1][0])} if groups else reply
 
 
-def _unmeasured_field(value: object) -> dict[str, list[str]]:
+def _unmeasured_field(value: object) -> Dumped:
     return {"unmeasured": [full_class_name(type(value))]} if is_unmeasured(type(value)) else {}
 
 
@@ -206,35 +208,27 @@ def _bytes_behind(view: object) -> int:
     """The size of the buffers that a view, a series or a data frame keeps alive."""
     seen, level, total = {id(view)}, [view], 0
     for _ in range(_FARTHEST_BUFFER):
-        # The items of an array of objects are no buffer of the view's, and classes lead everywhere.
-        found = [
-            part
-            for each in level
-            if can_hold(each) and (is_view(each) or not is_buffer(each))
-            for part in referents([each])
-        ]
-        level = [
-            each
-            for each in {id(part): part for part in found}.values()
-            if id(each) not in seen and not is_a(each, (type, ModuleType, FunctionType))
-        ]
+        # What a buffer refers to is not part of it, and through a class or a function everything could be reached.
+        holders = [each for each in level if can_hold(each) and (is_view(each) or not is_buffer(each))]
+        found = {id(part): part for each in holders for part in referents([each]) if not is_a(part, _LEADS_EVERYWHERE)}
+        level = [part for key, part in found.items() if key not in seen]
         seen.update(map(id, level))
         total += sum(_bytes([each]) for each in level if is_buffer(each))
     return total
 
 
-def _row(heap: Heap, links: list[Any]) -> Json:
+def _row(heap: Heap, links: list[Any]) -> HeapObject:
     steps, value = path_steps(heap, links), links[-1]
     return {
         "value": describe(value),
         "value_type": type_name(value),
         "bytes": _bytes([value]),
-        **({"keeps_bytes": _bytes_behind(value)} if is_view(value) else {}),
-        "held_by": steps and "".join(steps),
+        "keeps_bytes": _bytes_behind(value) if is_view(value) else 0,
+        "held_by": "".join(steps) if steps else None,
     }
 
 
-def _all_holders(heap: Heap, value: object) -> Json:
+def _all_holders(heap: Heap, value: object) -> HeapObject:
     """Its shortest path is often the very one that was asked about, so the others matter as much."""
     holders = [(level, each) for level in heap.levels for each, _ in islice(holders_in(level, {id(value)}), _VOTERS)]
     holders = [(level, each) for level, each in holders if heap.root_names.get(id(each)) != ["sys.modules[…]"]]
@@ -243,9 +237,7 @@ def _all_holders(heap: Heap, value: object) -> Json:
         *heap.root_names.get(id(value), ()),
         *("".join(steps) for steps in (path_steps(heap, each) for each in chains) if steps),
     ]
-    row = {**_row(heap, [value]), "held_by": paths[0] if paths else None}
-    return (
-        {**row, "also_held_by": paths[1:_VOTERS], **({"more_holders": True} if paths[_VOTERS:] else {})}
-        if paths[1:]
-        else row
-    )
+    row = _row(heap, [value])
+    row["held_by"], row["also_held_by"] = paths[0] if paths else None, paths[1:_VOTERS]
+    row["more_holders"] = len(paths) > _VOTERS
+    return row

@@ -9,9 +9,8 @@ from ...values.attributes import MISSING, class_attribute, class_dict, class_mod
 from ...values.containers import is_plain
 from ...values.fingerprint import Fingerprint
 from ...values.formatting import describe
-from ..inspection import page
 from ..state import value_limit
-from .selection import chosen_modules, is_match
+from .selection import chosen_modules, is_match, page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,8 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ...control.run_state import RunState
-
-    Json = dict[str, Any]
+    from .shapes import Dumped, DumpRequest
 
 # Beside the differences, the unchanged rest is shown only while it is this short.
 _SHORT_LIST = 20
@@ -31,13 +29,14 @@ _previous: dict[str, dict[str, tuple[int, int, str]]] = {}
 _seen_whole_project: list[bool] = []
 
 
-def dump_globals(run: RunState, request: Json) -> Json:
+def dump_globals(run: RunState, request: DumpRequest) -> Dumped:
+    """Each dump is the baseline for the next one's `since`."""
     modules, limit = chosen_modules(run.files, request.get("module")), value_limit(request["budget"])
     is_whole = request.get("module") is None
     has_baseline = bool(_seen_whole_project) if is_whole else all(name in _previous for name in modules)
-    shown: Json = {}
+    shown: dict[str, str] = {}
     diff: dict[str, list[str]] = {"added": [], "changed": [], "removed": [], "in_place": [], "partly_compared": []}
-    before: Json = {}
+    before: dict[str, str] = {}
     for module_name, module in modules.items():
         prefix = f"{module_name}." if is_whole and module_name != "__main__" else ""
         old, new = _previous.get(module_name, {}), {}
@@ -69,16 +68,20 @@ def dump_globals(run: RunState, request: Json) -> Json:
     return _reply(request, shown, diff if has_baseline else None, before)
 
 
-def _reply(request: Json, shown: Json, diff: dict[str, list[str]] | None, before: Json) -> Json:
-    names, extra = list(shown), {}
+def _reply(
+    request: DumpRequest, shown: dict[str, str], diff: dict[str, list[str]] | None, before: dict[str, str]
+) -> Dumped:
+    names = list(shown)
+    extra: Dumped = {}
     if request.get("since") and diff is None:
         extra = {"message": "There is no earlier dump to compare with. This one is the baseline."}
     elif request.get("since") and diff is not None:
         differing = dict.fromkeys(diff["changed"] + diff["added"])
         rest = [name for name in names if name not in differing]
         names = [*differing, *rest] if len(rest) <= _SHORT_LIST else list(differing)
-        optional: Json = {"before": before, "unchanged": len(shown) - len(names), **diff}
-        extra = {name: value for name, value in optional.items() if value or name in ("added", "changed", "removed")}
+        extra = {"before": before, "unchanged": len(shown) - len(names), "partly_compared": diff["partly_compared"]}
+        extra |= {"added": diff["added"], "changed": diff["changed"], "removed": diff["removed"]}
+        extra["in_place"] = diff["in_place"]
     rows, cut = page(request, len(names), "globals")
     return {**extra, "globals": {name: shown[name] for name in names[rows]}, **cut}
 

@@ -1,9 +1,11 @@
-"""Which modules and names a dump is about."""
+"""Which modules, names and rows a dump is about."""
 
 from __future__ import annotations
 
 import os
 import sys
+
+from langdebug.protocol.rules.paging import page_of
 
 from ...errors import Refused
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ...program.files import Files
+    from .shapes import Dumped, DumpRequest
 
 
 def chosen_modules(files: Files, name: str | None) -> dict[str, Any]:
@@ -30,8 +33,14 @@ def chosen_modules(files: Files, name: str | None) -> dict[str, Any]:
     raise Refused("no_such_module", f"No module `{name}` has been imported.", hint, name, [*project, *sys.modules])
 
 
+def page(request: DumpRequest, total: int, name: str, default_count: int | None = None) -> tuple[slice, Dumped]:
+    """Which rows to give, and the reply's `cut` for those after them."""
+    chosen = page_of(total, request["start"], request.get("count") or default_count, request["budget"])
+    return chosen.rows, {"cut": chosen.cut(name)} if chosen.missing else {}
+
+
 def is_match(name: str, pattern: str | None) -> bool:
-    """Text that the name contains, or a pattern with `*` and `?` for all of it or its last part."""
+    """Whether the name contains the text. A pattern with `*` or `?` must match all of the name, or its last part."""
     if pattern is None or not set(pattern) & set("*?"):
         return pattern is None or pattern.lower() in name.lower()
     return _glob(name, pattern) or _glob(name.rpartition(".")[2], pattern)

@@ -8,20 +8,17 @@ import sys
 
 from ...program.evaluation import parse
 from ...values.attributes import MISSING, stored_attribute
-from ..inspection import page
 from .bindings import bindings_in, replacements
-from .selection import chosen_modules, is_match
+from .selection import chosen_modules, is_match, page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
 
     from ...control.run_state import RunState
     from ...program.files import File, Files
     from .bindings import Binding
-
-    Json = dict[str, Any]
+    from .shapes import Conflict, Dumped, DumpRequest, Symbol
 
 # `site` adds these for the interactive prompt, and programs do not rely on them.
 _NOT_REALLY_BUILT_IN = ("copyright", "credits", "license", "exit", "quit", "help", "_")
@@ -41,7 +38,8 @@ _COMMON_NAMES = (
 _DEFAULT_ROWS = 25
 
 
-def dump_symbols(run: RunState, request: Json) -> Json:
+def dump_symbols(run: RunState, request: DumpRequest) -> Dumped:
+    """Reads the names from the modules' source, and checks them against what the modules hold now."""
     files, symbols, conflicts = run.files, [], []
     modules = chosen_modules(files, request.get("module"))
     own_files = {id(file): (file, module) for module in modules.values() for file in [files.of_module(module)] if file}
@@ -62,13 +60,13 @@ def dump_symbols(run: RunState, request: Json) -> Json:
     ]
     symbols = [row for row in symbols if is_match(row["name"], request.get("match"))]
     # The whole project's list is long, and is seldom what was wanted.
-    count = request.get("count") or (None if request.get("module") or request.get("match") else _DEFAULT_ROWS)
-    rows, cut = page({**request, "count": count}, len(symbols), "symbols")
+    count = None if request.get("module") or request.get("match") else _DEFAULT_ROWS
+    rows, cut = page(request, len(symbols), "symbols", count)
     conflicts = [row for row in conflicts if is_match(row["name"], request.get("match"))]
     return {"conflicts": conflicts, "symbols": symbols[rows], **cut}
 
 
-def _symbol_rows(file: File, module: object, bindings: list[Binding], folds_stars: bool) -> list[Json]:
+def _symbol_rows(file: File, module: object, bindings: list[Binding], folds_stars: bool) -> list[Symbol]:
     """For each name, the binding that is in force if that can be told, and else the last."""
     chosen: dict[str, Binding] = {}
     for binding in bindings:
@@ -76,16 +74,16 @@ def _symbol_rows(file: File, module: object, bindings: list[Binding], folds_star
         value = stored_attribute(module, binding.name)
         if earlier is None or not _is_in_force(earlier, value) or _is_in_force(binding, value):
             chosen[binding.name] = binding
-    rows: list[Json] = []
-    stars: dict[int, Json] = {}
+    rows: list[Symbol] = []
+    stars: dict[int, Symbol] = {}
     for binding in chosen.values():
-        row: Json = {"name": binding.name, "kind": binding.kind, "file": file.shown, "line": binding.line}
+        row: Symbol = {"name": binding.name, "kind": binding.kind, "file": file.shown, "line": binding.line}
         if binding.origin not in (None, binding.name):
             row["from"] = binding.origin
         if stored_attribute(module, binding.name) is MISSING:
             row["unbound"] = True
         if binding.is_star and folds_stars:
-            folded = {**row, "name": "*", "from": str(binding.origin).rpartition(".")[0], "count": 0}
+            folded: Symbol = {**row, "name": "*", "from": str(binding.origin).rpartition(".")[0], "count": 0}
             stars.setdefault(binding.line, folded)["count"] += 1
         else:
             rows.append(row)
@@ -99,7 +97,7 @@ def _is_in_force(binding: Binding, value: object) -> bool:
     return getattr(stored_attribute(value, "__code__", None), "co_firstlineno", None) == first_line
 
 
-def _replaced(file: File, name: str, earlier: Binding, later: Binding) -> Json:
+def _replaced(file: File, name: str, earlier: Binding, later: Binding) -> Conflict:
     what = f"imported from {earlier.origin}" if earlier.origin else f"the {earlier.kind}"
     if later.is_star:
         kind, how = "star_import", f"`from {str(later.origin).rpartition('.')[0]} import *`"
@@ -109,7 +107,7 @@ def _replaced(file: File, name: str, earlier: Binding, later: Binding) -> Json:
     return {"name": name, "kind": kind, "message": message, "file": file.shown, "line": later.line}
 
 
-def _shadowed_builtins(file: File, module: object, bindings: list[Binding]) -> Iterator[Json]:
+def _shadowed_builtins(file: File, module: object, bindings: list[Binding]) -> Iterator[Conflict]:
     for name, binding in {each.name: each for each in reversed(bindings) if not each.is_guarded}.items():
         built_in = vars(builtins).get(name, MISSING)
         is_real = built_in is not MISSING and name not in _NOT_REALLY_BUILT_IN and not name.startswith("__")
@@ -125,7 +123,7 @@ def _shadowed_builtins(file: File, module: object, bindings: list[Binding]) -> I
             }
 
 
-def _shadowed_modules(files: Files) -> Iterator[Json]:
+def _shadowed_modules(files: Files) -> Iterator[Conflict]:
     """A project's file that comes on sys.path before a library's of the same name."""
     first: dict[str, File] = {}
     for folder in dict.fromkeys(os.path.realpath(entry or ".") for entry in sys.path if type(entry) is str):
@@ -151,7 +149,7 @@ def _importable(folder: str) -> Iterator[tuple[str, str]]:
             yield name, path
 
 
-def _loaded_twice(files: Files) -> Iterator[Json]:
+def _loaded_twice(files: Files) -> Iterator[Conflict]:
     names: dict[File, list[str]] = {}
     for name, module in files.project_modules().items():
         file = files.of_module(module)

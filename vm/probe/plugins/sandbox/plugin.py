@@ -17,17 +17,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from types import FrameType
-    from typing import Any
+    from typing import Any, TypedDict
 
     from ...plugin_host import PluginHost
+    from .refusals import Options
 
-    Json = dict[str, Any]
+    class Place(TypedDict):
+        file: str | None
+        line: int | None
+        function: str | None
+
+    class Limit(Place):
+        name: str
+        message: str
+
 
 _MOST_WARNINGS = 20
 _DEEPEST_CAUSE = 20
 
 
-def install(host: PluginHost, options: Json) -> None:
+def install(host: PluginHost, options: Options) -> None:
+    """Ends the process if anything fails, so that the program never runs unconfined."""
     try:
         _install(host, options)
     except Exception as fault:  # Python would print it and run the program, without the audit hook.
@@ -35,7 +45,7 @@ def install(host: PluginHost, options: Json) -> None:
         os._exit(1)
 
 
-def _install(host: PluginHost, options: Json) -> None:
+def _install(host: PluginHost, options: Options) -> None:
     limits = _Limits(host, options)
     host.on_stop.append(limits.explain_stop)
     host.on_exit.append(limits.explain_exit)
@@ -63,13 +73,13 @@ def _install(host: PluginHost, options: Json) -> None:
 
 
 class _Limits:
-    def __init__(self, host: PluginHost, options: Json) -> None:
+    def __init__(self, host: PluginHost, options: Options) -> None:
         self._host = host
         self._options = options
         self._warned: set[str] = set()
 
     def refusal(self, name: str, message: str) -> PermissionError:
-        limit = {"name": name, "message": message, **self._place(_running_frames())}
+        limit: Limit = {"name": name, "message": message, **self._place(_running_frames())}
         is_news = message not in self._warned and len(self._warned) < _MOST_WARNINGS
         if is_news and not self._host.run.is_debugger_running():
             self._warned.add(message)
@@ -78,7 +88,7 @@ class _Limits:
         vars(error)["_sandbox_limit"] = limit
         return error
 
-    def explain_stop(self, state: Json) -> None:
+    def explain_stop(self, state: dict[str, Any]) -> None:
         stop = self._host.run.current
         limit = self._behind(stop and stop.error)
         if limit is not None:
@@ -92,12 +102,12 @@ class _Limits:
         if limit is not None:
             self._host.send({"event": "warning", "warning": {"kind": "sandbox_ended", **limit}})
 
-    def _behind(self, error: Any) -> Json | None:
+    def _behind(self, error: Any) -> Limit | None:
         """The limit that caused `error`, which a library may have wrapped in one of its own."""
         for _ in range(_DEEPEST_CAUSE):
             if not is_a(error, BaseException):
                 break
-            limit: Json | None = stored_attribute(error, "_sandbox_limit", None)
+            limit: Limit | None = stored_attribute(error, "_sandbox_limit", None)
             if limit is not None:
                 return limit
             if is_a(error, MemoryError):
@@ -118,15 +128,15 @@ class _Limits:
         entries = entries_to_raise(error)
         return entries[-1].tb_frame.f_code.co_filename if entries else ""
 
-    def _raised_at(self, error: BaseException) -> Json:
+    def _raised_at(self, error: BaseException) -> Place:
         return self._place((each.tb_frame, each.tb_lineno) for each in reversed(entries_to_raise(error)))
 
-    def _place(self, frames: Iterable[tuple[FrameType, int]]) -> Json:
+    def _place(self, frames: Iterable[tuple[FrameType, int]]) -> Place:
         for frame, line in frames:
             file = self._host.files.of_frame(frame)
             if file.is_project:
                 return {"file": file.shown, "line": line, "function": frame.f_code.co_name}
-        return dict.fromkeys(("file", "line", "function"))
+        return {"file": None, "line": None, "function": None}
 
 
 def _running_frames() -> Iterator[tuple[FrameType, int]]:

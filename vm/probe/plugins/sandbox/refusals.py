@@ -12,7 +12,20 @@ from _socket import AF_UNIX
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypedDict
+
+    class Options(TypedDict):
+        """The sandbox's settings, as `vm/sandbox/confinement.py` gives them."""
+
+        level: str
+        readable: list[str]
+        writable: list[str]
+        scratch: str
+        steps: int | None
+        memory_mb: int
+        output_bytes: int
+        file_mb: int
+
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _OWN_STREAMS = ("/dev/stdin", "/dev/stdout", "/dev/stderr")
@@ -34,7 +47,7 @@ _LONGEST_SUBJECT = 200
 class Rules:
     """`checks` has a function for each event that may be refused. It gives the limit's name and a message, or None."""
 
-    def __init__(self, options: dict[str, Any], channel: str) -> None:
+    def __init__(self, options: Options, channel: str) -> None:
         self._writable = _as_folders(options["writable"])
         self._readable = _as_folders([*options["readable"], f"/proc/{os.getpid()}"]) + self._writable
         self._is_kernel = options["level"] == "kernel"
