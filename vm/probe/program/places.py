@@ -99,7 +99,7 @@ class Places:
                 return self._files.at(path)
         known = list(self._project_paths())
         for candidates in (known, self._loaded_paths()):
-            found = _RULES.file_called(name, [self._files.at(path).shown for path in candidates])
+            found = _RULES.file_called(name, candidates, shown=lambda path: self._files.at(path).shown)
             if found is not None:
                 return self._files.at(os.path.join(self._files.folder, found))
         wanted = name if name.endswith(".py") else name.replace(".", "/") + ".py"
