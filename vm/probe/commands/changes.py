@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..cpython.variables import shown_variables
 from ..values.contents import LEAVES, Room
-from ..values.fingerprint import Fingerprint
+from ..values.fingerprint import Fingerprint, leaf_digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,27 +22,36 @@ class Pause:
         """`texts` are the variables as they are shown, each cut to about `limit` characters."""
         self._texts = texts
         self._limit = limit
-        self._fingerprints: dict[str, Fingerprint] = {}
+        self._digests: dict[str, int] = {}
+        # The variables whose digest covers all of them.
+        self._whole: set[str] = set()
         variables, used = shown_variables(frame), 0.0
-        for name in texts:
-            if used < _LARGE_VARIABLES and name in variables:
-                # Each has the same room, so that what is compared of one does not depend on the others.
-                room = Room(_COMPARED_OBJECTS, _COMPARED_ITEMS, _COMPARED_BYTES, reads_heads=False)
-                self._fingerprints[name] = Fingerprint(variables[name], room)
-                used += 1 - min(
-                    room.objects / _COMPARED_OBJECTS, room.items / _COMPARED_ITEMS, room.data_bytes / _COMPARED_BYTES
-                )
-            elif name in variables and id(type(variables[name])) in LEAVES:
-                self._fingerprints[name] = Fingerprint(variables[name])
+        for name in filter(variables.__contains__, texts):
+            if id(type(variables[name])) in LEAVES:
+                self._digests[name] = leaf_digest(variables[name])
+                self._whole.add(name)
+            elif used < _LARGE_VARIABLES:
+                used += self._add_fingerprint(name, variables[name])
+
+    def _add_fingerprint(self, name: str, value: object) -> float:
+        """Gives the share of its room that it used. Each has the same, so that none depends on the others."""
+        room = Room(_COMPARED_OBJECTS, _COMPARED_ITEMS, _COMPARED_BYTES, reads_heads=False)
+        fingerprint = Fingerprint(value, room)
+        self._digests[name] = fingerprint.digest
+        if not fingerprint.is_partial and not fingerprint.is_hidden:
+            self._whole.add(name)
+        return 1 - min(
+            room.objects / _COMPARED_OBJECTS, room.items / _COMPARED_ITEMS, room.data_bytes / _COMPARED_BYTES
+        )
 
     def differences_from(self, before: Pause) -> dict[str, list[str]]:
         """`changed`, and `uncompared` for the variables that may have changed where they could not be read."""
         found: dict[str, list[str]] = {}
         for name, text in self._texts.items():
-            old, new = before._fingerprints.get(name), self._fingerprints.get(name)
+            old, new = before._digests.get(name), self._digests.get(name)
             is_new_text = name not in before._texts or (before._limit == self._limit and before._texts[name] != text)
-            if is_new_text or (old and new and old.digest != new.digest):
+            if is_new_text or (old != new and None not in (old, new)):
                 found.setdefault("changed", []).append(name)
-            elif old is None or new is None or new.is_partial or new.is_hidden:
+            elif name not in self._whole or name not in before._whole:
                 found.setdefault("uncompared", []).append(name)
         return found

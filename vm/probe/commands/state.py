@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from langdebug.protocol.rules.waiters import fold_alike
-
 from ..control.stacks import Selection, line_of, thread_names
 from ..control.stops import AT_INSTRUCTION, ELSEWHERE
 from ..cpython import layout
@@ -13,8 +11,6 @@ from ..events.frame_trace import notes_of
 from ..values.attributes import is_a
 from ..values.formatting import DEFAULT_LIMIT, describe
 from .changes import Pause
-from .recursion import summarise_recursion
-from .waits import task_rows, thread_rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,13 +62,16 @@ def stop_state(run: RunState) -> Sight:
         before = notes.get("last_pause")
         notes["last_pause"] = pause = Pause(selection.frame, state["locals"], value_limit(run.budget))
         state.update(pause.differences_from(before) if before else {})
-    recursion = summarise_recursion(selection.entries, run.files) if is_a(stop.error, RecursionError) else None
-    if recursion is not None:
-        state["recursion"] = recursion
+    # These parts are loaded only when they are needed, to keep the start quick.
+    if is_a(stop.error, RecursionError):
+        from .recursion import summarise_recursion
+
+        recursion = summarise_recursion(selection.entries, run.files)
+        state.update({"recursion": recursion} if recursion else {})
     if state["reason"] in ("pause", "timeout"):
-        state["threads"] = fold_alike(thread_rows(run))
-        tasks = fold_alike(task_rows(run))
-        state.update({"tasks": tasks} if tasks else {})
+        from .waits import folded_waiters
+
+        state.update(folded_waiters(run))
     return sight
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from langdebug.protocol.rules.waiters import fold_alike
+
 from ..control.stacks import current_stop, line_of, task_stack, tasks_of, thread_names, thread_stack
 from ..program.tasks import awaited_task
 
@@ -59,6 +61,12 @@ def task_rows(run: RunState) -> list[Waiter]:
             row["waits_for"] = names[id(awaited_task(task))]
         rows.append(row)
     return sorted(rows, key=lambda row: "library" in row)
+
+
+def folded_waiters(run: RunState) -> dict[str, list[Waiter]]:
+    """A state's `threads`, and its `tasks` if there are any."""
+    tasks = fold_alike(task_rows(run))
+    return {"threads": fold_alike(thread_rows(run)), **({"tasks": tasks} if tasks else {})}
 
 
 def _place(entries: list[Entry], files: Files) -> Waiter:

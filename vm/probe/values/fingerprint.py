@@ -31,6 +31,12 @@ def thorough_room() -> Room:
     return Room(MOST_OBJECTS, MOST_ITEMS, MOST_MEGABYTES << 20)
 
 
+def leaf_digest(value: Any) -> int:
+    """Numbers go by their bytes, because hash(-1) is hash(-2), and a NaN hashes by its address."""
+    kind = id(type(value))
+    return hash((kind, dumps(value, PLAIN_FORMAT) if kind in _NUMBERS else value))
+
+
 class Fingerprint:
     """A hash of all that a value reaches. If two differ, the value has changed.
 
@@ -49,8 +55,8 @@ class Fingerprint:
 
     def _digest(self, value: Any, depth: int) -> int:
         kind = id(type(value))
-        if kind in LEAVES:  # Numbers go by their bytes, because hash(-1) is hash(-2) and a NaN hashes by its address.
-            return hash((kind, dumps(value, PLAIN_FORMAT) if kind in _NUMBERS else value))
+        if kind in LEAVES:
+            return leaf_digest(value)
         if id(value) in self._seen:
             return self._seen[id(value)][1]
         if not self._reader.has_contents(value, is_root=depth == 0):
