@@ -1,13 +1,24 @@
 """Watches, warnings and step budgets, on the observers in C (from 3.11) and on their twins in Python (before)."""
 
+import os
 import random
+import subprocess
 
 import pytest
-from support import lang, line_of, write_program
+from live.test_disturbances import ALARMS, FINALIZERS
+from support import PATIENCE, lang, line_of, write_program
 
 C_ONLY = pytest.mark.parametrize("version", ["3.11", "3.13"])
 # The twin in Python, the trace function in C, and `sys.monitoring` before and after frames came to hold tagged slots.
 EACH_KIND = pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.14"])
+_PRELOAD = os.environ.get("LANG_TEST_PRELOAD")
+_SANITIZED = {"LD_PRELOAD": _PRELOAD, "PYTHONMALLOC": "malloc"} if _PRELOAD else {}
+
+
+@pytest.fixture
+def launch(launch):
+    """Under `.ci/memcheck`, programs run with the sanitizers' runtime."""
+    return lambda *arguments, env=(), **fields: launch(*arguments, env=dict(env, **_SANITIZED), **fields)
 
 
 def changes(agent):
@@ -281,6 +292,43 @@ def test_lines_are_counted_for_each_call_across_yields(launch, python):
     env = {"LANG_VM_TRACE": "1", "LANG_VM_WARN_STEPS": "500"}
     warnings = launch(source, stop_on_entry=False, python=python, env=env)["warnings"]
     assert [(each["kind"], each["function"]) for each in warnings] == [("long_call", "endless")]
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.13"])
+def test_busy_threads_are_never_blamed_for_each_others_changes(launch, agent, python):
+    source = """
+    import sys, threading, time
+    sys.setswitchinterval(1e-5)
+    table = {"a": 0, "b": 0}
+    def first():
+        for n in range(6000):
+            if n % 600 == 0: table["a"] += 1
+    def second():
+        for n in range(3000):
+            if n % 300 == 0: time.sleep(0); table["b"] += 1
+    threads = [threading.Thread(target=each) for each in (first, second)]
+    [each.start() for each in threads]; [each.join() for each in threads]
+    """
+    launch(source, ["app.py:/threads = /"], python=python)
+    agent("watch table")
+    found = changes(agent)
+    for change in found:
+        lines = [row["line"] for row in change.get("candidates", [change])]
+        assert all({"table['a']": 6, "table['b']": 9}[path] in lines for path, _, _ in parts(change)), change
+    assert sum(int(new) - int(old) for change in found for _, old, new in parts(change)) == 20
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.13"])
+@pytest.mark.parametrize("source", [ALARMS, FINALIZERS], ids=["alarms", "finalizers"])
+def test_observers_leave_handlers_and_finalizers_alone(launch, agent, tmp_path, python, source):
+    """The watches change all the time but never stop, so that much of what is thrown lands in their Python code."""
+    command = [python, str(write_program(tmp_path, source)), "1"]
+    plain = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=True)
+    launch(source, python=python, args=["1"], env={"LANG_VM_TRACE": "1"})
+    for expr in ("n", "helper(n)", "waiter"):
+        agent("watch", expr=expr, **{"if": "False"})
+    end = agent("continue", timeout=PATIENCE)
+    assert (end["stdout"], end.get("stderr", ""), end.get("warnings")) == (plain.stdout, "", None)
 
 
 def test_the_text_of_a_watch_names_the_part(tmp_path):

@@ -6,6 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
 import sys
+from time import clock_gettime_ns
 
 SIGNALS: list[int] = sorted(_signal.valid_signals())
 # A thread that blocks one of these and then causes it is killed without a word.
@@ -33,6 +34,17 @@ def kill_this_process() -> None:
 def is_thread_alive(native_id: int) -> bool:
     """Whether the kernel still counts this thread of the process. Without /proc the answer is always no."""
     return os.access(f"/proc/self/task/{native_id}", os.F_OK)
+
+
+def thread_clock(native_id: int) -> int | None:
+    """The nanoseconds of processor time that a thread of this process has used, or None if that cannot be told.
+
+    `pthread_getcpuclockid` would crash on a thread that has just ended, so the clock is named as Linux does it.
+    """
+    try:
+        return clock_gettime_ns(~native_id << 3 | 6) if sys.platform == "linux" else None
+    except OSError:
+        return None
 
 
 def move_high(descriptor: int) -> int:

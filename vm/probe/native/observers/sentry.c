@@ -38,7 +38,7 @@ typedef struct {
     /* Tuples: the guards, and the frames whose exits are always reported. */
     PyObject *guards, *frames;
     bool reports_always, has_bulk, needs_rereading;
-    /* By thread, a tuple of code and line. The entry of `thread` is in `place` instead, except while Python runs. */
+    /* By thread, a tuple of code and line. The entry of `thread` is in `place` instead. */
     PyObject *running;
     uintptr_t thread, last_looker;
     Place place;
@@ -194,7 +194,7 @@ static void suspect_lines(Sentry *self)
 /* The arguments of `report`. It makes objects, so the collector is off meanwhile. */
 static PyObject *take_trail(Sentry *self, PyObject *frame, Event event)
 {
-    PyObject *behind = save_place(self) < 0 ? NULL : PyList_New(0);
+    PyObject *behind = PyList_New(0);
     for (size_t index = 0; behind && index < self->behind.count; index += 2) {
         Place place = place_behind(self, index);
         PyObject *entry = Py_BuildValue("Oi", place.code->object, place.line);
@@ -235,15 +235,15 @@ static int look_further(Sentry *self, PyObject *frame, Event event, Place next, 
     uintptr_t thread = self->thread;
     Allowance allowance = must_report ? NO_LOOK : choose_allowance(self, event, next);
     if (!must_report && allowance == NO_LOOK)
-        return fall_behind(self) < 0 ? -1 : true;
+        return fall_behind(self);
     int64_t started = nanoseconds(CLOCK_MONOTONIC);
     if (!must_report && guards_hold(self, frame, true)) {
         begin_round(self);
         charge(self, allowance, started);
-        return true;
+        return 0;
     }
     if (!frame && !(frame = (PyObject *)PyEval_GetFrame()))
-        return false;
+        return 0;
     bool is_routine = !must_report && self->needs_rereading;
     if (self->has_bulk && !is_routine)
         suspect_lines(self);
@@ -253,8 +253,7 @@ static int look_further(Sentry *self, PyObject *frame, Event event, Place next, 
     /* Time spent in a stop is free. */
     if (is_routine && renewals == self->renewals)
         charge(self, allowance, started);
-    /* Another thread may have made a change while Python ran. Then this does not count as a look. */
-    return guards_hold(self, frame, false);
+    return 0;
 }
 
 /* The thread has finished its line, or left it for a while, and goes on to `next`. */
@@ -265,14 +264,13 @@ ALWAYS_INLINE int look(Sentry *self, PyObject *frame, Event event, Place next)
         return 0;
     if (UNLIKELY(thread != self->thread) && adopt_thread(self, thread) < 0)
         return -1;
+    /* Other threads may run during a report, so the look counts as made before it. */
+    unsigned long switches = *self->switches;
     bool must_report = self->reports_always || !guards_hold(self, frame, false) || (event > LINE && is_watched(self, frame));
-    int has_looked = UNLIKELY(must_report || self->has_bulk) ? look_further(self, frame, event, next, must_report) : 1;
-    if (has_looked < 0)
+    if (UNLIKELY(must_report || self->has_bulk) && look_further(self, frame, event, next, must_report) < 0)
         return -1;
-    if (has_looked) {
-        self->switches_seen = *self->switches;
-        self->last_looker = thread;
-    }
+    self->switches_seen = switches;
+    self->last_looker = thread;
     self->place = next;
     return 0;
 }
@@ -399,6 +397,15 @@ static PyObject *know(Sentry *self, PyObject *frame)
     return none_unless_failed(observer_find(&self->observer, frame_code(frame), frame, &code) == FAILED);
 }
 
+static PyObject *running_lines(Sentry *self, PyObject *unused)
+{
+    int was_collecting = PyGC_Disable();
+    PyObject *copy = self->thread && save_place(self) < 0 ? NULL : PyDict_Copy(self->running);
+    if (was_collecting)
+        PyGC_Enable();
+    return copy;
+}
+
 static PyObject *renew(Sentry *self, PyObject *unused)
 {
     self->spent_until[ROUTINE] = self->spent_until[CAREFUL] = 0;
@@ -434,7 +441,8 @@ static PyObject *sentry_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 }
 
 static PyMethodDef methods[] = {
-    METHOD(arm, METH_VARARGS), METHOD(know, METH_O), METHOD(renew, METH_NOARGS), METHOD(restart, METH_NOARGS), {NULL},
+    METHOD(arm, METH_VARARGS), METHOD(know, METH_O), METHOD(running_lines, METH_NOARGS),
+    METHOD(renew, METH_NOARGS), METHOD(restart, METH_NOARGS), {NULL},
 };
 
 static PyGetSetDef callbacks[] = {

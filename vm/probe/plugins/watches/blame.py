@@ -12,11 +12,11 @@ from __future__ import annotations
 
 import sys
 from _thread import get_ident
-from time import clock_gettime_ns
 
 from ...control.stacks import thread_names
 from ...cpython.bytecode import listing_of
 from ...cpython.gil import find_switch_count, word_at
+from ...system import thread_clock
 from ...values.attributes import stored_attribute
 
 TYPE_CHECKING = False
@@ -53,11 +53,11 @@ class Blame:
         # The address of the interpreter's count, or 0.
         self.switch_count = find_switch_count()
         # By thread, the processor time that it had used at some moment before the last look.
-        self._clocks: dict[int, int | None] = {}
+        self.clocks: dict[int, int | None] = {}
 
-    def note_clocks(self) -> None:
-        """Call this just before a look."""
-        self._clocks = {thread: _clock_of(thread) for thread in self._run.program_threads()}
+    def read_clocks(self) -> dict[int, int | None]:
+        """A new value for `clocks`, to be taken just before a look."""
+        return {thread: _clock_of(thread) for thread in self._run.program_threads()}
 
     def suspect_threads(self, switches_seen: int, last_looker: int) -> list[int]:
         """The threads that may have run since the last look, this one first. Call it once the values have been read."""
@@ -67,17 +67,17 @@ class Blame:
             return [this]
         if switches == 1 and last_looker:
             return list(dict.fromkeys([this, last_looker]))
-        threads = dict.fromkeys([this, *[last_looker] * bool(last_looker), *self._run.program_threads(), *self._clocks])
+        threads = dict.fromkeys([this, *[last_looker] * bool(last_looker), *self._run.program_threads(), *self.clocks])
         return [each for each in threads if each == this or not self._has_slept(each)]
 
-    def verdict(self, threads: list[int], running: dict[int, Line | None], earlier: list[Line]) -> Place:
-        """The fields that place a change. `running` is as it was when the change was noticed."""
+    def verdict(self, threads: list[int], running: dict[int, Line | None], earlier: list[Line]) -> Verdict:
+        """The fields that place a change. `running` is as it was when the value was read."""
         suspects: dict[tuple[int, int] | None, tuple[Line | None, int | None]] = {}
         for line, thread in [*((running.get(each), each) for each in threads), *((each, None) for each in earlier)]:
             suspects.setdefault(line and (id(line[0]), line[1]), (line, thread))
         ranked = list(suspects.values())
         if len(ranked) == 1:
-            return self._place(ranked[0][0])
+            return self._place(ranked[0][0])  # type: ignore[return-value]
         # Lines that store into an object are the likeliest.
         ranked.sort(key=lambda each: (each[0] is None, each[0] is None or not _has_store(each[0])))
         names = thread_names(self._run) if len(threads) > 1 else {}
@@ -93,7 +93,7 @@ class Blame:
         return verdict
 
     def _has_slept(self, thread: int) -> bool:
-        before = self._clocks.get(thread)
+        before = self.clocks.get(thread)
         return before is not None and before == _clock_of(thread)
 
     def _place(self, line: Line | None) -> Place:
@@ -110,15 +110,7 @@ def _has_store(line: Line) -> bool:
 
 
 def _clock_of(thread: int) -> int | None:
-    """The nanoseconds of processor time that a thread has used, or None if that cannot be told.
-
-    `pthread_getcpuclockid` would crash on a thread that has just ended, so the clock is named as Linux does it.
-    """
+    """The processor time that a thread has used. None if it has ended, or if `threading` does not know it."""
     known = stored_attribute(sys.modules.get("threading"), "_active", {})
     number = stored_attribute(known.get(thread), "_native_id", None)
-    if type(number) is not int or sys.platform != "linux":
-        return None
-    try:
-        return clock_gettime_ns(~number << 3 | 6)
-    except OSError:
-        return None
+    return thread_clock(number) if type(number) is int else None

@@ -28,12 +28,21 @@ from .watch import Watch
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any, TypedDict
+    from typing import TypedDict
 
     from ...plugin_host import PluginHost
+    from .blame import Verdict
     from .sentry import Line
+    from .watch import Change
 
-    Json = dict[str, Any]
+    class WatchRequest(TypedDict):
+        """It may also have `if`, and the fields that choose a frame."""
+
+        breakpoint: int
+        expr: str
+
+    class Hit(Change, Verdict):
+        pass
 
     class Binding(TypedDict, total=False):
         verified: bool
@@ -62,21 +71,22 @@ class Watches:
             self._sentry = PlainSentry(host, self._look, blame.running, blame.switch_count)
         self._observation = Observation(host, "watches", self._sentry)
         # By thread, the changes that were noticed at an event where it cannot stop.
-        self._unreported: dict[int, list[Json]] = {}
+        self._unreported: dict[int, list[Hit]] = {}
         # Before 3.12, by the id of a watched frame: the offset at which it has just raised an exception.
         self._raising: dict[int, int] = {}
         host.on_resume.append(self._resume)
 
-    def add(self, request: Json) -> Binding:
+    def add(self, request: WatchRequest) -> Binding:
         """Answers the `watch` command."""
         selection = Selection(self._host.run, request)
-        check_expressions(request.get("if"), None)
+        condition = str(request.get("if") or "") or None
+        check_expressions(condition, None)
         if not selection.is_settled:
             raise Refused("blocked", "The thread is inside a C call.", "`step` brings it to its next line.")
         if not self._watches:
             self._restart()
         try:
-            watch = Watch(request["breakpoint"], request["expr"].strip(), request.get("if"), selection.frame)
+            watch = Watch(request["breakpoint"], request["expr"].strip(), condition, selection.frame)
         except SyntaxError as error:
             message = f"`{request['expr'][:120]}` is not an expression: {error.msg}."
             raise Refused("bad_condition", message, "Watch a name or a path, such as `cart.items`.") from None
@@ -121,7 +131,7 @@ class Watches:
 
     def _restart(self) -> None:
         """Notes where each thread is, just before all values are read."""
-        self._blame.note_clocks()
+        self._blame.clocks = self._blame.read_clocks()
         self._blame.running.clear()
         for thread, frames in project_frames(self._host).items():
             self._blame.running[thread] = running_line(frames[0]) if frames else None
@@ -130,12 +140,17 @@ class Watches:
         self._sentry.restart()
 
     def _resume(self, has_evaluated: bool) -> None:
+        if not self._watches:
+            return
         self._sentry.renew()
-        for watch in self._watches if has_evaluated else ():
-            # What an `eval` or a `set` has changed is no line's doing.
-            watch.accept(self._settled_frame(watch))
-        if self._watches and has_evaluated:
+        clocks = self._blame.read_clocks()
+        if has_evaluated:  # What an `eval` or a `set` has changed is no line's doing.
+            for watch in self._watches:
+                watch.accept(self._settled_frame(watch))
             self._arm()
+        # Newer clocks clear more threads of suspicion, but only if nothing had changed unnoticed before they were read.
+        if all(watch.is_untouched() for watch in self._watches):
+            self._blame.clocks = clocks
 
     def _settled_frame(self, watch: Watch) -> FrameType | None:
         """The watch's frame, unless a thread that is not held may be running it."""
@@ -145,12 +160,13 @@ class Watches:
 
     def _look(self, frame: FrameType, event: str, switches_seen: int, last_looker: int, earlier: list[Line]) -> None:
         """The sentry's report: a guard has failed, or a watched frame is being left."""
-        running, thread = self._blame.running.copy(), get_ident()
-        changes: list[Json] = []
+        thread = get_ident()
+        running: dict[int, Line | None] = {}
+        changes: list[Hit] = []
         with self._host.shelter():
             changes = self._unreported.pop(thread, [])
             for watch in self._watches:
-                found = watch.look(frame)
+                found = watch.look(frame, lambda: running.update(self._sentry.running_lines()))
                 if found is not None:
                     watch.hits += 1
                     threads = self._blame.suspect_threads(switches_seen, last_looker)
@@ -161,7 +177,7 @@ class Watches:
                 self._leave(frame)
             self._arm()
         if changes:
-            fields: Json = {
+            fields: dict[str, object] = {
                 "reason": "watch",
                 "watch": changes[0],
                 "breakpoints": list({each["id"]: 0 for each in changes}),

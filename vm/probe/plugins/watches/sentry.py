@@ -49,6 +49,10 @@ class PlainSentry(PlainObserver):
     def know(self, frame: FrameType) -> None:
         """Tells the sentry of a frame that was running before it was."""
 
+    def running_lines(self) -> dict[int, Line | None]:
+        """By thread, the line of the project that it is running now."""
+        return self._running.copy()
+
     def renew(self) -> None:
         """The program is resumed, so there is time again for large values."""
 
@@ -60,12 +64,12 @@ class PlainSentry(PlainObserver):
         guards, frames, must_report = self._armed
         if event == "opcode" or (event == "exception" and frame not in frames):
             return
+        # Other threads may run during the checks, so the look counts as made before them.
         switches = self._switch_count and word_at(self._switch_count)
         for guard in guards:
             must_report = must_report or not guard.holds(frame)
         if must_report or (event not in ("line", "call") and frame in frames):
             self._report(frame, event, *self._last_look, [])
-            switches = self._switch_count and word_at(self._switch_count)
         thread = get_ident()
         self._last_look = switches, thread
         if event == "line":

@@ -68,14 +68,22 @@ class Watch:
         reading = self.reading
         return [reading.inputs.guard, reading.snapshot.guard]
 
-    def look(self, running: FrameType | None) -> tuple[Change, bool] | None:
-        """Reads the value again. Gives its change, if it has one, and whether that may have gone unseen for a while."""
+    def is_untouched(self) -> bool:
+        """Whether it is known, without running any code, that no thread has changed the value since the last look."""
+        return not self.reading.inputs.is_computed and all(guard.holds(None) for guard in self.guards())
+
+    def look(self, running: FrameType | None, on_read: Callable[[], None]) -> tuple[Change, bool] | None:
+        """Reads the value again. Gives its change, if it has one, and whether that may have gone unseen for a while.
+
+        `on_read` is called between the reading and its taking effect. No thread has yet got past a change in it then.
+        """
         while True:
             before = self.reading
             self.variables.refresh(running)
             after = self._read(before, running)
             if after.snapshot.is_in_flux:
                 return None
+            on_read()
             # Of several threads that notice one change, the first to get here reports it.
             if self.reading is before:
                 self.reading = after
