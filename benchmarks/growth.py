@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.harness import Agent, Options, Row, duration, median_of
+from benchmarks.harness import Agent, Options, Row, duration
 
 _THREADS = """
 import sys, threading
@@ -30,9 +30,9 @@ def run(options: Options) -> Iterator[Row]:
         ("breakpoints, set in code that has run and deleted one by one", _set_breakpoints),
         ("waiting threads, paused and listed", _list_threads),
     ):
+        # The start-up that is subtracted varies by more than the small figure, so each is the least of its runs.
         none, small, large = (
-            median_of(options.repeats, lambda count=count, session=session: _seconds(options, session, count))
-            for count in (0, few, 10 * few)
+            min(_seconds(options, session, count) for _ in range(options.repeats)) for count in (0, few, 10 * few)
         )
         growth = (large - none) / max(small - none, 0.001)
         figures = f"{growth:.1f}× the cost of {few} ({duration(large - none)} and {duration(small - none)})"

@@ -86,12 +86,15 @@ class _SeenCode:
 
     def __init__(self) -> None:
         self.by_id: dict[int, ref[CodeType]] = {}
+        # The ids of those that have been bound, and so get each new breakpoint as it is added.
+        self.bound: set[int] = set()
         self._unindexed: dict[int, ref[CodeType]] = {}
         self._by_line: dict[int | None, list[ref[CodeType]]] = {}
 
     def add(self, code: CodeType) -> None:
         known = self.by_id.get(id(code))
         if known is None or known() is not code:
+            self.bound.discard(id(code))
             self.by_id[id(code)] = self._unindexed[id(code)] = ref(code)
 
     def with_line(self, line: int) -> list[CodeType]:
@@ -181,8 +184,11 @@ class Breakpoints:
 
     def bind(self, code: CodeType, file: File, is_starting: bool) -> bool:
         """Takes note of a code object that runs, finds the sites in it, and says whether it has any."""
-        if not file.path.startswith("<"):
-            (self._seen.get(file) or self._seen.setdefault(file, _SeenCode())).add(code)
+        seen = None if file.path.startswith("<") else self._seen.get(file) or self._seen.setdefault(file, _SeenCode())
+        if seen is not None:
+            seen.add(code)
+            if id(code) in seen.bound and not is_starting:
+                return id(code) in self.sites
         for each in self._unloaded.pop(file.path, ()):
             self._advance(each, "loaded")
         by_line = self.paths.get(file.path)
@@ -192,6 +198,8 @@ class Breakpoints:
                     self._bind_location(each, location, code, is_starting)
         for each in self.names.get(code.co_name, ()):
             self._bind_by_name(each, code, file, is_starting)
+        if seen is not None:
+            seen.bound.add(id(code))
         return id(code) in self.sites
 
     def _bind_by_name(self, each: Breakpoint, code: CodeType, file: File, is_starting: bool) -> None:
