@@ -3,10 +3,12 @@
 import os
 import random
 import subprocess
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from live.test_disturbances import ALARMS, FINALIZERS
-from support import PATIENCE, lang, line_of, write_program
+from support import PATIENCE, Agent, lang, line_of, write_program
 
 C_ONLY = pytest.mark.parametrize("version", ["3.11", "3.13"])
 # The twin in Python, the trace function in C, and `sys.monitoring` before and after frames came to hold tagged slots.
@@ -16,8 +18,14 @@ _SANITIZED = {"LD_PRELOAD": _PRELOAD, "PYTHONMALLOC": "malloc"} if _PRELOAD else
 
 
 @pytest.fixture
+def agent(agent):
+    """Under `.ci/memcheck`, a daemon from the copy of the package that has the sanitized modules."""
+    with Agent(env={"PYTHONPATH": os.environ["PYTHONPATH"]}) if _PRELOAD else nullcontext(agent) as chosen:
+        yield chosen
+
+
+@pytest.fixture
 def launch(launch):
-    """Under `.ci/memcheck`, programs run with the sanitizers' runtime."""
     return lambda *arguments, env=(), **fields: launch(*arguments, env=dict(env, **_SANITIZED), **fields)
 
 
@@ -199,8 +207,10 @@ def test_a_large_value_in_a_busy_loop_is_blamed_exactly_or_called_uncertain(laun
             rows[7] = 1
         rows[9] = i // 40_000
     """
-    launch(source, ["app.py:2"], python=python)
+    pid = launch(source, ["app.py:2"], python=python)["pid"]
     assert "large" in agent("watch rows")["breakpoint"]["message"]
+    loaded = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if "_observers." in line)
+    assert not _PRELOAD or os.environ["PYTHONPATH"] in loaded
     rare, busy = changes(agent)
     assert (rare["line"], parts(rare), "uncertain" in rare) == (5, [("rows[7]", "0", "1")], False)
     suspect = busy["candidates"][0] if "uncertain" in busy else busy
