@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
     from ..control.run_state import RunState
     from ..message_types import CheckProgram, Configure, HitCounts, Json, Movement, Pause, Request, Resume, ShowSource
+    from ..plugins.watches.plugin import WatchRequest
     from ..probe import Probe
+    from .dumps.shapes import DumpRequest
 
     Command = Callable[[Probe, Any], object]
 
@@ -102,7 +104,7 @@ def pause(probe: Probe, request: Pause) -> object:
     return {}
 
 
-def watch(probe: Probe, request: Json) -> object:
+def watch(probe: Probe, request: WatchRequest) -> object:
     from ..plugins.watches.plugin import Watches
 
     if probe.watches is None:
@@ -110,10 +112,10 @@ def watch(probe: Probe, request: Json) -> object:
     return probe.watches.add(request)
 
 
-def dump(probe: Probe, request: Json) -> object:
+def dump(probe: Probe, request: DumpRequest) -> object:
     from .dumps.command import dump
 
-    return {**dump(probe.run, request)}
+    return dump(probe.run, request)
 
 
 def _running(work: Callable[[RunState, Selection, Any], object]) -> Command:
