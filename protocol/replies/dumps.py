@@ -81,7 +81,9 @@ class Dumped(Reply):
     changed: Annotated[Names, doc("Globals, with `since`: the names whose value has changed.")] = UNSET
     removed: Annotated[Names, doc("Globals, with `since`: the names that have gone.")] = UNSET
     in_place: Annotated[list[str], doc("Globals, with `since`: those that changed without being rebound.")] = []
-    partly_compared: Annotated[list[str], doc("Globals, with `since`: those too large to compare in full.")] = []
+    partly_compared: Annotated[
+        list[str], doc("Globals, with `since`: those too large, or too hidden in C, to compare.")
+    ] = []
     globals: Annotated[Maybe[dict[str, str]], doc("Globals: each name and its text.")] = UNSET
     types: Annotated[Maybe[list[HeapType]], doc("Heap: the largest first.")] = UNSET
     unmeasured: Annotated[list[str], doc("Heap: the types whose native memory is not counted.")] = []

@@ -3,8 +3,8 @@
 An object is one of four sorts:
 
 - A leaf, such as a number or a string, is compared by value.
-- A function, a class, a module or a piece of shared infrastructure is compared by identity, because through it the
-  whole program could be reached.
+- A function, a class, a module, a weak reference or a piece of shared infrastructure is compared by identity, because
+  through it the whole program could be reached.
 - A container, an array, a buffer or an instance of a Python class has `Contents`, which can be copied and compared.
 - An instance of an unknown C type has attributes at most. It is marked as hidden, so that callers can say so.
 """
@@ -12,6 +12,7 @@ An object is one of four sorts:
 from __future__ import annotations
 
 from _operator import attrgetter, itemgetter
+from _weakref import ReferenceType
 from gc import get_referents
 from itertools import islice
 from types import (
@@ -48,7 +49,7 @@ if TYPE_CHECKING:
     from .contents import Room
 
 _NAMESPACES = (type, ModuleType)
-_CODE = (FunctionType, BuiltinFunctionType, MethodType, CodeType, FrameType, GeneratorType)
+_NEVER_OPENED = (ReferenceType, FunctionType, BuiltinFunctionType, MethodType, CodeType, FrameType, GeneratorType)
 _INFRASTRUCTURE = ("logging.Logger", "threading.Thread", "asyncio.events.AbstractEventLoop", "_io._IOBase", "enum.Enum")
 _WORD_BYTES = 8
 
@@ -99,7 +100,7 @@ class ContentReader:
 
 
 def _way_to_read(kind: type) -> ReadContents | None:
-    if issubclass(kind, _CODE):
+    if issubclass(kind, _NEVER_OPENED):
         return None
     for base in class_mro(kind):
         name = full_class_name(base)

@@ -41,7 +41,7 @@ class Fingerprint:
     """A hash of all that a value reaches. If two differ, the value has changed.
 
     If they are the same it has not, unless `is_partial`: the value was deeper than DEEPEST or larger than the room, and
-    past that only sizes count. `is_hidden` says that the value itself is of a C type whose state cannot be read.
+    past that only sizes count. `is_hidden` says that a part of it is of a C type whose state cannot be read.
     """
 
     def __init__(self, value: object, room: Room | None = None) -> None:
@@ -68,7 +68,7 @@ class Fingerprint:
         self._seen[id(value)] = value, len(self._seen)  # A cycle comes back to this.
         contents = self._reader.read(value)
         self.is_partial = self.is_partial or contents.is_cut
-        self.is_hidden = self.is_hidden or (contents.is_hidden and depth == 0)
+        self.is_hidden = self.is_hidden or contents.is_hidden
         digest = hash((kind, id(value) if contents.is_hidden else 0, self._digest_contents(contents, depth + 1)))
         self._seen[id(value)] = value, digest
         return digest

@@ -54,7 +54,7 @@ def dump_globals(run: RunState, request: DumpRequest) -> Dumped:
                 before[label] = old[name][2]
             elif name not in old and (is_listed or request["all"]):
                 diff["added"].append(label)
-            elif fingerprint.is_partial and is_listed:
+            elif (fingerprint.is_partial or fingerprint.is_hidden) and is_listed:
                 diff["partly_compared"].append(label)
             if is_listed or request["all"] or label in before:
                 shown[label] = new[name][2]

@@ -306,8 +306,7 @@ static PyObject *add_bytes(Guard *self, PyObject *arguments)
         return NULL;
     if (PyObject_GetBuffer(owner, &view, PyBUF_STRIDES) < 0) {
         PyErr_Clear();
-        self->needs_rereading = true;
-        Py_RETURN_NONE;
+        Py_RETURN_FALSE;
     }
     Py_ssize_t shape = shape_hash(&view);
     PyBuffer_Release(&view);
@@ -316,7 +315,7 @@ static PyObject *add_bytes(Guard *self, PyObject *arguments)
         check->expected = Py_NewRef(data);
         check->number = shape;
     }
-    return none_unless_failed(!check);
+    return check ? Py_NewRef(Py_True) : NULL;
 }
 
 static PyObject *add_size(Guard *self, PyObject *holder)
@@ -383,15 +382,20 @@ static PyObject *add_variable(Guard *self, PyObject *arguments)
     return none_unless_failed(!check);
 }
 
-static PyObject *require_rereading(Guard *self, PyObject *unused)
+static PyObject *add_test(Guard *self, PyObject *test)
 {
-    self->needs_rereading = true;
-    Py_RETURN_NONE;
+    return none_unless_failed(keep_part(test, &self->tests) < 0);
 }
 
 static PyObject *holds(Guard *self, PyObject *running)
 {
-    bool is_intact = !self->needs_rereading && checks_hold(&self->quick, running) && checks_hold(&self->bulk, running);
+    bool is_intact = checks_hold(&self->quick, running) && checks_hold(&self->bulk, running);
+    for (size_t index = 0; is_intact && index < self->tests.count; index++) {
+        PyObject *result = PyObject_CallNoArgs(self->tests.items[index]);
+        is_intact = result == Py_True;
+        if (discard(result) < 0)
+            return NULL;
+    }
     return PyBool_FromLong(is_intact);
 }
 
@@ -404,6 +408,7 @@ static void guard_free(Guard *self)
 {
     vector_clear(&self->quick, check_free);
     vector_clear(&self->bulk, check_free);
+    vector_clear(&self->tests, release_object);
     PyObject_Free(self);
     Py_DECREF((PyObject *)guard_type);
 }
@@ -412,7 +417,7 @@ static PyMethodDef methods[] = {
     METHOD(add_holder, METH_VARARGS),   METHOD(add_bytes, METH_VARARGS),
     METHOD(add_size, METH_O),           METHOD(add_entry, METH_VARARGS),
     METHOD(add_index, METH_VARARGS),    METHOD(add_getter, METH_VARARGS),
-    METHOD(add_variable, METH_VARARGS), METHOD(require_rereading, METH_NOARGS),
+    METHOD(add_variable, METH_VARARGS), METHOD(add_test, METH_O),
     METHOD(holds, METH_O),              METHOD(is_large, METH_NOARGS),
     {NULL},
 };

@@ -1,8 +1,8 @@
-/* A guard tells whether objects still hold what they held when they were added to it. It runs no Python code.
+/* A guard tells whether objects still hold what they held when they were added to it.
  *
- * It does what ../../plugins/watches/guard.py does. Each check keeps the objects that it expects alive, so that an equal
- * address means the same object. The first checks, up to a small cost, are quick ones, which the sentry makes at every
- * event. The rest are bulk ones, which it makes as often as it can afford.
+ * It does what ../../plugins/watches/guard.py does. Each check keeps the objects that it expects alive, so that an
+ * equal address means the same object. The first checks, up to a small cost, are quick ones, which the sentry makes at
+ * every event. The rest are bulk ones, which it makes as often as it can afford.
  */
 #pragma once
 
@@ -36,8 +36,8 @@ typedef struct {
     PyObject_HEAD
     Vector quick, bulk;
     size_t quick_cost;
-    /* Whether some part can be compared only by Python. */
-    bool needs_rereading;
+    /* Python functions for what C cannot compare. Only `holds` calls them, so the sentry has to report to get there. */
+    Vector tests;
 } Guard;
 
 extern PyType_Spec guard_spec;
@@ -50,7 +50,7 @@ static inline PyObject *shared_value(const Dict *dict, Py_ssize_t index)
     return ((PyObject **)dict->values)[layout.has_values_header + index];
 }
 
-/* Whether the last place of a key's value can be read again. A table of one size and kind has its entries in one place. */
+/* Whether the last place of a key's value can be read again. Tables of one size and kind are laid out alike. */
 ALWAYS_INLINE bool is_still_in_place(const Check *check, const Dict *dict)
 {
     const DictKeys *keys = dict->keys;
@@ -93,5 +93,5 @@ ALWAYS_INLINE bool checks_hold(const Vector *checks, PyObject *running)
 
 static inline bool guard_is_large(const Guard *guard)
 {
-    return guard->bulk.count || guard->needs_rereading;
+    return guard->bulk.count || guard->tests.count;
 }

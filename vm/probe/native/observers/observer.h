@@ -69,7 +69,8 @@ Observer *observer_new(PyTypeObject *type, PyObject *context);
 /* A getter for a type's table of attributes, whose closure is a CallbackFunction. */
 PyObject *callback_new(PyObject *observer, void *function);
 
-#define CALLBACK(name) static PyObject *name(Callback *callback, PyObject *const *arguments, size_t count, PyObject *names)
+#define CALLBACK(name) \
+    static PyObject *name(Callback *callback, PyObject *const *arguments, size_t count, PyObject *names)
 #define METHOD(name, convention) {#name, (PyCFunction)name, convention}
 #define CALLBACK_ATTRIBUTE(name) {#name, callback_new, NULL, NULL, name}
 
@@ -119,11 +120,11 @@ static inline PyObject *answer_to_call(Callback *callback, Lookup lookup)
     return lookup == FAILED ? NULL : Py_NewRef(lookup == FOUND ? (PyObject *)callback : Py_None);
 }
 
-/* The word of a thread's state that leads to its innermost frame, or zero. On 3.12 it does so through another pointer. */
+/* The word of a thread's state that leads to its innermost frame, or zero. On 3.12 a pointer lies between. */
 extern size_t innermost_frame_place;
 extern bool is_innermost_frame_indirect;
 
-/* As `frame_words`, for the innermost frame if none is given. Making a frame object for that would cost a call's time. */
+/* As `frame_words`, for the innermost frame if none is given. This saves making an object for that frame. */
 ALWAYS_INLINE uintptr_t *running_words(PyObject *frame)
 {
     if (frame || UNLIKELY(!innermost_frame_place))

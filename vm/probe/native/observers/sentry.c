@@ -1,7 +1,7 @@
 /* The watches' sentry: at each event of the project's code it asks the guards whether anything has changed.
  *
- * It also keeps what is needed to say who made a change: the line that each thread is running, which thread looked last,
- * and how often the GIL had changed hands by then. ../../plugins/watches/sentry.py is the same in Python.
+ * It also keeps what is needed to say who made a change: the line that each thread is running, which thread looked
+ * last, and how often the GIL had changed hands by then. ../../plugins/watches/sentry.py is the same in Python.
  *
  * Only this one rations its work. Comparing a large value after every line would make a busy loop thousands of times
  * slower, so the bulk checks are paid for from two allowances, each of which starts afresh when the program is resumed
@@ -37,7 +37,7 @@ typedef struct {
     Observer observer;
     /* Tuples: the guards, and the frames whose exits are always reported. */
     PyObject *guards, *frames;
-    bool reports_always, has_bulk, needs_rereading;
+    bool reports_always, has_bulk, has_tests;
     /* By thread, a tuple of code and line. The entry of `thread` is in `place` instead. */
     PyObject *running;
     uintptr_t thread, last_looker;
@@ -108,7 +108,9 @@ static inline Place caller_of(Sentry *self, const uintptr_t *words)
     while (words && (words = (uintptr_t *)words[layout.previous])) {
         PyObject *object = untagged(words[layout.code]);
         Code *code = self->observer.last_code;
-        if ((code && code->object == object) || (object && (code = table_get(&self->observer.codes, (uintptr_t)object))))
+        if (!code || code->object != object)
+            code = object ? table_get(&self->observer.codes, (uintptr_t)object) : NULL;
+        if (code)
             return (Place){code, code_line_at(code, words[INSTRUCTION] - ((uintptr_t)object + layout.bytecode))};
     }
     return (Place){NULL};
@@ -123,7 +125,7 @@ ALWAYS_INLINE bool guards_hold(Sentry *self, PyObject *frame, bool is_bulk)
     bool holds = true;
     for (Py_ssize_t index = 0; holds && index < Py_SIZE(guards); index++) {
         Guard *guard = (Guard *)tuple_items(guards)[index];
-        holds = is_bulk ? !guard->needs_rereading && checks_hold(&guard->bulk, frame)
+        holds = is_bulk ? !guard->tests.count && checks_hold(&guard->bulk, frame)
                         : checks_hold(&guard->quick, frame);
     }
     Py_DECREF(guards);
@@ -244,7 +246,7 @@ static int look_further(Sentry *self, PyObject *frame, Event event, Place next, 
     }
     if (!frame && !(frame = (PyObject *)PyEval_GetFrame()))
         return 0;
-    bool is_routine = !must_report && self->needs_rereading;
+    bool is_routine = !must_report && self->has_tests;
     if (self->has_bulk && !is_routine)
         suspect_lines(self);
     unsigned renewals = self->renewals;
@@ -266,7 +268,8 @@ ALWAYS_INLINE int look(Sentry *self, PyObject *frame, Event event, Place next)
         return -1;
     /* Other threads may run during a report, so the look counts as made before it. */
     unsigned long switches = *self->switches;
-    bool must_report = self->reports_always || !guards_hold(self, frame, false) || (event > LINE && is_watched(self, frame));
+    bool must_report = self->reports_always || !guards_hold(self, frame, false)
+                       || (event > LINE && is_watched(self, frame));
     if (UNLIKELY(must_report || self->has_bulk) && look_further(self, frame, event, next, must_report) < 0)
         return -1;
     self->switches_seen = switches;
@@ -295,7 +298,8 @@ CALLBACK(on_resume)
     Lookup lookup = has_arguments(count, 2) ? observer_find(&self->observer, arguments[0], NULL, &code) : FAILED;
     if (lookup != FOUND)
         return answer_without_code(lookup);
-    return none_unless_failed(look(self, NULL, CALL, (Place){code, code_line_at(code, event_number(arguments[1]))}) < 0);
+    Place next = {code, code_line_at(code, event_number(arguments[1]))};
+    return none_unless_failed(look(self, NULL, CALL, next) < 0);
 }
 
 /* Only a body on the line of its `def` or `lambda` needs this: without it, that has no line event. */
@@ -351,7 +355,8 @@ CALLBACK(trace)
     bool is_idle = event == CALL ? lookup == FOUND && frame_offset(frame) <= code->start
                                  : event == EXCEPTION && !is_watched(self, frame);
     if (lookup == FOUND && !is_idle) {
-        Place next = event == RETURN ? caller_of(self, frame_words(frame)) : (Place){code, code_line_at(code, frame_offset(frame))};
+        Place next = event == RETURN ? caller_of(self, frame_words(frame))
+                                     : (Place){code, code_line_at(code, frame_offset(frame))};
         lookup = look(self, frame, event, next) < 0 ? FAILED : FOUND;
     }
     return event == CALL ? answer_to_call(callback, lookup) : none_unless_failed(lookup == FAILED);
@@ -365,13 +370,13 @@ static PyObject *arm(Sentry *self, PyObject *arguments)
     int reports_always;
     if (!PyArg_ParseTuple(arguments, "O!O!p", &PyTuple_Type, &guards, &PyTuple_Type, &frames, &reports_always))
         return NULL;
-    bool has_bulk = false, needs_rereading = false;
+    bool has_bulk = false, has_tests = false;
     for (Py_ssize_t index = 0; index < Py_SIZE(guards); index++) {
         Guard *guard = (Guard *)tuple_items(guards)[index];
         if (!Py_IS_TYPE((PyObject *)guard, guard_type))
             return PyErr_Format(PyExc_TypeError, "a sentry takes guards");
         has_bulk |= guard_is_large(guard);
-        needs_rereading |= guard->needs_rereading;
+        has_tests |= guard->tests.count > 0;
     }
     for (Py_ssize_t index = 0; index < Py_SIZE(frames); index++)
         if (!Py_IS_TYPE(tuple_items(frames)[index], frame_type))
@@ -385,7 +390,7 @@ static PyObject *arm(Sentry *self, PyObject *arguments)
     self->frames = Py_NewRef(frames);
     self->reports_always = reports_always;
     self->has_bulk = has_bulk;
-    self->needs_rereading = needs_rereading;
+    self->has_tests = has_tests;
     return replaced;
 }
 
@@ -446,8 +451,9 @@ static PyMethodDef methods[] = {
 };
 
 static PyGetSetDef callbacks[] = {
-    CALLBACK_ATTRIBUTE(on_start), CALLBACK_ATTRIBUTE(on_resume), CALLBACK_ATTRIBUTE(on_line), CALLBACK_ATTRIBUTE(on_return),
-    CALLBACK_ATTRIBUTE(on_yield), CALLBACK_ATTRIBUTE(on_unwind), CALLBACK_ATTRIBUTE(trace),   {NULL},
+    CALLBACK_ATTRIBUTE(on_start), CALLBACK_ATTRIBUTE(on_resume), CALLBACK_ATTRIBUTE(on_line),
+    CALLBACK_ATTRIBUTE(on_return), CALLBACK_ATTRIBUTE(on_yield), CALLBACK_ATTRIBUTE(on_unwind),
+    CALLBACK_ATTRIBUTE(trace), {NULL},
 };
 
 PyType_Spec sentry_spec = {

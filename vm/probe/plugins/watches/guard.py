@@ -32,26 +32,21 @@ class PlainGuard:
         # Functions, each with its arguments and the very object that it is expected to give.
         self._lookups: list[tuple[Callable[..., object], tuple[object, ...], object]] = []
         self._variables: list[tuple[FrameType, str, object]] = []
-        self._needs_rereading = False
 
     def add_holder(self, holder: Any, most_items: int) -> None:
-        """Guards all that an object refers to. Of a longer list or dict, only the length is guarded here."""
-        if is_a(holder, (list, dict)) and size(holder, container_base(holder)) > most_items:
-            self.add_size(holder)
-            self.require_rereading()
-        elif not is_a(holder, type):
+        """Guards all that an object refers to. The one in C stops after `most_items` of a list or a dict."""
+        if not is_a(holder, type):
             self._holders.append(holder)
             self._referents += get_referents(holder)
             if is_a(holder, dict):
                 self._dicts.append(holder)
                 self._pairs += _keys_and_values([holder])
 
-    def add_bytes(self, owner: object, data: bytes) -> None:
-        """Guards the memory of a buffer, which is expected to equal `data`."""
+    def add_bytes(self, owner: object, data: bytes) -> bool:
+        """Guards the memory of a buffer, which is expected to equal `data`. False if it cannot."""
         if type(owner) is bytearray:
             self._lookups.append((bytearray.__eq__, (owner, data), True))
-        else:
-            self.require_rereading()
+        return type(owner) is bytearray
 
     def add_size(self, container: Any) -> None:
         """Guards the length of a built-in container."""
@@ -75,9 +70,9 @@ class PlainGuard:
         """Guards a function's variable, which is expected to be as in `variables`. `index` is that of its slot."""
         self._variables.append((frame, name, variables.get(name, MISSING)))
 
-    def require_rereading(self) -> None:
-        """Says that some part cannot be guarded, so that the guard never holds."""
-        self._needs_rereading = True
+    def add_test(self, test: Callable[[], bool]) -> None:
+        """Guards what only Python code can compare, with a function that is true while that is unchanged."""
+        self._lookups.append((test, (), True))
 
     def is_large(self) -> bool:
         """Whether the sentry may put off checking part of it. The one in Python never does."""
@@ -85,8 +80,6 @@ class PlainGuard:
 
     def holds(self, running: FrameType | None) -> bool:
         """Only a frame can rebind its own variables, so those are compared only if it is the `running` one."""
-        if self._needs_rereading:
-            return False
         for frame, name, expected in self._variables:
             is_shared = name in frame.f_code.co_cellvars or name in frame.f_code.co_freevars
             if (frame is running or is_shared) and variables_of(frame, not is_shared).get(

@@ -208,7 +208,8 @@ class Inputs:
             cell = array[(*index, ...)]
         except IndexError:
             raise _Computed from None
-        self.guard.add_bytes(cell, cell.tobytes())
+        if not self.guard.add_bytes(cell, cell.tobytes()):
+            raise _Computed
         return array[index]
 
     def _length(self, value: Any) -> Any:

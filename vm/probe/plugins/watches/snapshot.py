@@ -69,10 +69,9 @@ class Snapshot:
         contents = self.contents[id(value)] = reader.read(value)
         self.is_in_flux = self.is_in_flux or is_being_sorted(value)
         self._is_cut = self._is_cut or contents.is_cut
-        if contents.cells is not None:
-            self.guard.add_bytes(contents.cells.owner, contents.cells.data)
-        if contents.needs_rereading:
-            self.guard.require_rereading()
+        cells = contents.cells
+        if (cells is not None and not self.guard.add_bytes(cells.owner, cells.data)) or contents.needs_rereading:
+            self.guard.add_test(lambda: _reads_the_same(contents))
         parts = [*contents.fields.values(), *contents.items, *(contents.keys or ())]
         return [parts[place] for place in branch_places(parts)]
 
@@ -89,6 +88,15 @@ class Snapshot:
             )
             notes.append(f"Changes past {limits} are not seen.")
         return " ".join(notes) or None
+
+
+def _reads_the_same(was: Contents) -> bool:
+    reader = ContentReader(thorough_room())
+    if not reader.has_contents(was.value, is_root=True):
+        return False
+    now = reader.read(was.value)
+    is_same_data = (was.cells and was.cells.data) == (now.cells and now.cells.data)
+    return is_same_data and (was.label, was.size) == (now.label, now.size) and all(map(_is_equal, was.items, now.items))
 
 
 def differences(before: Snapshot, after: Snapshot, path: str) -> Iterator[Difference]:
