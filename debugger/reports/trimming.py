@@ -1,7 +1,9 @@
 """Fits a report into a budget, keeping the cause in sight.
 
 A protocol reply shares its budget evenly among its fields. A report is deeper, and what matters in it is known: the
-message, the first frames and the first failures. So one number, the detail, sets how much of each part is kept.
+message, the first frames and the first failures. So one number, the detail, sets how much of each part is kept, by the
+tables below, and `budget.within` finds the greatest detail that fits. Unlike in a protocol reply, each object in a
+report counts what is missing from it in a `cut` of its own.
 """
 
 from collections.abc import Mapping
@@ -41,26 +43,20 @@ _TEXTS = {
     "note": (160, 5.0),
 }
 _OTHER_TEXTS = (40, 5.0)
+# These texts are of no use in part.
 _WHOLE = frozenset(
     {"file", "test", "function", "expr", "at", "waits_in", "no_changes", "no_calls", "why", "scratch", "callers"}
     | {"evidence", "outcome", "after", "polluter", "path", "stopped", "kind"}
 )
 # The keys of these are the program's, and mean nothing to us.
-_BY_THE_PROGRAMS_NAMES = frozenset(
+BY_THE_PROGRAMS_NAMES = frozenset(
     {"locals", "evals", "eval_errors", "args", "attributes", "unchanged", "changing", "counts", "values"}
 )
 _DETAILED_FAILURES = (1, 0.12)
+# The first failures are given in full. The later ones keep only these fields.
 _OF_A_BRIEF_FAILURE = (
-    "test",
-    "phase",
-    "message",
-    "exception",
-    "file",
-    "line",
-    "function",
-    "suspects",
-    "pollution",
-    "also",
+    *("test", "phase", "message", "exception", "file", "line", "function"),
+    *("suspects", "pollution", "also"),
 )
 _LAST_CALLS = (1, 0.3)
 _LISTED_LINES = (0, 5.0)
@@ -130,7 +126,7 @@ def _shortened(name: str, value: Any, detail: int) -> Any:
         return value if name in _WHOLE or len(value) <= most + 1 else value[:most] + ELLIPSIS
     if isinstance(value, list):
         return [_shortened(name, each, detail) for each in value]
-    if isinstance(value, dict) and name in _BY_THE_PROGRAMS_NAMES:
+    if isinstance(value, dict) and name in BY_THE_PROGRAMS_NAMES:
         return {key: _shortened("message" if "eval" in name else "", text, detail) for key, text in value.items()}
     return _trimmed(value, detail) if isinstance(value, dict) else value
 

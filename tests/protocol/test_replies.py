@@ -4,19 +4,23 @@ import json
 import sys
 from functools import partial
 
+import msgspec
 import pytest
-from support import environment, write_program
+from support import environment, lang, write_program
 
 from langdebug.cli.engines import create_engine
 from langdebug.debugger.clients.link import open_own_link
 from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.reports.snapshot import Question, take_snapshot
+from langdebug.debugger.reports.trimming import BY_THE_PROGRAMS_NAMES
 from langdebug.protocol.budget import fit
 from langdebug.protocol.commands import COMMANDS
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies import testing
 from langdebug.protocol.replies.base import read, to_fields, to_line
 from langdebug.protocol.replies.causes import Raised
 from langdebug.protocol.replies.frames import Call
+from langdebug.protocol.replies.reports import Scene
 from langdebug.protocol.replies.sessions import SessionList, SessionRow
 from langdebug.protocol.replies.state import ProgramState, paused_in
 from langdebug.protocol.replies.stopping import Breakpoint, BreakpointSet
@@ -130,3 +134,17 @@ async def test_a_fault_of_ours_during_a_report_is_told_and_the_rest_is_still_giv
     assert (report["exception"]["type"], report["locals"]) == ("ZeroDivisionError", {"n": "6"})
     (warning,) = report["warnings"]
     assert warning["kind"] == "internal_error" and "TypeError" in warning["message"]
+
+
+def test_a_report_is_trimmed_whatever_the_programs_variables_are_called(tmp_path):
+    write_program(tmp_path, "def f(cut, calls, stdout):\n    return f(cut, calls, stdout)\nf('x' * 99, 2, 3)")
+    done = lang("snapshot", "--no-history", "--budget", "700", "app.py", cwd=tmp_path)
+    assert done.stderr == "" and "calls=2, stdout=3 unchanged" in done.stdout
+
+
+def test_trimming_knows_every_map_in_a_report():
+    """It must not take a map's keys, which the program chooses, for the names of our fields."""
+    objects = msgspec.json.schema_components([Scene, testing.TestReport])[1].values()
+    fields = [field for each in objects for field in each["properties"].items()]
+    maps = {name for name, field in fields if "additionalProperties" in str(field)}
+    assert maps - {"cut"} == BY_THE_PROGRAMS_NAMES
