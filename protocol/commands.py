@@ -8,9 +8,10 @@ import msgspec
 import msgspec.inspect as types
 
 from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.replies.sessions import HelpText
 from langdebug.protocol.requests import inspection, recordings, running, sessions, stopping
 from langdebug.protocol.requests.base import Request
-from langdebug.protocol.wire import PROTOCOL_VERSION, Json
+from langdebug.protocol.wire import PROTOCOL_VERSION
 
 COMMANDS: dict[str, type[Request]] = {
     row.cmd: row
@@ -56,6 +57,7 @@ def find_command(name: str) -> type[Request]:
 
 @functools.cache
 def fields_of(struct: type[msgspec.Struct]) -> dict[str, Field]:
+    """The fields of a request or a reply, by their names on a line."""
     info = types.type_info(struct)
     assert isinstance(info, types.StructType)
     return {field.encode_name: _describe_field(field) for field in info.fields}
@@ -81,35 +83,33 @@ def _members(kind: types.Type) -> list[types.Type]:
 
 
 def summary_and_details(command: type[Request]) -> tuple[str, str]:
+    """The first line of the command's docstring, and the rest as one paragraph."""
     summary, _, details = inspect.cleandoc(command.__doc__ or "").partition("\n\n")
     return summary, " ".join(details.split())
 
 
 def usage(command: type[Request]) -> str:
+    """Its short form, as in `inspect [EXPR]`."""
     fields = fields_of(command)
     words = [name.upper() if fields[name].required else f"[{name.upper()}]" for name in command.positional]
     return " ".join([command.cmd, *words])
 
 
-def help_on(name: str | None) -> Json:
+def help_on(name: str | None) -> HelpText:
+    """The answer to `help`: the description of one command, or for None the list of all."""
     if name is None:
-        return {
-            "protocol": PROTOCOL_VERSION,
-            "commands": {each.cmd: summary_and_details(each)[0] for each in COMMANDS.values()},
-            "hint": 'Send {"cmd": …} or the short form: `break app.py:12 if n < 0`. `help COMMAND` gives its fields.',
-        }
+        hint = 'Send {"cmd": …} or the short form: `break app.py:12 if n < 0`. `help COMMAND` gives its fields.'
+        return HelpText(PROTOCOL_VERSION, {each.cmd: summary_and_details(each)[0] for each in COMMANDS.values()}, hint)
     command = find_command(name)
-    fields = {
-        field.name: f"{field.type_text}{', required' if field.required else ''}: {field.description}"
-        for field in fields_of(command).values()
-        if field.name not in COMMON_FIELDS
-    }
-    answer = {
-        "command": command.cmd,
-        "summary": " ".join(summary_and_details(command)).strip(),
-        "usage": usage(command),
-        "aliases": list(command.aliases),
-        "example": command.example,
-        "fields": fields,
-    }
-    return {key: value for key, value in answer.items() if value}
+    return HelpText(
+        command=command.cmd,
+        summary=" ".join(summary_and_details(command)).strip(),
+        usage=usage(command),
+        aliases=list(command.aliases),
+        example=command.example or None,
+        fields={
+            field.name: f"{field.type_text}{', required' if field.required else ''}: {field.description}"
+            for field in fields_of(command).values()
+            if field.name not in COMMON_FIELDS
+        },
+    )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from langdebug.protocol.commands import COMMANDS, help_on
 from langdebug.protocol.errors import ERROR_CODES
+from langdebug.protocol.replies.base import to_line
 from langdebug.protocol.text.render import render
 from langdebug.protocol.warning_kinds import WARNING_KINDS
 
@@ -40,7 +41,7 @@ def _guide() -> str:
 def _reference() -> Iterator[str]:
     yield "# Protocol reference\n\nThe commands that the `session` tool takes, and `trace` on a recording."
     for name in COMMANDS:
-        yield f"## {name}\n\n{render({'type': 'result', 'cmd': 'help', **help_on(name)})}"
+        yield f"## {name}\n\n{render({'cmd': 'help', **to_line(help_on(name))})}"
     for title, table in (("Error codes", ERROR_CODES), ("Warning kinds", WARNING_KINDS)):
         yield "\n".join([f"## {title}\n", *(f"- `{name}`: {meaning}" for name, meaning in table.items())])
 

@@ -29,9 +29,9 @@ from langdebug.protocol.budget import fit
 from langdebug.protocol.commands import help_on
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.parse import Refusal
-from langdebug.protocol.replies.base import Reply, RunWarning, read, to_fields, to_line
+from langdebug.protocol.replies.base import Reply, RunWarning, to_fields, to_line
 from langdebug.protocol.replies.errors import ErrorReply
-from langdebug.protocol.replies.sessions import Ended, HelpText, SessionList
+from langdebug.protocol.replies.sessions import Ended, SessionList
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Request, Running
 from langdebug.protocol.requests.running import Pause, Wait
@@ -208,7 +208,7 @@ class Client:
         request, call = ticket.request, ticket.call
         assert call is not None
         if isinstance(request, Help):
-            return read(help_on(request.command), HelpText)
+            return help_on(request.command)
         if isinstance(request, Sessions):
             return SessionList([each.describe(request.capabilities) for each in self._daemon.sessions.values()])
         if isinstance(request, Opening):
