@@ -26,7 +26,7 @@ from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 
 _MOST_DESCRIBED = 20
 # For the text of one cause, with its suspects.
-_TEXT_BUDGET = 4000
+_TEXT_BUDGET = 4800
 # The tests that run again get this long, and twice the first run's time, but never more than one test may take.
 _RERUN_SECONDS = 5.0
 # The search for polluting tests gets this long, and three times the first run's time.

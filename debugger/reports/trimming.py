@@ -58,8 +58,9 @@ _OF_A_BRIEF_FAILURE = (
     *("test", "phase", "message", "exception", "file", "line", "function"),
     *("suspects", "pollution", "also"),
 )
+_OF_A_BRIEF_SUSPECT = ("file", "function", "line", "evidence", "source")
 _LAST_CALLS = (1, 0.3)
-_LISTED_LINES = (0, 5.0)
+_LISTED_LINES = (0, 8.0)
 _LEAST_SHARE = 200
 
 
@@ -139,7 +140,7 @@ def _briefer(failures: list[Json], detail: int) -> list[Json]:
         kept = {name: row[name] for name in _OF_A_BRIEF_FAILURE if name in row}
         if kept.get("suspects"):
             first, *others = kept["suspects"]
-            kept["suspects"] = [{name: first[name] for name in ("file", "function", "line", "evidence")}]
+            kept["suspects"] = [{name: first[name] for name in _OF_A_BRIEF_SUSPECT if name in first}]
             note_cut(kept, {"suspects": len(others)})
         note_cut(kept, {"fields": len(row.keys() - kept.keys())})
         brief.append(kept)

@@ -21,7 +21,7 @@ class ListedLine(Row):
     line: Annotated[int, doc("Its number. A gap in the numbers is a fold, or blank lines.")]
     text: Annotated[str, doc("Its text, without the function's own indentation.")]
     ran: Annotated[bool, doc("It ran: in the suspect's `call` if there is one, and else anywhere in the test.")] = False
-    times: Annotated[int, doc("How often it ran in that call, if more than once.")] = 0
+    times: Annotated[int, doc("How often it ran in that call, if more than once and no loop's header.")] = 0
     values: Annotated[
         dict[str, list[str]],
         doc("What the names on it held just after it, where that was new. `…` is for some left out."),
@@ -53,8 +53,10 @@ class Suspect(Row):
     evidence: Annotated[str, doc("Why it is suspected, the strongest reason first.")]
     source: Annotated[str | None, doc("The text of that line.")] = None
     was: Annotated[list[str], doc("The first lines that the last commit had in the place of the change.")] = []
-    call: Annotated[ShownCall | None, doc("For the first suspect: the call that `listing` shows.")] = None
-    listing: Annotated[list[ListedLine], doc("For the first suspect: its source as it ran.")] = []
+    call: Annotated[ShownCall | None, doc("The call that `listing` shows.")] = None
+    listing: Annotated[
+        list[ListedLine], doc("Its source as it ran: for the first, and for others that are short.")
+    ] = []
     cut: Cut = {}
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec import UNSET
+
 from langdebug.protocol.replies.base import recast
 from langdebug.protocol.replies.reports import Scene
 from langdebug.protocol.replies.runners import LoggedCall
@@ -9,13 +11,15 @@ from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.testing import Failure, TestReport
 from langdebug.protocol.text import states, testing
 from langdebug.protocol.text.generic import other_cuts
-from langdebug.protocol.text.parts import indented, more, rows, section, words
+from langdebug.protocol.text.parts import count, indented, more, rows, section, words
 from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.reports import scene, snapshot
 from langdebug.protocol.text.reruns import pollution_text, repeats_text
 from langdebug.protocol.text.suspects import suspects_text
 
+_MOST_NAMED = 5
 _FEW_CALLS = 5
+_SHORT_CALLS = 200
 
 
 @shows(TestReport)
@@ -44,6 +48,8 @@ def _failure(failure: Failure) -> Iterator[str]:
         stop = recast(failure, Scene)
         if not _wants_calls(failure):
             stop.calls, stop.earlier_calls, stop.no_calls = [], 0, None
+        if failure.suspects and failure.suspects[0].call:
+            _drop_far_locals(stop)
         yield from scene(stop, label, names_test=False)
     if failure.pollution is not None:
         yield from pollution_text(failure.pollution)
@@ -51,11 +57,19 @@ def _failure(failure: Failure) -> Iterator[str]:
         yield from suspects_text(failure.suspects or [], None if failure.pollution else failure.rerun)
     is_brief, more_suspects = failure.cut.pop("fields", 0), more(failure.cut, "suspects")
     yield from [] if is_brief else more_suspects
-    others = [words(each.test, each.message, between=": ") for each in failure.also]
-    yield from section("same cause", others, more(failure.cut, "also", "tests"))
+    others = [words(each.test, each.message, between=": ") for each in failure.also[:_MOST_NAMED]]
+    unnamed = len(failure.also) - len(others) + failure.cut.pop("also", 0)
+    yield from section("same cause", others, [f"… {count(unnamed, 'more test')}"] if unnamed else [])
     if is_brief:
         yield "… its details were cut; run this test alone for them"
     yield from other_cuts(failure.cut)
+
+
+def _drop_far_locals(stop: Scene) -> None:
+    """Beside a suspect's values, only the locals of the two innermost frames and of the test are worth their room."""
+    for frame in [each for each in stop.call_stack or () if not each.library][2:]:
+        if not frame.function.startswith("test"):
+            frame.locals, frame.cut = UNSET, {}
 
 
 def _wants_calls(failure: Failure) -> bool:
@@ -64,7 +78,8 @@ def _wants_calls(failure: Failure) -> bool:
         return True
     calls = list(_all_calls(failure.calls))
     is_whole = not failure.earlier_calls and not any(each.more_calls for each in calls)
-    return is_whole and 1 < len(calls) <= _FEW_CALLS
+    is_short = sum(len(text) for each in calls for text in each.args.values()) <= _SHORT_CALLS
+    return is_whole and is_short and 1 < len(calls) <= _FEW_CALLS
 
 
 def _all_calls(calls: list[LoggedCall]) -> Iterator[LoggedCall]:

@@ -11,12 +11,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from langdebug.debugger.reports.rerunning import NarrowRun
+from langdebug.debugger.reports.suspects.candidates import Candidate
 from langdebug.debugger.reports.suspects.edits import Edits, edits_around
 from langdebug.debugger.reports.suspects.functions import Function, Functions
-from langdebug.debugger.reports.suspects.listing import listing_of
+from langdebug.debugger.reports.suspects.listing import listing_of, size_of
 from langdebug.debugger.reports.suspects.notes import FailedTest, Focus, FollowedCall, RunNotes, Wanted
-from langdebug.debugger.reports.suspects.ranking import WEIGHTS, Candidate, Ranking
-from langdebug.debugger.reports.suspects.words import failing_part
+from langdebug.debugger.reports.suspects.ranking import Ranking
 from langdebug.protocol.replies.testing import AlsoFailed, Failure, Rerun, ShownCall, Suspect
 
 RunAgain = Callable[[dict[str, Focus]], Awaitable[NarrowRun]]
@@ -29,6 +29,8 @@ _MOST_RERUN = 3
 _MOST_RUNS = 2
 _LONGEST_SUMMARY = 120
 _MOST_OLD_LINES = 6
+_LISTED_BYTES = 2400
+_NEARLY = 0.7
 # These differ from run to run whatever the test does.
 _ACCIDENTS = re.compile(r"0x[0-9a-f]+|pytest-\d+(/popen-gw\d+)?|\btmp\w{8}\b")
 
@@ -103,10 +105,16 @@ def _rerunnable(groups: list[list[Cause]]) -> list[Cause]:
 
 
 def _joined(causes: list[Cause]) -> list[list[Cause]]:
-    """Grouped by their first suspect."""
-    groups: dict[Function | int, list[Cause]] = {}
+    """Grouped by their first suspect, except where that has itself raised two types of exception."""
+    groups: dict[object, list[Cause]] = {}
+    raised: dict[Function, str] = {}
     for cause in causes:
-        groups.setdefault(cause.candidates[0].function if cause.candidates else id(cause), []).append(cause)
+        key: object = id(cause)
+        if cause.candidates and cause.noted:
+            function, kind = cause.candidates[0].function, cause.noted.type
+            is_raiser = [code for code, _ in cause.noted.stack[-1:]] == [function.code]
+            key = (function, kind) if is_raiser and raised.setdefault(function, kind) != kind else function
+        groups.setdefault(key, []).append(cause)
     return list(groups.values())
 
 
@@ -117,8 +125,8 @@ def _focus(noted: FailedTest, candidates: list[Candidate], ranking: Ranking) -> 
         weights = {line: weight**4 for line, weight in candidate.ran.items()}
         weights[candidate.line] = weights.get(candidate.line, 0) + 1 + sum(weights.values()) * bool(candidate.pointed)
         wanted += _wanted(candidate.function, weights)
-    test, line = ranking.test_of(noted)
-    statement = _wanted(test, dict.fromkeys(failing_part(test, line).since_last_check, 1)) if test else []
+    test, part = ranking.test_of(noted)
+    statement = _wanted(test, dict.fromkeys(part, 1)) if test else []
     return Focus(wanted, statement[0] if statement else None, noted.marks)
 
 
@@ -154,26 +162,25 @@ async def _run_again(causes: list[Cause], ranking: Ranking, run_again: RunAgain,
 
 def _fill_in(cause: Cause) -> None:
     failure, again, best = cause.failure, cause.again, cause.candidates[:_MOST_SUSPECTS]
-    failure.suspects = [_suspect(each, most_reasons=2 if number else 3) for number, each in enumerate(best)]
-    if best:
-        code, suspect = best[0].function.code, failure.suspects[0]
-        key = code and (code.path, code.name, code.first)
-        call = (
-            next((each for each in again.followed if (each.path, each.name, each.first) == key), None)
-            if again
-            else None
-        )
-        suspect.listing = listing_of(best[0], call)
-        suspect.call = _shown_call(call, best[0]) if call else None
+    failure.suspects = [_suspect(each, most_reasons=1 if number else 3) for number, each in enumerate(best)]
+    calls = {(each.path, each.name, each.first): each for each in (again.followed if again else ())}
+    room = _LISTED_BYTES
+    for candidate, suspect in zip(best, failure.suspects, strict=True):
+        code = candidate.function.code
+        call = calls.get((code.path, code.name, code.first)) if code else None
+        listing = listing_of(candidate, call, _LISTED_BYTES)
+        room -= size_of(listing)
+        # Another is listed too only if it is nearly as suspect, and both are short.
+        if candidate is not best[0] and (room < _LISTED_BYTES // 2 or candidate.score < _NEARLY * best[0].score):
+            break
+        suspect.listing, suspect.call = listing, _shown_call(call, candidate) if call else None
     if again is not None and failure.no_calls and not again.no_calls:
         failure.calls, failure.earlier_calls, failure.no_calls = again.calls, again.earlier_calls, None
         failure.calls_from_rerun = True
 
 
 def _suspect(candidate: Candidate, most_reasons: int) -> Suspect:
-    function, signals = candidate.function, candidate.signals
-    strongest = sorted(candidate.reasons, key=lambda name: (name == "words", -WEIGHTS[name] * signals[name]))
-    evidence = "; ".join(candidate.reasons[name] for name in strongest[:most_reasons]) or "the test ran it"
+    function, evidence = candidate.function, candidate.evidence(most_reasons)
     source = function.source.line(candidate.line).strip()
     suspect = Suspect(function.file, function.name, candidate.line, evidence, _first_line(source) or None)
     if candidate.edit is not None:

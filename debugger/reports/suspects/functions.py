@@ -13,6 +13,8 @@ from functools import cached_property
 from langdebug.debugger.reports.suspects.notes import Code
 from langdebug.protocol.definitions import Definition, definitions_in, parse_source
 
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_BLOCKS = (ast.stmt, ast.excepthandler)
 _DOCSTRING = re.compile(r"""\s*[rRuU]?(\"\"\"|''')""")
 
 
@@ -42,7 +44,7 @@ class SourceFile:
 
 @dataclass(eq=False)
 class Function:
-    """A function with its lambdas and comprehensions or, without `code`, one statement outside any function."""
+    """A function with its lambdas and comprehensions or, without `code`, a statement or a function that never ran."""
 
     name: str
     path: str
@@ -69,10 +71,20 @@ class Function:
         return range(self.first, last + 1)
 
     @cached_property
+    def body(self) -> int:
+        """The first line after the function's header."""
+        ends = (number for number in self.lines if self.source.line(number).partition("  #")[0].rstrip().endswith(":"))
+        return next(ends, self.lines[-1]) + 1
+
+    def mentions(self, name: str, lines: Iterable[int]) -> bool:
+        """Whether the name stands on any of these lines."""
+        texts = [text for text in map(self.source.line, lines) if name in text]
+        return any(re.search(rf"\b{re.escape(name)}\b", text) for text in texts)
+
+    @cached_property
     def docstring(self) -> range:
         """The lines of the string that follows the function's header, if one does."""
-        ends = (number for number in self.lines if self.source.line(number).partition("  #")[0].rstrip().endswith(":"))
-        start = next(ends, self.lines[-1]) + 1
+        start = self.body
         opening = _DOCSTRING.match(self.source.line(start)) if start in self.lines and self.is_function else None
         if opening is None:
             return range(0)
@@ -107,23 +119,26 @@ class Functions:
             self._functions[code] = self._new(code) if outer is None else self.of(outer)
         return self._functions[code]
 
-    def statement(self, path: str, line: int) -> Function | None:
-        """The statement at this line, if it stands outside any function in a module that was imported."""
-        codes, source = self.codes_by_path.get(path), self.source(path)
-        names: list[str] = []
-        node: ast.AST | None = source.tree if codes else None
-        while node is not None:
-            inner = (each for each in ast.iter_child_nodes(node) if line in _span(each))
-            outer, node = node, next((each for each in inner if isinstance(each, ast.stmt | ast.excepthandler)), None)
-            if isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef) or _is_docstring(outer):
-                return None
-            if isinstance(outer, ast.ClassDef):
-                names.append(outer.name)
-            if node is None and isinstance(outer, ast.stmt) and codes:
-                span, code = range(line, line + 1) if hasattr(outer, "body") else _span(outer), next(iter(codes))
-                new = Function(".".join(names) or "<module>", path, code.file, source, span[0], span[-1], code.is_test)
-                return self._statements.setdefault((path, span[0]), new)
-        return None
+    def at(self, path: str, line: int) -> Function | None:
+        """The function around this line if it has run, or else the definition or the statement that stands there."""
+        codes = self.codes_by_path[path]
+        functions = (self.of(code) for code in codes if code.is_function and code.name[0] != "<" and code.first <= line)
+        if around := [each for each in functions if line in each.lines]:
+            return max(around, key=lambda each: each.first)
+        source, names = self.source(path), []
+        node: ast.AST | None = source.tree
+        while node is not None and not isinstance(node, _DEFINITIONS):
+            inner = [each for each in ast.iter_child_nodes(node) if isinstance(each, _BLOCKS) and line in _span(each)]
+            if not inner:
+                break
+            node = inner[0]
+            names += [node.name] if isinstance(node, (ast.ClassDef, *_DEFINITIONS)) else []
+        if not isinstance(node, ast.stmt) or _is_docstring(node):
+            return None
+        is_header = hasattr(node, "body") and not isinstance(node, _DEFINITIONS)
+        span, code = range(line, line + 1) if is_header else _span(node), next(iter(codes))
+        new = Function(".".join(names) or "<module>", path, code.file, source, span[0], span[-1], code.is_test)
+        return self._statements.setdefault((path, span[0]), new)
 
     def _outer(self, code: Code) -> Code | None:
         if not code.name.startswith("<") or not code.is_function:

@@ -1,23 +1,24 @@
 """A suspect's source as it ran, cut down to the part that a reader needs."""
 
+import re
 from itertools import pairwise
 
+from langdebug.debugger.reports.suspects.candidates import Candidate
 from langdebug.debugger.reports.suspects.functions import indentation
 from langdebug.debugger.reports.suspects.notes import FollowedCall
-from langdebug.debugger.reports.suspects.ranking import Candidate
 from langdebug.protocol.replies.testing import ListedLine
 
-_BYTES = 2300
 # What a row costs beside its text and values.
 _ROW_BYTES = 8
 # A line that did not run is shown only this near to one that did. The fix often belongs in a branch that was not taken.
 _NEAR = 4
 _VALUES_BYTES = 110
 _LONGEST_LINE = 240
+_DEFINITION = re.compile(r"\s+(async )?def ")
 
 
-def listing_of(candidate: Candidate, call: FollowedCall | None) -> list[ListedLine]:
-    """The lines of `call` with its values, or without one the lines that any call ran. Gaps are what was folded."""
+def listing_of(candidate: Candidate, call: FollowedCall | None, room: int) -> list[ListedLine]:
+    """The lines of `call` with its values, or without one the lines that any call ran. They fit in `room` bytes."""
     function = candidate.function
     followed = {each.line: each for each in call.lines} if call else {}
     ran = followed.keys() if call else candidate.ran.keys()
@@ -29,11 +30,14 @@ def listing_of(candidate: Candidate, call: FollowedCall | None) -> list[ListedLi
             text = text[min(margin, indentation(text)) :]
             rows[number] = ListedLine(number, text[:_LONGEST_LINE] + "…" * (len(text) > _LONGEST_LINE), number in ran)
             if seen := followed.get(number):
-                rows[number].times, rows[number].values = seen.times * (seen.times > 1), _first_values(seen.values)
+                rows[number].values = _first_values(seen.values)
+                # A loop's header also runs once to find that the loop is over.
+                is_header = text.lstrip().startswith(("for ", "async for ", "while "))
+                rows[number].times = seen.times if seen.times > 1 and not is_header else 0
     worth = _worth(rows, {number: candidate.ran.get(number, 0) for number in ran}, candidate.line)
-    kept, room = set(), _BYTES
+    kept = set()
     for number in sorted(worth, key=lambda number: -worth[number]):
-        room -= _ROW_BYTES + len(rows[number].text) + _size(rows[number].values)
+        room -= size_of([rows[number]])
         if room < 0:
             break
         kept.add(number)
@@ -46,11 +50,18 @@ def listing_of(candidate: Candidate, call: FollowedCall | None) -> list[ListedLi
     return [rows[number] for number in shown]
 
 
+def size_of(listing: list[ListedLine]) -> int:
+    """About how many bytes its text takes."""
+    return sum(_ROW_BYTES + len(row.text) + _size(row.values) for row in listing)
+
+
 def _worth(rows: dict[int, ListedLine], ran: dict[int, float], pointed: int) -> dict[int, float]:
     """For each row that may be shown, how much it is wanted: more, the nearer it is to a suspicious line."""
     order = list(rows)
     most = max(ran.values(), default=0) or 1
     anchors = {index: ran[number] / most for index, number in enumerate(order) if number in ran}
+    # That an inner function was defined says nothing of the lines around it.
+    anchors = {index: worth for index, worth in anchors.items() if not _DEFINITION.match(rows[order[index]].text)}
     header = next((index for index, number in enumerate(order) if not rows[number].text.startswith("@")), 0)
     centre = min(range(len(order)), key=lambda index: abs(order[index] - pointed), default=0)
     anchors[centre] = 2
@@ -67,6 +78,8 @@ def _first_values(values: dict[str, list[str]]) -> dict[str, list[str]]:
     """What the line stored comes first, so it is what is kept."""
     kept: dict[str, list[str]] = {}
     for name, texts in values.items():
+        if texts in kept.values() and "." in name:  # As in `x = y.z`, where the source says that they are the same.
+            continue
         if _size({name: texts}) > _VALUES_BYTES and len(texts) > 1:
             texts = ["…", texts[-1]] if texts[-1] != "…" else [texts[0], "…"]
         if not kept or _size({**kept, name: texts}) <= _VALUES_BYTES:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -15,10 +15,15 @@ from langdebug.protocol.replies.runners import LoggedCall
 
 
 class Mark(Struct):
-    """What tells one operand from the other: a piece of a string or else, with its `type`, a whole value's text."""
+    """An operand of a failed comparison, as the second run is to recognize it.
 
+    A `string` has the other operand in `other`. An `unwanted` one stood before `not in`. Any other `value` has how it
+    reads in `text`, and the name of its type in `other`.
+    """
+
+    kind: Literal["string", "unwanted", "value"]
     text: str
-    type: str | None
+    other: str
 
 
 class Wanted(Struct):
@@ -118,7 +123,7 @@ class _Retry(_Note, tag="retry"):
 class _Maker(Struct):
     code: int
     line: int
-    mark: Mark
+    result: str
 
 
 class _Failure(_Note, tag="failure"):
@@ -157,9 +162,9 @@ class FailedTest:
     marks: list[Mark]
     # The tests that ran before it in the same process, in order.
     ran_before: list[str]
-    # The rest comes only from a run with a focus. `makers` are the first places that returned the wrong value.
+    # The rest comes only from a run with a focus. `makers` first returned the wrong value, or this part of it.
     followed: list[FollowedCall]
-    makers: list[tuple[Place, Mark]]
+    makers: list[tuple[Place, str]]
     calls: list[LoggedCall]
     earlier_calls: int
     no_calls: str | None
@@ -222,5 +227,5 @@ def _failed_test(note: _Failure, codes: dict[int, Code], finished: list[str]) ->
     fields = msgspec.structs.asdict(note)
     for name in ("stack", "causes", "ran"):
         fields[name] = [(codes[code], line) for code, line in fields[name]]
-    fields["makers"] = [((codes[each.code], each.line), each.mark) for each in note.makers]
+    fields["makers"] = [((codes[each.code], each.line), each.result) for each in note.makers]
     return FailedTest(**fields, ran_before=list(finished))

@@ -5,7 +5,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from functools import lru_cache
+from typing import TypeVar
 
 from langdebug.debugger.reports.suspects.functions import Function
 from langdebug.protocol.definitions import parse_source
@@ -13,42 +14,39 @@ from langdebug.protocol.definitions import parse_source
 Key = TypeVar("Key")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_MEANINGLESS = frozenset({"test", "self", "assert"})
+# Python's keywords that nearly all code has, and the small words of English.
+_MEANINGLESS = frozenset(
+    "test tests self cls assert def return if else elif for in is not and or as with from "  # noqa: SIM905
+    "the an of to it on at by be we that this should".split()
+)
 _CHECKING = re.compile(r"assert|check|valid|verify", re.IGNORECASE)
 
 
+@lru_cache(maxsize=1 << 15)
 def words_in(text: str) -> frozenset[str]:
     """Split at case and at all but letters, in lower case, and without a plural's `s`."""
     lowered = {word.lower() for word in _WORD.findall(text) if len(word) > 1}
-    return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in lowered) - _MEANINGLESS
+    return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in lowered - _MEANINGLESS)
 
 
-class Overlap(NamedTuple):
-    """`share` is 1 for the text that has most in common with the test. `words` has each shared word's weight."""
+def overlaps(wanted: Mapping[str, float], texts: Mapping[Key, frozenset[str]]) -> dict[Key, dict[str, float]]:
+    """For each text, the wanted words that it has, with weights that add up to less than 1.
 
-    share: float
-    words: dict[str, float]
-
-
-def overlaps(wanted: frozenset[str], texts: Mapping[Key, frozenset[str]]) -> dict[Key, Overlap]:
-    """A word counts for more, the fewer of the texts have it."""
-    shared = {key: words & wanted for key, words in texts.items()}
+    A word counts for more, the fewer of the texts have it. The weights are shares of all that any text has, and of one
+    more rare word, so that a single chance word does not look like a perfect match.
+    """
+    shared = {key: words & wanted.keys() for key, words in texts.items()}
     counts = Counter(word for words in shared.values() for word in words)
-    weights = {word: math.log((1 + len(texts)) / count) for word, count in counts.items()}
-    totals = {key: math.fsum(weights[word] for word in words) for key, words in shared.items()}
-    best = max(totals.values(), default=0) or 1
-    return {key: Overlap(totals[key] / best, {word: weights[word] for word in shared[key]}) for key in texts}
+    weights = {word: wanted[word] * math.log((1 + len(texts)) / count) for word, count in counts.items()}
+    total = math.fsum(weights.values()) + math.log(1 + len(texts))
+    return {key: {word: weights[word] / total for word in words} for key, words in shared.items()}
 
 
-class FailingPart(NamedTuple):
-    """The lines of the statement that failed, and of all that its test did since it last checked anything."""
+def failing_part(test: Function, line: int) -> range:
+    """The lines from the test's last check before `line` to the end of the statement there.
 
-    statement: range
-    since_last_check: range
-
-
-def failing_part(test: Function, line: int) -> FailingPart:
-    """Only the test's own function is parsed, because its file may be very long."""
+    Only the test's own function is parsed, because its file may be very long.
+    """
     texts = [test.source.line(number) for number in test.lines]
     is_indented = texts[0][:1].isspace()
     tree = parse_source(["if True:" if is_indented else "", *texts])
@@ -56,9 +54,9 @@ def failing_part(test: Function, line: int) -> FailingPart:
     spans = {node: range(node.lineno + test.first - 2, (node.end_lineno or 0) + test.first - 1) for node in statements}
     failed = min((node for node in spans if line in spans[node]), key=lambda node: len(spans[node]), default=None)
     if failed is None:
-        return FailingPart(range(line, line + 1), range(test.first, line + 1))
+        return range(test.first, line + 1)
     checks = [span.stop for node, span in spans.items() if span.stop <= spans[failed].start and _checks(node, failed)]
-    return FailingPart(spans[failed], range(max(checks, default=test.first), spans[failed].stop))
+    return range(max(checks, default=test.first), spans[failed].stop)
 
 
 def _checks(statement: ast.stmt, failed: ast.stmt) -> bool:

@@ -13,7 +13,7 @@ from __future__ import annotations
 import sys
 from _operator import itemgetter
 
-from ...cpython.bytecode import listing_of
+from ...cpython.bytecode import CO_OPTIMIZED, line_ranges, listing_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -150,7 +150,10 @@ class MonitoredEvents(TestEvents):
             events.PY_RETURN: self._leaving(RETURNED),
             events.PY_YIELD: self._leaving(YIELDED),
         }
-        self._line_event, self._local_events = events.LINE, sum(callbacks)
+        self._line_event, self._all_local_events = events.LINE, sum(callbacks)
+        # From 3.13, code on the line where its function starts has no line event once that start is muted. So these
+        # functions count that line as they return.
+        self._one_liners: set[int] = set()
         everywhere = {events.PY_START: self._on_start, events.PY_UNWIND: self._on_unwind}
         self._subscription = host.subscribe(_NAME, callbacks={**callbacks, **everywhere})
         self._subscription.set_events(sum(everywhere))
@@ -163,7 +166,7 @@ class MonitoredEvents(TestEvents):
         self._printed.clear()
         self._printing = 0
         for each in list(self._listened):
-            self._subscription.set_local_events(self.codes[each][0], self._line_event)
+            self._switch(self.codes[each][0], is_listened=False)
         self._listened.clear()
         self._subscription.rearm_local([self.codes[each][0] for each in fired])
 
@@ -176,6 +179,10 @@ class MonitoredEvents(TestEvents):
     def close(self) -> None:
         self._subscription.close()
 
+    def _switch(self, code: CodeType, is_listened: bool) -> None:
+        wants_all = is_listened or id(code) in self._one_liners
+        self._subscription.set_local_events(code, self._all_local_events if wants_all else self._line_event)
+
     def _on_start(self, code: CodeType, offset: int) -> object:
         """It is on in all code, and so it also finds the project's. Any other is muted for good."""
         try:
@@ -184,13 +191,15 @@ class MonitoredEvents(TestEvents):
                 if file is None or not file.is_project:
                     return self._mute
                 self.register(code, file)
-                self._subscription.set_local_events(code, self._line_event)
+                if _starts_on_first_line(code):
+                    self._one_liners.add(id(code))
+                self._switch(code, is_listened=False)
             if not self.listeners and code.co_name != "__repr__":
                 self._muted.add(id(code))
                 return self._mute
             if id(code) not in self._listened:
                 self._listened.add(id(code))
-                self._subscription.set_local_events(code, self._local_events)
+                self._switch(code, is_listened=True)
             self._enter(sys._getframe(1), True)
         except RecursionError:
             pass
@@ -208,6 +217,8 @@ class MonitoredEvents(TestEvents):
 
     def _leaving(self, how: str) -> Callable[[CodeType, int, object], object]:
         def on_leave(code: CodeType, offset: int, value: object) -> object:
+            if id(code) in self._one_liners:
+                self.ran[id(code), code.co_firstlineno] = None
             if not self.listeners and code.co_name != "__repr__":
                 self._muted.add(id(code))
                 return self._mute
@@ -309,3 +320,9 @@ class TracedEvents(TestEvents):
         if ops.get(offset) == "RETURN_VALUE":
             return RETURNED
         return YIELDED if ops.get(offset) == "YIELD_VALUE" or ops.get(offset + 2) == "YIELD_FROM" else RAISED
+
+
+def _starts_on_first_line(code: CodeType) -> bool:
+    """True of a lambda, a generator expression, and a function with its body on the line of its `def`."""
+    is_one_line = all(line in (None, code.co_firstlineno) for _, _, line in line_ranges(code))
+    return bool(code.co_flags & CO_OPTIMIZED) and (code.co_name[0] == "<" or is_one_line)

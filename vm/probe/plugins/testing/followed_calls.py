@@ -147,7 +147,12 @@ class FollowedCalls(Listener):
             self._events.line_listeners[id(code)] = self._on_test_line
 
     def _on_test_line(self, frame: FrameType) -> None:
-        self._is_late = self._statement is not None and frame.f_lineno in self._statement.weights
+        was_late, self._is_late = (
+            self._is_late,
+            self._statement is not None and frame.f_lineno in self._statement.weights,
+        )
+        if self._is_late and not was_late:
+            self._wrong.start_afresh()
 
     def _spend(self) -> None:
         self._spent += 1

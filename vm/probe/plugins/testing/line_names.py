@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     Path = tuple[str, ...]
 
-_DEFINITIONS = (type, ModuleType, FunctionType, BuiltinFunctionType, MethodType)
+_DEFINITIONS = (type, ModuleType, FunctionType, BuiltinFunctionType, MethodType, staticmethod, classmethod)
 _ATTRIBUTE_OPS = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
 # These stand between an object and the use of its attribute.
 _PASSING_OPS = ("EXTENDED_ARG", "COPY", "DUP_TOP")

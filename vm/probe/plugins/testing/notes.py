@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from _collections import _count_elements  # type: ignore[import-not-found]
 
-from langdebug.protocol.rules.coverage import COMMON_LINE_TESTS
+from langdebug.protocol.rules.testing import COMMON_LINE_TESTS
 
 from ...boot.channel import decode, encode
 from ...cpython.bytecode import CO_OPTIMIZED, line_ranges

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _MOST_FAILURES = 100
 _LONGEST_TEXT = 1000
 _CAPTURED_TAIL = 600
+_KEPT_OF_A_REPEAT = 24
 _DEFINITIONS = ("<function ", "<bound method ", "<built-in ", "<module ", "<class ")
 
 
@@ -165,7 +166,7 @@ class PytestPlugin:
                 state.setdefault("test", self._running[0])
             state.update(self._study.call_fields())
         if (raised := state.get("exception")) and raised.get("message"):
-            raised["message"] = without_definitions(raised["message"])
+            raised["message"] = without_repeats(raised["message"])
 
     def _count(self, category: str, report: Any) -> None:
         self._counts[category] = self._counts.get(category, 0) + 1
@@ -198,19 +199,30 @@ def _explanation(report: Any) -> str:
     """The lines that pytest marks as the error, or else the end of all that it says."""
     text: str = report.longreprtext
     marked = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-    return clip(without_definitions("\n".join(marked)), _LONGEST_TEXT) if marked else _tail(text.strip(), _LONGEST_TEXT)
+    return clip(without_repeats("\n".join(marked)), _LONGEST_TEXT) if marked else _tail(text.strip(), _LONGEST_TEXT)
 
 
-def without_definitions(explanation: str) -> str:
-    """Drops each `+ where <function f at 0x…> = module.f` of pytest's, and puts the name where the function stood."""
+def without_repeats(explanation: str) -> str:
+    """pytest's explanation of an assertion, without what its `+ where VALUE = EXPRESSION` lines only repeat.
+
+    A line that names a function or a module goes, and the name is put where `<function f at 0x…>` stood. A long value
+    that has been given above is cut short.
+    """
     kept: list[str] = []
     for line in explanation.split("\n"):
         word, _, rest = line.lstrip().removeprefix("+").lstrip().partition(" ")
-        value, found, name = rest.lstrip().partition("> = ")
-        if found and word in ("where", "and") and line.lstrip().startswith("+") and value.startswith(_DEFINITIONS):
-            kept = [each.replace(value + ">", name) for each in kept]
-        else:
+        parts, above = rest.lstrip().split(" = "), "\n".join(kept)
+        if not line.lstrip().startswith("+") or word not in ("where", "and") or len(parts) == 1:
             kept.append(line)
+            continue
+        # The value itself may have ` = ` in it, but it has been given before and the expression has not.
+        count = max([n for n in range(1, len(parts)) if " = ".join(parts[:n]) in above], default=1)
+        value, expression = " = ".join(parts[:count]), " = ".join(parts[count:])
+        if value.startswith(_DEFINITIONS) and value.endswith(">"):
+            kept = [each.replace(value, expression) for each in kept]
+        elif value != expression:
+            is_repeat = len(value) > 2 * _KEPT_OF_A_REPEAT and value in above
+            kept.append(line.replace(value, value[:_KEPT_OF_A_REPEAT] + "…", 1) if is_repeat else line)
     return "\n".join(kept)
 
 

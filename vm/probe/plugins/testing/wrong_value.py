@@ -1,11 +1,12 @@
-"""Finds the function that made the wrong value of a failed comparison.
+"""Finds the functions that made the wrong value of a failed comparison.
 
-When the test first fails, each operand is reduced to a mark: the smallest part that tells it from the other. When the
-test runs again, every result of the project's functions is searched for those marks. Nobody says which operand was the
+When the test first fails, each operand is reduced to a mark, from the first item in which the two differ. When the test
+runs again, every result of the project's functions is compared with those marks. Nobody says which operand was the
 expected one, so the wrong one is taken to be that whose mark was returned last.
 
-A piece of text is rare, so its maker is the first function that returned it, unless the test had passed it in. A whole
-value such as `None` or `3` is common, so its maker is the last function to return it that did not get it from a call.
+A string is usually put together from parts. Its maker is the first function to return a part of it that is neither in
+the other operand nor in the test's input. Any other value, such as `None` or `3`, may be returned all over the place,
+so it counts only where it was handed from caller to caller all the way up to the test.
 """
 
 from __future__ import annotations
@@ -21,55 +22,60 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from types import FrameType
-    from typing import Any, TypedDict
+    from typing import Any, Literal, TypedDict
 
     from ...plugin_host import PluginHost
     from .events import TestEvents
 
     class Mark(TypedDict):
-        """`text` is a piece of a string or else, with the name of its `type`, how a whole value reads."""
+        """As `debugger/reports/suspects/notes.py` describes it."""
 
+        kind: Literal["string", "unwanted", "value"]
         text: str
-        type: str | None
+        other: str
 
     class Maker(TypedDict):
         code: int
         line: int
-        mark: Mark
+        result: str
 
 
-_SHORTEST_PIECE, _LONGEST_PIECE = 3, 40
+# Of a long string, this much is kept on each side of the first difference.
+_AROUND = 2000
 _VALUE_LIMIT = 80
+_RESULT_LIMIT = 40
 _DEEPEST = 4
+_MOST_COMPARED = 2000
 _MOST_ITEMS = 50
 _MOST_MAKERS = 4
 _MOST_RESULTS = 100_000
 
 
-def marks_of(operator: str, left: object, right: object) -> list[Mark]:
-    """For a comparison that failed. A part that is missing from a value has no maker, and so no mark."""
-    if operator == "not in":
-        return [{"text": left, "type": None}] if type(left) is str and 0 < len(left) <= _LONGEST_PIECE else []
-    if operator == "in":
-        return []
+def marks_of(operator: str, left: Any, right: Any) -> list[Mark]:
+    """For a comparison that failed. What is missing from a value has no maker, and so no mark."""
+    if operator in ("in", "not in"):
+        is_unwanted = operator == "not in" and type(left) is str and 0 < len(left) <= _AROUND
+        return [{"kind": "unwanted", "text": left, "other": ""}] if is_unwanted else []
     for _ in range(_DEEPEST):
         left, right = next(_differing_items(left, right), (left, right))
     if is_a(left, str) and is_a(right, str):
         texts = str.__str__(left), str.__str__(right)
-        return [{"text": piece, "type": None} for piece in (_piece(*texts), _piece(*texts[::-1])) if piece]
-    return [{"text": describe(each, _VALUE_LIMIT), "type": type_name(each)} for each in (left, right)]
+        at = next((at for at, (one, two) in enumerate(zip(*texts)) if one != two), min(map(len, texts)))
+        one, two = (text[max(at - _AROUND, 0) : at + _AROUND] for text in texts)
+        return [{"kind": "string", "text": one, "other": two}, {"kind": "string", "text": two, "other": one}]
+    return [{"kind": "value", "text": describe(each, _VALUE_LIMIT), "other": type_name(each)} for each in (left, right)]
 
 
 def _differing_items(left: Any, right: Any) -> Iterator[tuple[object, object]]:
+    """Items are compared by their text, because `==` could run the program's code."""
     pairs: Any = ()
     if type(left) is dict and type(right) is dict:
         others = {key: item for key, item in right.items() if _is_key(key)}
         pairs = ((item, others[key]) for key, item in left.items() if _is_key(key) and key in others)
     elif _is_sequence(left) and _is_sequence(right):
         pairs = zip(left, right)
-    for one, other in islice(pairs, _MOST_RESULTS // _MOST_ITEMS):
-        is_text = type(one) is str and type(other) is str
-        if one != other if is_text else describe(one, 50 * _VALUE_LIMIT) != describe(other, 50 * _VALUE_LIMIT):
+    for one, other in islice(pairs, _MOST_COMPARED):
+        if describe(one, _AROUND) != describe(other, _AROUND):
             yield one, other
 
 
@@ -81,47 +87,35 @@ def _is_sequence(value: object) -> bool:
     return type(value) is list or type(value) is tuple
 
 
-def _piece(text: str, other: str) -> str | None:
-    """The shortest piece of `text` that is at their first difference and nowhere in `other`."""
-    at = next((at for at, (one, two) in enumerate(zip(text, other)) if one != two), min(len(text), len(other)))
-    for length in range(min(_SHORTEST_PIECE, len(text)), _LONGEST_PIECE):
-        for start in range(at, max(at - length, -1), -1):
-            piece = text[start : start + length]
-            if len(piece) == length and piece not in other:
-                return piece
-    return None
-
-
-def _holds(value: Any, mark: Mark, depth: int = 0) -> bool:
-    if mark["type"] is None:
-        if is_a(value, str):
-            return str.__contains__(value, mark["text"])
-    elif type_name(value) == mark["type"] and describe(value, _VALUE_LIMIT) == mark["text"]:
-        return True
-    items = value.values() if type(value) is dict else value if _is_sequence(value) else None
-    if items is None or depth == 2:
-        return False
-    return any(_holds(item, mark, depth + 1) for item in list(islice(items, _MOST_ITEMS)))
+def _with_items(value: Any, depth: int = 2) -> list[Any]:
+    """The value and, if it is a plain container, its first items and theirs."""
+    found = [value]
+    if depth and (type(value) is dict or _is_sequence(value)):
+        for item in list(islice(value.values() if type(value) is dict else value, _MOST_ITEMS)):
+            found += _with_items(item, depth - 1)
+    return found
 
 
 class _Trail:
     def __init__(self, mark: Mark) -> None:
         self.mark = mark
-        # The function that made it, and the first that handed it on.
+        # The function that made it and the first that handed it on, and those of them that are to be reported.
+        self.chain: list[Maker] = []
         self.makers: list[Maker] = []
-        self.was_passed_in = False
-        # When the mark was last returned, and the id of the frame that got it.
+        # When it was last returned, and the id of the frame that got it.
         self.last_seen = 0
         self.receiver = 0
 
 
 class WrongValue(Listener):
+    """`is_test` tells by its id whether code belongs to the tests."""
+
     def __init__(self, host: PluginHost, events: TestEvents, marks: list[Mark], is_test: Callable[[int], bool]) -> None:
-        """`is_test` tells by its id whether code belongs to the tests."""
         self._host = host
         self._events = events
         self._is_test = is_test
         self._trails = [_Trail(mark) for mark in marks]
+        self._inputs: list[str] = []
         self._results = 0
 
     def start(self) -> None:
@@ -131,43 +125,66 @@ class WrongValue(Listener):
     def stop(self) -> None:
         self._events.drop(self)
 
+    def start_afresh(self) -> None:
+        """The test has come to the part that fails. What was found before stands only if nothing is found from here."""
+        self._inputs = []
+        for trail in self._trails:
+            trail.chain = []
+
     def is_in(self, value: object) -> bool:
-        return any(_holds(value, trail.mark) for trail in self._trails)
+        return any(self._matches(each, trail.mark) for each in _with_items(value) for trail in self._trails)
 
     def makers(self) -> list[Maker]:
+        """None are known if the project has made both of two strings, since either may be the wrong one."""
         trail = max(self._trails, key=lambda trail: trail.last_seen, default=None)
-        return [] if trail is None or self._results > _MOST_RESULTS else trail.makers
+        is_unsure = sum(bool(each.chain) and each.mark["kind"] == "string" for each in self._trails) > 1
+        return [] if trail is None or is_unsure or self._results > _MOST_RESULTS else trail.makers
 
     def enter(self, frame: FrameType, is_new: bool) -> None:
         for trail in self._trails:
             if is_new and trail.receiver == id(frame):  # That frame has gone, and this one has its address.
                 trail.receiver = 0
         caller = frame.f_back
-        if is_new and caller is not None and self._is_test(id(caller.f_code)):
+        if is_new and caller is not None and self._is_test(id(caller.f_code)) and not self._is_test(id(frame.f_code)):
             with self._host.shelter():
-                arguments = list(arguments_of(frame).values())
-                for trail in self._trails:
-                    if trail.mark["type"] is None and not self._is_test(id(frame.f_code)):
-                        trail.was_passed_in |= not trail.makers and any(_holds(each, trail.mark) for each in arguments)
+                self._inputs += [each for each in _with_items(arguments_of(frame)) if type(each) is str]
+                del self._inputs[:-_MOST_ITEMS]
 
     def leave(self, frame: FrameType, how: str, value: object) -> None:
         self._results += 1
         if self._results > _MOST_RESULTS:
             self.stop()
-        if how == RAISED or self._is_test(id(frame.f_code)) or frame.f_code.co_name == "__init__":
+        # A special method such as `__init__` or `__del__` says nothing by its None.
+        if how == RAISED or (value is None and frame.f_code.co_name[:2] == "__") or self._is_test(id(frame.f_code)):
             return
         with self._host.shelter():
+            parts = _with_items(value)
             for trail in self._trails:
-                if _holds(value, trail.mark):
-                    self._follow(trail, frame)
+                for part in [each for each in parts if self._matches(each, trail.mark)][:1]:
+                    self._follow(trail, frame, part)
 
-    def _follow(self, trail: _Trail, frame: FrameType) -> None:
-        if trail.mark["type"] is not None and trail.receiver != id(frame):
-            trail.makers = []
-        is_known = any(each["code"] == id(frame.f_code) for each in trail.makers)
-        if len(trail.makers) < _MOST_MAKERS and not is_known and not trail.was_passed_in:
-            trail.makers.append({"code": id(frame.f_code), "line": frame.f_lineno, "mark": trail.mark})
+    def _matches(self, value: Any, mark: Mark) -> bool:
+        if mark["kind"] == "value":
+            return type_name(value) == mark["other"] and describe(value, _VALUE_LIMIT) == mark["text"]
+        if not is_a(value, str):
+            return False
+        text = str.__str__(value)
+        is_wrong = (
+            mark["text"] in text if mark["kind"] == "unwanted" else text in mark["text"] and text not in mark["other"]
+        )
+        return is_wrong and not any(text in each for each in self._inputs)
+
+    def _follow(self, trail: _Trail, frame: FrameType, part: object) -> None:
+        is_whole = trail.mark["kind"] == "value"
+        if is_whole and trail.receiver != id(frame):
+            trail.chain = []
+        if len(trail.chain) < _MOST_MAKERS and all(each["code"] != id(frame.f_code) for each in trail.chain):
+            trail.chain.append(
+                {"code": id(frame.f_code), "line": frame.f_lineno, "result": describe(part, _RESULT_LIMIT)}
+            )
         receiver = frame.f_back
         while receiver is not None and id(receiver.f_code) not in self._events.codes:
             receiver = receiver.f_back
-        trail.last_seen, trail.receiver = self._results, id(receiver)
+        trail.receiver = id(receiver)
+        if not is_whole or (receiver is not None and self._is_test(id(receiver.f_code))):
+            trail.makers, trail.last_seen = trail.chain, self._results

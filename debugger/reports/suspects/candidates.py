@@ -1,0 +1,45 @@
+"""A function that may hold a fault, with the signals that speak against it. `ranking.py` says what those mean."""
+
+from dataclasses import dataclass, field
+
+from langdebug.debugger.reports.suspects.edits import Edit
+from langdebug.debugger.reports.suspects.functions import Function
+
+_WEIGHTS = {"spectrum": 1.0, "words": 3.0, "stack": 0.5, "flow": 0.5, "edit": 3.0}
+
+
+@dataclass
+class Candidate:
+    function: Function
+    # The lines that the failed test ran, each with its suspiciousness from 0 to about 1.
+    ran: dict[int, float] = field(default_factory=dict)
+    signals: dict[str, float] = field(default_factory=dict)
+    # For some signals: what it found in words, and the line that it points to.
+    reasons: dict[str, str] = field(default_factory=dict)
+    pointed: dict[str, int] = field(default_factory=dict)
+    edit: Edit | None = None
+
+    @property
+    def score(self) -> float:
+        return sum(_WEIGHTS[name] * value for name, value in self.signals.items())
+
+    @property
+    def line(self) -> int:
+        """Where to look first."""
+        named = (self.pointed[name] for name in ("edit", "stack", "spectrum", "flow") if name in self.pointed)
+        return next(named, max(self.ran, key=self.ran.__getitem__, default=self.function.first))
+
+    def note(self, signal: str, value: float, reason: str | None = None, line: int | None = None) -> None:
+        self.signals[signal] = value
+        if reason:
+            self.reasons[signal] = reason
+        if line:
+            self.pointed[signal] = line
+
+    def evidence(self, most_reasons: int) -> str:
+        """The strongest reasons. Shared words come last, because they tell a reader least."""
+        order = sorted(self.reasons, key=lambda name: (name == "words", -_WEIGHTS[name] * self.signals[name]))
+        return "; ".join(self.reasons[name] for name in order[:most_reasons]) or "the test ran it"
+
+
+Candidates = dict[Function, Candidate]
