@@ -17,17 +17,19 @@ _TITLES = {"use": "named", "raise": "raised", "exit": "left", "not_run": "not ru
 
 
 def chain_lines(steps: Sequence[Step], hides_first_source: bool = False) -> Iterator[str]:
-    """`hides_first_source` is for a report that has just listed the first step's line."""
+    """`hides_first_source` is for a report that has just listed the first step's line, and needs no more of it."""
     for number, step in enumerate(steps):
+        said = [(each.expr, each.value) for each in steps[number : number + 2]]
+        if hides_first_source and not number and said[1:] == said[:1] and not step.note:
+            continue
         if step.skipped:
             yield f"… {count(step.skipped, 'more step')}"
         where = f"at {step.file}:{step.line} in {step.function}"
         source = None if hides_first_source and not number else step.source
         end = f"[{_ENDS[step.end]}]" if step.end in _ENDS else None
         yield words(_subject(step), words(where, source, between=": "), not step.note and end, between="  ")
-        said = [(each.expr, each.value) for each in steps[number : number + 2]]
         values = [f"{name} = {text}" for name, text in step.values.items() if (name, text) not in said]
-        note = step.note and words(end, step.note)
+        note = step.note and words(step.note, end)
         details = words(words(*values, step.when and f"as {step.when}", between="; "), note, between="  ")
         yield from indented(filter(None, [details]))
 
@@ -37,8 +39,9 @@ def _subject(step: Step) -> str:
         return _TITLES.get(step.kind, step.kind)
     if step.value is None:
         return f"{step.expr} (not recorded)"
-    is_condition = step.kind in ("branch", "raise") and step.value in ("True", "False")
-    return f"{step.expr} {'was' if is_condition else '='} {step.value}"
+    if step.kind in ("branch", "raise") and step.value in ("True", "False"):
+        return f"{step.expr} was {step.value.lower()}"
+    return f"{step.expr} = {step.value}"
 
 
 def not_run(reply: NotRun) -> Iterator[str]:

@@ -8,6 +8,7 @@ If it is a statement, control left from inside it: by a `return`, `break`, `cont
 import ast
 from collections.abc import Callable, Iterator
 from itertools import islice
+from types import UnionType
 from typing import NamedTuple
 
 from langdebug.traces.format.records import Line
@@ -20,6 +21,8 @@ from langdebug.traces.store.keys import line_key
 # Gives the latest line records within a range of lines, the last first.
 Sightings = Callable[[range], Iterator[Event]]
 _MOST_CLEAN_UP = 50
+_NEAR_LINES = 8
+_Guard = ast.If | ast.ExceptHandler | ast.match_case
 
 
 class Turn(NamedTuple):
@@ -54,14 +57,22 @@ def sightings_in_frame(run: Execution, floor: int, last: int) -> Sightings:
     return sightings
 
 
-def guard_of(run: Execution, statement: ast.AST) -> Turn | None:
-    """The `if`, `except` or `case` in whose block a statement ran. The test for `__main__` explains nothing."""
+def guard_of(run: Execution, statement: ast.AST, kind: type | UnionType = _Guard) -> Turn | None:
+    """The `if`, `except` or `case` in whose block a statement ran.
+
+    The test for `__main__` explains nothing, and neither does a branch far above a statement that does not leave it.
+    """
+    holders = {statement, *run.outline.ancestors(statement)}
     for header in run.outline.ancestors(statement):
         if isinstance(header, ast.ClassDef | Function):
             break
         if isinstance(header, ast.If) and "__name__" in ast.unparse(header.test):
             continue
-        if isinstance(header, ast.If | ast.ExceptHandler | ast.match_case):
+        if isinstance(header, _Guard) and isinstance(header, kind):
+            block = next(each for each in blocks_of(header) if not holders.isdisjoint(each))
+            is_far = getattr(statement, "lineno", 0) - lines_of(block[0])[0] > _NEAR_LINES
+            if is_far and not isinstance(statement, ast.Return | ast.Raise | ast.Break | ast.Continue):
+                break
             if header in run.unit.statements:
                 return Turn(run, header)
             first, last = lines_of(header)

@@ -12,6 +12,7 @@ import ast
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 from langdebug.protocol.replies.origins import EndKind, Step
 from langdebug.traces.origins.branches import guard_of, outcome_of, statement_around
@@ -23,13 +24,12 @@ from langdebug.traces.origins.moves.trail import Hop, Lead, Origin, Place, Trail
 from langdebug.traces.origins.not_run import follow_unused_setter, unused_setter
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.timeline import Untraceable
-from langdebug.traces.origins.reading.values import UNKNOWN
+from langdebug.traces.origins.reading.values import UNKNOWN, is_array
 from langdebug.traces.values.formatting import show
 
 MOST_STEPS = 8
 _MOST_MOVES = 400
 _MOST_CHOOSERS = 2
-_OPERAND_ROOM = 60
 _FAULTS = (LookupError, TypeError, ValueError, AttributeError, AssertionError, StopIteration, RecursionError)
 
 
@@ -43,7 +43,9 @@ def chain_from(trail: Trail, begin: Callable[[], Lead], room: int) -> list[Step]
         trail.last.notes += filter(None, [note])
         trail.last.worth = Worth.CAUSE
         first_origin = first_origin or len(trail.hops)
-        is_plain = end == "literal" or (end == "default" and trail.last.kind == "return" and trail.last.value is None)
+        is_plain = (end == "literal" and not note) or (
+            end == "default" and trail.last.kind == "return" and trail.last.value is None
+        )
         chooser = _chooser(trail) if is_plain and choosers_left else None
         if chooser is None:
             break
@@ -75,14 +77,14 @@ def _follow(trail: Trail, begin: Callable[[], Lead]) -> tuple[EndKind, str | Non
 
 def _chooser(trail: Trail) -> Callable[[], Lead] | None:
     hop = trail.last
-    if hop.condition is not None:
-        return partial(_follow_condition, trail, hop.condition)
     try:
         if (setter := unused_setter(trail.timeline, hop)) is not None:
             return partial(follow_unused_setter, trail, setter)
         turn = chooser_of(hop)
     except Untraceable:
         return None
+    if turn is None and hop.condition is not None:
+        return partial(_follow_condition, trail, hop.condition)
     is_new = turn is not None and all(
         getattr(each.run, "start", None) != turn.run.start or each.kind != "branch" for each in trail.hops
     )
@@ -140,25 +142,30 @@ def _step(hop: Hop, skipped: int, room: int) -> Step:
         notes.insert(0, f"It has a missing value at {gap_text(gap)}.")
     file, line, function, source = _place(hop)
     step = Step(kind=hop.kind, expr=hop.expr, file=file, line=line, function=function, source=source)
-    step.value = None if hop.value is UNKNOWN else show(hop.value, room)
+    step.value = None if hop.value is UNKNOWN else _shown_value(hop.value, room)
     step.note, step.chose, step.skipped = " ".join(notes) or None, hop.has_choice, skipped
     if isinstance(run, Execution):
         step.position = run.start
         try:
             operands = shown_operands(run, hop.node, hop.kind == "branch") if hop.node else {}
-            step.values = {text: show(value, min(room, _OPERAND_ROOM)) for text, value in operands.items()}
+            step.values = {text: _shown_value(value, room // 2) for text, value in operands.items()}
             step.when = _when(hop, run)
         except Untraceable:  # These only add to a step that stands without them.
             pass
     return step
 
 
+def _shown_value(value: Any, room: int) -> str:
+    """An array's first cells say little, and its summary is long."""
+    return show(value, room // 2 if is_array(value) else room)
+
+
 def _when(hop: Hop, run: Execution) -> str | None:
     if hop.condition is not None:
-        return f"`{hop.condition.text}` was {hop.condition.truth}"
+        return f"`{hop.condition.text}` was {str(hop.condition.truth).lower()}"
     statement = statement_around(run.outline, hop.node) if hop.node else None
     guard = guard_of(run, statement) if statement and hop.kind not in ("use", "raise", "branch") else None
     if guard is None or not isinstance(guard.header, ast.If):
         return None
     truth = outcome_of(guard.run, guard.header)
-    return None if truth is None else f"`{run.outline.text(guard.header.test)}` was {truth}"
+    return None if truth is None else f"`{run.outline.text(guard.header.test)}` was {str(truth).lower()}"

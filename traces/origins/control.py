@@ -12,13 +12,15 @@ from langdebug.traces.origins.branches import (
     statement_around,
     turn_before,
 )
-from langdebug.traces.origins.faults import failed_node, first_raise, last_raise, operand_at_fault
+from langdebug.traces.origins.faults import failed_node, operand_at_fault
 from langdebug.traces.origins.moves.trail import Hop, Lead, Origin, Trail, Worth
 from langdebug.traces.origins.reading.execution import Execution
+from langdebug.traces.origins.reading.raises import first_raise, last_raise
 from langdebug.traces.origins.reading.syntax import Statement, name_bound_by, statements_in
 from langdebug.traces.origins.reading.timeline import Event, Untraceable
 from langdebug.traces.origins.reading.values import UNKNOWN
 
+_MOST_CALLERS = 2
 _EXITS = {ast.Return: "return", ast.Break: "break", ast.Continue: "continue"}
 FILLERS = ("append", "appendleft", "add", "extend", "insert", "update", "setdefault")
 
@@ -31,10 +33,12 @@ def follow_exception(trail: Trail, event: Event, is_asked_about: bool = False) -
     hop = trail.add(Hop("raise", None, UNKNOWN, run, None, Worth.CAUSE))
     if not is_asked_about:
         trail.note(f"It raised {record.exception.type}: {record.exception.message[:120].rstrip('.')}.")
+    if not run.is_fresh and isinstance(run.unit.statements[0], ast.With | ast.AsyncWith):
+        raise Origin("library", "The context manager raised it as the block ended.")
     if node is None:
         raise Untraceable("The recording does not tell which part of the line raised.")
     if isinstance(node, ast.Raise):
-        return _follow_turn_or_end(trail, _chooser_of(run, node), "No branch in this function led here.")
+        return _follow_turn_or_end(trail, _cause_of_raise(run, node), "No branch near it led here.")
     if isinstance(node, ast.Name):
         turn = _bypass(run, node.id, 0, None) if node.id in run.code.variables else None
         return _follow_turn_or_end(trail, turn, f"No recorded statement gave `{node.id}` a value.")
@@ -44,6 +48,20 @@ def follow_exception(trail: Trail, event: Event, is_asked_about: bool = False) -
     if lead.truth is not None:
         hop.value, hop.identity = lead.truth, None
     return lead
+
+
+def _cause_of_raise(run: Execution, statement: ast.Raise) -> Turn | None:
+    """The `except` or the branch that led to a `raise`. For a helper that only raises, it is found in the callers."""
+    turn = guard_of(run, statement, ast.ExceptHandler) or _chooser_of(run, statement)
+    for _ in range(_MOST_CALLERS):
+        if turn is not None or run.frame.parent is None:
+            break
+        caller = Execution.before(run.timeline, run.frame.parent, run.frame.start)
+        if caller is None:
+            break
+        run = caller
+        turn = guard_of(run, run.unit.statements[-1])
+    return turn
 
 
 def _follow_turn_or_end(trail: Trail, turn: Turn | None, note: str) -> Lead:
@@ -119,11 +137,16 @@ def _follow_exit(trail: Trail, run: Execution) -> Lead:
 def chooser_of(hop: Hop) -> Turn | None:
     """The branch that let a literal stand: it went past another assignment, or led to this one."""
     run = hop.run
-    if not isinstance(run, Execution) or hop.kind in ("use", "raise", "branch", "exit"):
+    if not isinstance(run, Execution) or hop.kind in ("use", "raise", "branch", "exit", "change"):
         return None
     statement = statement_around(run.outline, hop.node) if hop.node else None
     if hop.reader and hop.variable and (turn := _bypass(hop.reader, hop.variable, run.end, statement)):
+        if len(setters := _possible_setters(hop.reader, hop.variable, statement)) > 1:
+            hop.notes.append(f"Of {len(setters)} lines that could have changed it, chose to follow the last.")
+            hop.has_choice = True
         return turn
+    if hop.condition is not None:
+        return None
     if hop.kind == "return":
         return _chooser_of(run, statement)
     return None if statement is None else guard_of(run, statement)
@@ -143,14 +166,15 @@ def _chooser_of(run: Execution, statement: ast.AST | None) -> Turn | None:
 
 def _bypass(reader: Execution, name: str, since: int, setter: ast.AST | None) -> Turn | None:
     """Why the last statement that could have set or filled a variable before it was read did not run."""
-    first = getattr(setter, "lineno", 0)
-    for statement in reversed(list(statements_in(reader.scope))):
-        line = getattr(statement, "lineno", 0)
-        if first < line < reader.unit.first and any(
-            _changes(node, name) for node in reader.outline.units(reader.scope)[line].nodes
-        ):
-            return _turn_in_frame(reader, statement, since, reader.start)
-    return None
+    statements = _possible_setters(reader, name, setter)
+    return _turn_in_frame(reader, statements[-1], since, reader.start) if statements else None
+
+
+def _possible_setters(reader: Execution, name: str, setter: ast.AST | None) -> list[ast.stmt]:
+    units = reader.outline.units(reader.scope)
+    statements = (each for each in statements_in(reader.scope) if isinstance(each, ast.stmt))
+    between = (each for each in statements if getattr(setter, "lineno", 0) < each.lineno < reader.unit.first)
+    return [each for each in between if any(_changes(node, name) for node in units[each.lineno].nodes)]
 
 
 def _changes(node: ast.AST, name: str) -> bool:
@@ -166,7 +190,8 @@ def _turn_in_frame(run: Execution, statement: Statement, floor: int, last: int) 
     sightings = sightings_in_frame(run, floor, last)
     unit = run.outline.units(run.scope)[statement.lineno]  # type: ignore[union-attr]
     is_in_short_body = run.outline.parent(statement) in unit.statements
-    if not is_in_short_body and next(sightings(range(unit.first, unit.last + 1)), None) is not None:
-        return None
+    if not is_in_short_body and (event := next(sightings(range(unit.first, unit.last + 1)), None)):
+        attempt = Execution.around(run.timeline, event, last)
+        return Turn(attempt, None) if attempt and attempt.failure else None
     turn = turn_before(partial(Execution.around, run.timeline, last=last), run.outline, statement, sightings)
     return turn if turn is None or turn.header is not None or turn.run.start != run.start else None

@@ -4,45 +4,17 @@ import ast
 import re
 from dataclasses import replace
 
-from langdebug.traces.format.records import Raise, Running, Unwind
+from langdebug.traces.format.records import Raise
 from langdebug.traces.origins.moves.expressions import at_difference
 from langdebug.traces.origins.moves.gaps import gap_in
 from langdebug.traces.origins.moves.operands import choose, note_choice, open_operands, operands_of
 from langdebug.traces.origins.moves.trail import Lead, Origin, Trail
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.syntax import called_name
-from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
 from langdebug.traces.origins.reading.values import UNKNOWN, is_nan, shape_of, truth_of
-from langdebug.traces.store.keys import event_key
-from langdebug.traces.store.state import Frame
 from langdebug.traces.values.formatting import show, type_name
 
-_ABOUT_GAPS = re.compile(r"nan|\bn/?a\b|\bnat\b|(?:is|not)_?(?:na|null)|\bnull|finite|missing value", re.I)
-
-
-def last_raise(timeline: Timeline, frame: Frame, position: int) -> Event | None:
-    """The frame's last `raise` record. If a traceback holds the frame, it is the one that the traceback names."""
-    ip = frame.entry.ip if isinstance(frame.entry, Running) and frame.place[1] is frame.entry else None
-    for event in timeline.own_events_back(frame, position, [event_key(Raise)]):
-        if isinstance(event.record, Raise) and ip in (None, event.record.ip):
-            return event
-    return None
-
-
-def first_raise(timeline: Timeline, event: Event) -> tuple[Execution, Raise]:
-    """The innermost recorded statement that the exception of a `raise` record passed through."""
-    while True:
-        run, record = Execution.before(timeline, event.frame, event.position), event.record
-        assert isinstance(record, Raise)
-        if run is None:
-            raise Untraceable("The line that raised began before the recording did.")
-        leaving = run.callees[-1].exit if run.callees else None
-        if leaving is None or not isinstance(leaving.record, Unwind):
-            return run, record
-        inner = last_raise(timeline, leaving.frame, leaving.position)
-        if inner is None or not isinstance(inner.record, Raise) or inner.record.exception != record.exception:
-            return run, record
-        event = inner
+_ABOUT_GAPS = re.compile(r"(?<![a-z])(?:is|not|has)?(?:nans?|na|nat|null)(?![a-z])|finite|missing value", re.I)
 
 
 def failed_node(run: Execution, record: Raise) -> ast.AST | None:
@@ -92,7 +64,7 @@ def _at_fault(trail: Trail, start: Lead, node: ast.AST, kinds: set[str], message
             return start.made_from(parent.value)
         case ast.Tuple() | ast.List() if isinstance(parent, ast.For | ast.comprehension):
             return start.made_from(parent.iter)
-        case ast.Call(function) if "not callable" in message:
+        case ast.Call(function) if "not callable" in message and open_operands(run, [function]):
             return start.made_from(function)
     operands = open_operands(run, operands_of(node))
     is_assertion = isinstance(node, ast.Call) and (called_name(node) or "").startswith("assert")

@@ -192,6 +192,15 @@ def _name_of(site: Site) -> str:
     return getattr(holder if is_constructor and isinstance(holder, ast.ClassDef) else scope, "name", "<module>")
 
 
+def _is_use_of(node: ast.AST, name: str, is_method: bool) -> bool:
+    match node:
+        case ast.Attribute(_, attribute, ast.Load()):
+            return attribute == name
+        case ast.Name(variable, ast.Load()):
+            return variable == name and not is_method
+    return False
+
+
 def _callers(timeline: Timeline, site: Site) -> Iterator[Site]:
     """The statements that name the statement's function, calls first. If its `def` never ran, that alone counts."""
     scope, name = site.outline.scope_of(site.statement), _name_of(site)
@@ -203,10 +212,11 @@ def _callers(timeline: Timeline, site: Site) -> Iterator[Site]:
         return
     sources = {code.file: code.text for code in timeline.trace.catalogue.codes}
     found: list[tuple[bool, bool, Site]] = []
+    is_method = name == scope.name and isinstance(site.outline.parent(scope), ast.ClassDef)
     for source in (each for each in sources.values() if mentions(each, name)):
         outline = timeline.outline_of(source)
         for node in ast.walk(outline.tree) if outline else ():
-            is_use = name in (getattr(node, "id", None), getattr(node, "attr", None)) and isinstance(node.ctx, ast.Load)  # type: ignore[attr-defined]
+            is_use = _is_use_of(node, name, is_method)
             if outline and is_use and (statement := statement_around(outline, node)) is not None:
                 is_call = getattr(outline.parent(node), "func", None) is node
                 found.append((not is_call, source.file != site.source.file, Site(source, outline, statement)))

@@ -9,12 +9,13 @@ from langdebug.protocol.replies.recordings import FaultOrigin, NotRun
 from langdebug.traces.format.records import Raise, Record
 from langdebug.traces.origins.chain import chain_from
 from langdebug.traces.origins.control import follow_exception
-from langdebug.traces.origins.faults import last_raise
 from langdebug.traces.origins.moves.gaps import gap_in
 from langdebug.traces.origins.moves.trail import Lead, Trail
 from langdebug.traces.origins.not_run import Site, follow_not_run, last_run
 from langdebug.traces.origins.reading.execution import Execution
-from langdebug.traces.origins.reading.syntax import Function, Statement, lines_of
+from langdebug.traces.origins.reading.instructions import comprehensions_around
+from langdebug.traces.origins.reading.raises import last_raise
+from langdebug.traces.origins.reading.syntax import Function, Statement, lines_of, name_bound_by
 from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
 from langdebug.traces.store.catalogue import RecordedSource
 from langdebug.traces.store.keys import event_key
@@ -35,12 +36,30 @@ def origin_of_value(
 
     def begin() -> Lead:
         run = Execution.of_question(trail.timeline, frame, position, tree, module)
-        value = run.value(tree)
-        lead = Lead(run, tree, value, changes="objects", follows_gap=gap_in(value) is not None)
+        run, node = _in_comprehension(run, tree) or (run, tree)
+        value = run.value(node)
+        lead = Lead(run, node, value, changes="objects", follows_gap=gap_in(value) is not None)
         trail.hop("use", lead, run, None)
         return lead
 
     return chain_from(trail, begin, room)
+
+
+def _in_comprehension(question: Execution, tree: ast.expr) -> tuple[Execution, ast.expr] | None:
+    """A comprehension's own variable is asked about where the pass that is under way reads it."""
+    if not isinstance(tree, ast.Name) or tree.id not in question.variables:
+        return None
+    run = Execution.before(question.timeline, question.frame, question.end)
+    if run is None or not (run.next_line is None or run.unit.first <= run.next_line <= run.unit.last):
+        return None
+    for node in run.unit.nodes:
+        if isinstance(node, ast.Name) and node.id == tree.id and isinstance(node.ctx, ast.Load):
+            loops = (loop for each in comprehensions_around(run.outline, node) for loop in each.generators)
+            if any(tree.id in map(name_bound_by, ast.walk(loop.target)) for loop in loops):
+                # A line record that starts a pass still has the variable of the pass before.
+                passes = [each for each in run.passes(comprehensions_around(run.outline, node)[0]) if run.next_line]
+                return passes[-1] if passes else run.narrowed_to(node), node
+    return None
 
 
 def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: int) -> FaultOrigin:

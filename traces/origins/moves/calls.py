@@ -6,7 +6,8 @@ from typing import Any
 
 from langdebug.traces.format.records import Exit, Yield
 from langdebug.traces.origins.moves.trail import Lead, Origin, Trail, Worth
-from langdebug.traces.origins.reading.execution import Callee, Execution, scope_of
+from langdebug.traces.origins.reading.execution import Execution
+from langdebug.traces.origins.reading.stretch import Callee, scope_of
 from langdebug.traces.origins.reading.syntax import Function, called_name
 from langdebug.traces.origins.reading.timeline import Event, Untraceable, mentions
 from langdebug.traces.origins.reading.values import UNKNOWN, Part, Path, contradicts, dig, same, shape_of
@@ -90,7 +91,8 @@ def follow_argument(trail: Trail, lead: Lead, entry: Event, name: str) -> Lead:
     """Goes from a parameter to the expression that the caller passed, or to the parameter's default."""
     frame = entry.frame
     definition = scope_of(trail.timeline.outline(frame.code.text), frame.code)
-    assert isinstance(definition, Function | ast.Lambda)
+    if not isinstance(definition, Function | ast.Lambda) or name not in frame.code.arguments:
+        raise Untraceable(f"The recording does not show what gave `{name}` its value.")
     view = View(trail.timeline.state_at(entry.position))
     passed = {each: view.variable(view.state.frames[frame.number], each) for each in frame.code.arguments}
     caller = frame.parent and Execution.before(trail.timeline, frame.parent, entry.position)
@@ -100,8 +102,11 @@ def follow_argument(trail: Trail, lead: Lead, entry: Event, name: str) -> Lead:
         site = _call_site(trail, caller, callee, definition, passed)
         if site is not None:
             return _follow_passing(trail, lead, *site, frame, definition, passed, name)
+    if caller and callee and callee.node is None and getattr(caller.unit.statements[0], "decorator_list", None):
+        trail.hop("argument", lead, caller, None, Worth.WORK)
+        raise Origin("literal", "It is what the decorator is applied to.")
     trail.hop_to_line("parameter", lead, frame.code, definition.lineno)
-    if caller is not None and callee is not None and callee.node is None and frame.entry.via is None:
+    if caller is not None and callee is not None and not isinstance(callee.node, ast.Call) and frame.entry.via is None:
         raise Untraceable(f"The recording does not tell which part of {caller.place} passed it.")
     through = f", from {caller.place}" if caller else ""
     raise Origin("input", f"`{name}` was passed in by code that is not recorded{through}.")
@@ -121,7 +126,7 @@ def _call_site(
             and not callee.entry.frame.entry.via
         ):
             return caller, node
-        if (implied := _implied_call(caller, node, callee.code.function)) is not None:
+        if not callee.entry.frame.entry.via and (implied := _implied_call(caller, node, callee.code.function)):
             return caller, implied
     is_lazy = isinstance(definition, ast.AsyncFunctionDef) or any(
         isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(definition)
@@ -137,6 +142,8 @@ def _implied_call(caller: Execution, node: ast.AST, function: str) -> ast.Call |
     match node:
         case ast.Attribute(owner, attribute) if function == attribute:
             operands = [owner, *stored]
+        case ast.Attribute(owner, attribute) if function in ("__getattr__", "__getattribute__", "__setattr__"):
+            operands = [owner, ast.Constant(attribute), *stored]
         case ast.Subscript(owner, key) if function in ("__getitem__", "__setitem__", "__missing__"):
             operands = [owner, key, *stored]
         case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right) | ast.Compare(left, _, [right]):

@@ -8,7 +8,8 @@ from typing import Any
 from langdebug.traces.origins.moves.stores import follow_part
 from langdebug.traces.origins.moves.trail import Lead, Origin, Trail, Worth
 from langdebug.traces.origins.moves.variables import follow_target
-from langdebug.traces.origins.reading.execution import Execution, scope_of
+from langdebug.traces.origins.reading.execution import Execution
+from langdebug.traces.origins.reading.stretch import scope_of
 from langdebug.traces.origins.reading.syntax import called_name, is_literal, name_bound_by
 from langdebug.traces.origins.reading.values import UNKNOWN, contradicts, defined_name, dig, same, shape_of
 from langdebug.traces.store.catalogue import Code

@@ -4,12 +4,13 @@ import ast
 from dataclasses import replace
 from typing import Any
 
-from langdebug.traces.origins.moves.calls import follow_result, value_given
+from langdebug.traces.origins.moves.calls import follow_result, value_given, yields_of
 from langdebug.traces.origins.moves.classes import follow_class_attribute, follow_field
 from langdebug.traces.origins.moves.gaps import follow_gap_in_place, follow_gap_through, gap_in
 from langdebug.traces.origins.moves.library_calls import follow_library_call, outside_origin
 from langdebug.traces.origins.moves.operands import choose, note_choice, open_operands, operands_of
 from langdebug.traces.origins.moves.stores import follow_contents, follow_part
+from langdebug.traces.origins.moves.texts import follow_piece
 from langdebug.traces.origins.moves.trail import Lead, Origin, Trail, Worth
 from langdebug.traces.origins.moves.variables import follow_global, follow_name
 from langdebug.traces.origins.reading.execution import Execution
@@ -45,7 +46,7 @@ def advance(trail: Trail, lead: Lead) -> Lead:
     if contradicts(here, lead.value):
         if lead.path and lead.path[0].kind == "member" and lead.path[0].key is not UNKNOWN:
             return replace(lead, path=(Part("member", UNKNOWN), *lead.path[1:]))  # A loop's list changed under it.
-        raise Untraceable(f"`{lead.text}` did not have this value, so code that is not recorded changed it on the way.")
+        raise Untraceable(f"`{lead.text}` had another value here, and the recording does not show how it changed.")
     if lead.value is UNKNOWN and here is not UNKNOWN:
         lead = trail.learn(lead, here)
     if node in trail.last.nodes:
@@ -61,13 +62,15 @@ def advance(trail: Trail, lead: Lead) -> Lead:
             return moved
         if run.code.process.is_write_log:  # All of its changes have been looked at. See `identity.py` for the others.
             lead = replace(lead, changes="none")
-    if lead.path and (isinstance(node, _NAMED) or callee is not None) and (moved := follow_part(trail, lead, whole)):
-        return moved
+    if lead.path and (isinstance(node, _NAMED) or callee is not None):
+        lead = follow_part(trail, lead, whole)
+        if lead.run is not run or lead.node is not node:
+            return lead
     if lead.path[:1] and lead.path[0].kind == "attribute" and (moved := follow_class_attribute(trail, lead, whole)):
         return moved
     if _carries_gap(lead):
         return follow_gap_through(trail, lead)
-    return _by_kind(trail, lead)
+    return follow_piece(trail, lead) or _by_kind(trail, lead)
 
 
 def _carries_gap(lead: Lead) -> bool:
@@ -224,7 +227,10 @@ def at_difference(lead: Lead, expected: Any) -> Lead:
         if differing is None:
             break
         path, value, expected = (*path, differing[0]), differing[1], differing[2]
-    return replace(lead, value=value, path=path)
+    if type(value) is not str or type(expected) is not str or not value:
+        return replace(lead, value=value, path=path)
+    differences = (index for index, character in enumerate(value) if character != expected[index : index + 1])
+    return replace(lead, value=value, path=path, offset=next(differences, len(value) - 1))
 
 
 def _follow_display(trail: Trail, lead: Lead, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Lead:
@@ -262,7 +268,7 @@ def _follow_comprehension(trail: Trail, lead: Lead, node: Comprehension) -> Lead
             return trail.last.condition
         if node is run.scope:
             raise Untraceable("The recording does not tell which pass made it.")
-        return lead.made_from(node.generators[0].iter)
+        return _follow_source(trail, lead, node, passes)
     (kind, key), rest = lead.path[0], lead.path[1:]
     made = (node.key if kind != "item" else node.value) if isinstance(node, ast.DictComp) else node.elt
     tests = [test for loop in node.generators for test in loop.ifs]
@@ -277,6 +283,18 @@ def _follow_comprehension(trail: Trail, lead: Lead, node: Comprehension) -> Lead
         chosen = fitting[0]
     trail.last.run, trail.last.node = chosen, made
     return replace(lead, run=chosen, node=made, path=rest)
+
+
+def _follow_source(trail: Trail, lead: Lead, node: Comprehension, passes: list[Execution]) -> Lead:
+    """Goes to what a comprehension went through. If that was a recorded generator, it goes to its last member."""
+    loop = node.generators[0]
+    yields = [each for one_pass in passes[-1:] for each in yields_of(one_pass.whole or one_pass, loop)]
+    if not yields:
+        return lead.made_from(loop.iter)
+    if yields[1:]:
+        trail.note(f"Chose to follow the last of its {len(yields)} members.", is_choice=True)
+    member = Lead(lead.run, loop.iter, value_given(trail, yields[-1]), (Part("member", len(yields) - 1),))
+    return follow_result(trail, member, yields[-1], ())
 
 
 def _is_kept(one_pass: Execution, tests: list[ast.expr]) -> bool | None:

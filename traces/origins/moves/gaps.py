@@ -10,14 +10,25 @@ from typing import Any
 
 from langdebug.traces.format.records import MissingCells, ObjectChange, Store
 from langdebug.traces.origins.moves.identity import object_at
-from langdebug.traces.origins.moves.operands import note_choice, operands_of
+from langdebug.traces.origins.moves.operands import note_choice, open_operands, operands_of
 from langdebug.traces.origins.moves.stores import stored_operands
 from langdebug.traces.origins.moves.trail import Lead, Origin, Trail, Worth
 from langdebug.traces.origins.moves.variables import execution_of
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.syntax import is_literal
 from langdebug.traces.origins.reading.timeline import Untraceable
-from langdebug.traces.origins.reading.values import UNKNOWN, is_array, is_definition, is_nan, paths_to, same, shape_of
+from langdebug.traces.origins.reading.values import (
+    CONTAINERS,
+    UNKNOWN,
+    is_array,
+    is_definition,
+    is_nan,
+    parts_of,
+    paths_to,
+    same,
+    shape_of,
+)
+from langdebug.traces.values.model import Object
 
 
 def gap_in(value: Any, column: object = None) -> MissingCells | None:
@@ -59,14 +70,8 @@ def follow_gap_in_place(trail: Trail, lead: Lead) -> Lead | None:
 def follow_gap_through(trail: Trail, lead: Lead) -> Lead:
     """For an operator, a library call, or a column or slice of an array."""
     node, column = lead.node, lead.column
-    key = (
-        node.attr
-        if isinstance(node, ast.Attribute)
-        else lead.run.value(node.slice)
-        if isinstance(node, ast.Subscript)
-        else None
-    )
     if isinstance(node, ast.Attribute | ast.Subscript) and is_array(owner := lead.run.value(node.value)):
+        key = node.attr if isinstance(node, ast.Attribute) else lead.run.value(node.slice)
         column = next((each.column for each in owner.raw.missing or () if same(each.column, key)), column)
         return follow_gap_into(trail, replace(lead, column=column), [node.value])
     return follow_gap_into(trail, lead, operands_of(node))
@@ -84,21 +89,52 @@ def follow_gap_into(trail: Trail, lead: Lead, operands: list[ast.expr]) -> Lead:
         value = run.value(arrays[0])
         found = gap_in(value, column)
         return Lead(run, arrays[0], value, follows_gap=True, column=found and found.column)
-    if gap is not None:
-        trail.count_as(Worth.CAUSE)
-        if any(is_array(run.value(each)) and run.value(each).raw.missing is None for each in known):
-            raise Untraceable(
-                f"It has a missing value at {gap_text(gap)}. The recorder did not look into the operands."
-            )
-        trail.note(f"The first missing value is here: {gap_text(gap)}.")
+    # A column that had a gap and is gone may have been renamed, or have gone into this one.
+    kept = [each.column for each in (lead.value.raw.missing if gap is not None else ())]
+    gone = [
+        (each, row)
+        for each in known
+        if gap_in(run.value(each))
+        for row in run.value(each).raw.missing
+        if row.column not in kept
+    ]
+    if gap is not None and gone:
+        operand, row = max(gone, key=lambda each: (each[1].row == gap.row, each[1].count == gap.count))
+        trail.note(f"Chose to follow column {row.column!r}, which had a missing value before.", is_choice=True)
+        return Lead(run, operand, run.value(operand), follows_gap=True, column=row.column)
     for operand in known:
         value = run.value(operand)
-        for wanted in (float("nan"), *([None] if gap is not None and shape_of(value) else [])):
-            if is_nan(value) or (paths := paths_to(value, wanted, depth=3)):
-                return Lead(run, operand, *((value, ()) if is_nan(value) else (wanted, paths[0])))
-    if len(operands) == 1 and (is_literal(operands[0]) or not operands_of(operands[0])):
+        if is_nan(value):
+            return lead.made_from(operand) if gap is None else _first_here(trail, gap, lead.made_from(operand))
+        for wanted in (float("nan"), None) if gap is not None else (float("nan"),):
+            if shape_of(value) in CONTAINERS and (paths := paths_to(value, wanted, depth=3)):
+                return _first_here(trail, gap, Lead(run, operand, wanted, paths[0]))
+    unseen = [each for each in open_operands(run, operands) if not _is_seen_in_full(run.value(each))]
+    if unseen:
+        raise Untraceable(f"The recording does not tell whether `{run.outline.text(unseen[0])}` had one already.")
+    _first_here(trail, gap, lead)
+    if len(operands) == 1 and is_literal(operands[0]) and not isinstance(trail.last.node, ast.Call):
         raise Origin("literal")
-    raise Origin("library", "No operand had one." if gap else "No operand was NaN, so it was made here.")
+    if any(gap_in(run.value(each)) for each in known):
+        raise Origin("library", "The operands had missing values only in other columns.")
+    raise Origin("library", "No operand had one." if gap else "No operand had a NaN, so it was made here.")
+
+
+def _first_here(trail: Trail, gap: MissingCells | None, lead: Lead) -> Lead:
+    if gap is not None:
+        trail.note(f"The first missing value is here: {gap_text(gap_in(trail.last.value, trail.last.column) or gap)}.")
+        trail.count_as(Worth.CAUSE)
+    return lead
+
+
+def _is_seen_in_full(value: Any, depth: int = 3) -> bool:
+    """Whether a missing value in it would have been found."""
+    if is_array(value):
+        return value.raw.missing is not None
+    if shape_of(value) in CONTAINERS:
+        is_whole = not isinstance(value, Object) or value.is_whole
+        return is_whole and depth > 0 and all(_is_seen_in_full(each, depth - 1) for _, each in parts_of(value))
+    return value is not UNKNOWN and shape_of(value) not in ("object", "unknown")
 
 
 def _known_parts(run: Execution, node: ast.expr) -> list[ast.expr]:

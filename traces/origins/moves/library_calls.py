@@ -65,6 +65,7 @@ def follow_library_call(trail: Trail, lead: Lead, call: ast.Call) -> Lead:
         if is_absent and call.args[2:] and same(dig(run.value(call.args[2]), lead.path), lead.value):
             raise Origin("default", f"The object stores no `{attribute}`, and the result equals the default.")
         return lead.passed_to(call.args[0], Part("attribute", attribute))
+    is_builtin = is_builtin or ast.unparse(call.func) == "dict.fromkeys"
     is_own_method = isinstance(owner, str | bytes | int | float) or shape_of(owner) in (*CONTAINERS, "long")
     if isinstance(call.func, ast.Attribute) and owner is UNKNOWN and name in _OWN_METHODS:
         is_own_method = bool(open_operands(run, [call.func.value]))
@@ -80,7 +81,19 @@ def follow_library_call(trail: Trail, lead: Lead, call: ast.Call) -> Lead:
         return choose(trail, lead, operands_of(call))
     if run.callee_of(call) is None and any(each.node is None for each in run.callees):
         raise Untraceable("The recording does not tell whether this call ran recorded code.")
+    if _names_lazy_code(run, name):
+        raise Untraceable("The call only makes a generator or coroutine. Ask about what that gave.")
     raise outside_origin(run, call.func)
+
+
+def _names_lazy_code(run: Execution, name: str | None) -> bool:
+    """Whether a recorded function of this name yields or awaits, so that calling it starts no frame."""
+    named = (code for code in run.code.process.codes.values() if code.function == name)
+    return any(
+        each.op in ("YIELD_VALUE", "YIELD_FROM", "RETURN_GENERATOR", "GEN_START")
+        for code in named
+        for each in code.instructions
+    )
 
 
 def _follow_yields(trail: Trail, lead: Lead, call: ast.Call, yields: list[Event]) -> Lead | None:

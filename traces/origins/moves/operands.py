@@ -5,13 +5,14 @@ they do not, the chain goes on with one of them and says that this was a choice.
 """
 
 import ast
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 from langdebug.traces.origins.moves.trail import Lead, Origin, Trail, Worth
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.syntax import Comprehension, is_literal
-from langdebug.traces.origins.reading.values import UNKNOWN, is_definition, is_nan, truth_of
+from langdebug.traces.origins.reading.values import UNKNOWN, is_definition, is_nan, same, truth_of
 
 _MOST_SHOWN = 4
 
@@ -48,7 +49,7 @@ def open_operands(run: Execution, nodes: list[ast.expr]) -> list[ast.expr]:
         if not is_literal(each)
         and not isinstance(each, ast.Lambda)
         and not is_definition(value := run.value(each))
-        and not (value is UNKNOWN and _is_outside_name(run, each))
+        and not ((value is UNKNOWN or isinstance(each, ast.Name)) and _is_outside_name(run, each))
     ]
 
 
@@ -56,7 +57,7 @@ def _is_outside_name(run: Execution, node: ast.expr) -> bool:
     """Whether it is a built-in such as `str`, or something in a module, such as `os.path`."""
     if isinstance(node, ast.Attribute):
         return is_definition(run.value(node.value)) or _is_outside_name(run, node.value)
-    return isinstance(node, ast.Name) and node.id not in run.variables and run.value(node) is UNKNOWN
+    return isinstance(node, ast.Name) and node.id not in run.variables and not run.is_bound(node)
 
 
 def choose(trail: Trail, lead: Lead, nodes: list[ast.expr]) -> Lead:
@@ -67,15 +68,21 @@ def choose(trail: Trail, lead: Lead, nodes: list[ast.expr]) -> Lead:
         raise Origin("literal")
     distinct = list({run.outline.text(each): each for each in reversed(candidates)}.values())[::-1]
     if len(distinct) == 1:
-        return lead.made_from(distinct[0])
+        return _keeping_offset(lead, lead.made_from(distinct[0]))
     settled, reason = _settled(lead, distinct)
     if len(settled) == 1:
-        trail.note(f"`{run.outline.text(settled[0])}` {reason}.")
-        return lead.made_from(settled[0])
+        if reason:
+            trail.note(f"`{run.outline.text(settled[0])}` {reason}.")
+        return _keeping_offset(lead, lead.made_from(settled[0]))
     # A function's result has more history behind it than a variable that was at hand.
     chosen = min(settled or distinct, key=lambda each: run.callee_of(each) is None)
     note_choice(trail, run, chosen, distinct)
     return lead.made_from(chosen)
+
+
+def _keeping_offset(lead: Lead, operand: Lead) -> Lead:
+    """A call that left a string as it was has not moved its wrong character either."""
+    return replace(operand, offset=lead.offset) if not lead.path and same(lead.value, operand.value) else operand
 
 
 def note_choice(trail: Trail, run: Execution, chosen: ast.expr, candidates: list[ast.expr]) -> None:
@@ -93,8 +100,11 @@ def _settled(lead: Lead, nodes: list[ast.expr]) -> tuple[list[ast.expr], str]:
         return [each for each, value in values.items() if is_nan(value)], "was NaN already"
     if _is_zero(lead.value) and isinstance(operator, ast.Mult | ast.Div | ast.FloorDiv):
         return [each for each, value in values.items() if _is_zero(value)], "is the zero"
+    if isinstance(lead.value, str) and lead.value and not lead.path:
+        whole = [each for each, value in values.items() if same(value, lead.value)]
+        return whole or [each for each, value in values.items() if value != ""], ""
     if isinstance(operator, ast.Add) and not _is_zero(lead.value):
-        return [each for each, value in values.items() if not _is_zero(value) and value != ""], "is all of the sum"
+        return [each for each, value in values.items() if not _is_zero(value)], "is all of the sum"
     return [], ""
 
 

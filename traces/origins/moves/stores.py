@@ -45,16 +45,20 @@ _MOST_UNSEEN_STORES = 60
 _MOST_NESTED = 24
 
 
-def follow_part(trail: Trail, lead: Lead, whole: Any) -> Lead | None:
-    """`whole` is the value that the lead's path starts from. None means that its own expression must be followed."""
+def follow_part(trail: Trail, lead: Lead, whole: Any) -> Lead:
+    """`whole` is the value that the lead's path starts from.
+
+    If no store is found, the lead stays at its expression, which is then followed to where the object came from.
+    """
     for depth in reversed(range(len(lead.path))):
         holder, rest = dig(whole, lead.path[:depth]), lead.path[depth + 1 :]
-        if isinstance(holder, Object):
-            part = _located(trail, holder, lead.path[depth], rest, lead.value)
-            moved = part and _follow_slot(trail, lead, holder, part, rest, held_since(lead, whole, depth))
-            if moved:
-                return moved
-    return None
+        if isinstance(holder, Object) and (part := _located(trail, holder, lead.path[depth], rest, lead.value)):
+            found = _follow_slot(trail, lead, holder, part, rest, held_since(lead, whole, depth))
+            if isinstance(found, Lead):
+                return found
+            if found != part:  # It has moved within its list.
+                lead = replace(lead, path=(*lead.path[:depth], found, *rest))
+    return lead
 
 
 def _located(trail: Trail, holder: Object, part: Part, rest: Path, wanted: Any) -> Part | None:
@@ -73,8 +77,9 @@ def _located(trail: Trail, holder: Object, part: Part, rest: Path, wanted: Any) 
             if len(fitting) > 1:
                 trail.note(f"{len(fitting)} members have this value. Chose to follow the first.", is_choice=True)
             part = fitting[0] if fitting else part
-    if part.kind == "item" and holder.shape in SEQUENCES:
-        return Part("item", part.key % holder.length) if type(part.key) is int and holder.length else None
+    if holder.shape in SEQUENCES:
+        is_index = part.kind == "item" and type(part.key) is int and holder.length
+        return Part("item", part.key % holder.length) if is_index else None
     is_ones_own = holder.shape != "object" or part.kind == "attribute"
     return part if is_ones_own and part.kind != "member" and part.key is not UNKNOWN else None
 
@@ -86,10 +91,11 @@ def _index_of(holder: Object, part: Part) -> int | None:
     return next((index for index, (each, _) in enumerate(parts_of(holder)) if same(each.key, part.key)), None)
 
 
-def _follow_slot(trail: Trail, lead: Lead, holder: Object, part: Part, rest: Path, floor: int) -> Lead | None:
-    timeline, index, at = trail.timeline, _index_of(holder, part), holder.view.position
+def _follow_slot(trail: Trail, lead: Lead, holder: Object, part: Part, rest: Path, floor: int) -> Lead | Part:
+    """Goes to what set the part after position `floor`. If nothing did, it gives the part as it was known then."""
+    timeline, index, at, asked = trail.timeline, _index_of(holder, part), holder.view.position, part
     if index is None and holder.is_whole and not is_array(holder):
-        return None  # It is not stored there, but a class or a property gave it.
+        return part  # It is not stored there, but a class or a property gave it.
     for write in timeline.writes_back(holder.number, at):
         change = write.change
         if write.position <= floor:
@@ -128,12 +134,13 @@ def _follow_slot(trail: Trail, lead: Lead, holder: Object, part: Part, rest: Pat
         if made is not None:
             run, node, path = made
             if (run.start, node) == (lead.run.start, lead.node):
-                return None
+                return part
             moved = trail.move("assignment", lead, run, node, (*path, part, *rest))
             trail.count_as(Worth.RELAY)
             return moved
         if is_new:
-            return None
+            # The way back passes the list at other times, when the item was at yet other places.
+            return part if part == asked else Part("member", UNKNOWN)
         if index is None:
             continue
         run = execution_of(timeline, write, f"`{lead.text}`")
@@ -146,7 +153,7 @@ def _follow_slot(trail: Trail, lead: Lead, holder: Object, part: Part, rest: Pat
             index = part.key
             continue
         return _follow_bulk_change(trail, lead, run, holder)
-    return _follow_unseen_store(trail, lead, holder, part, rest, floor, at) if floor != ALWAYS else None
+    return (floor != ALWAYS and _follow_unseen_store(trail, lead, holder, part, rest, floor, at)) or part
 
 
 def _changers(run: Execution, holder: Object, part: Part | None = None) -> Iterator[ast.AST]:
@@ -224,8 +231,8 @@ def _maker(timeline: Timeline, write: Write, holder: Object) -> tuple[Execution,
     if run is None:
         return None
     record = timeline.trace.record(write.position)
-    if isinstance(record, Call) and (made := _argument_that_holds(run, record, holder)):
-        return made
+    if isinstance(record, Call):
+        return _argument_that_holds(run, record, holder)
     # The statement may go on after the object was first seen, and only its end tells what became of it.
     run = Execution.around(timeline, run.events[0], timeline.horizon) or run
     if isinstance(run.scope, Comprehension) and run.has_finished and not isinstance(run.scope, ast.GeneratorExp):
@@ -341,6 +348,8 @@ def last_change(timeline: Timeline, holder: Object) -> tuple[Write, Object] | No
     """The object's last write, unless that only describes it as it was made."""
     for write in timeline.writes_back(holder.number, holder.view.position):
         change = write.change
+        if isinstance(change, Store) and holder.shape in CONTAINERS and _sets_attribute(write):
+            continue  # That is of a subclass, and no part of what the container holds.
         if isinstance(change, Store) and change.key is UNSET and not is_array(holder) and holder.is_whole:
             record = timeline.trace.record(write.position)
             if all(each.id != holder.number for each in getattr(record, "objects", None) or ()):
@@ -349,12 +358,17 @@ def last_change(timeline: Timeline, holder: Object) -> tuple[Write, Object] | No
             before = object_at(timeline, holder.number, write.position - 1)
             if before.shape == "unknown" or before.type != holder.type or _maker(timeline, write, holder):
                 return None
-            if same_contents(before, holder):
+            if _same_contents(before, holder):
                 continue  # It was described again, as it is after it has been out of reach.
         return write, holder
     return None
 
 
-def same_contents(one: Object, other: Object) -> bool:
+def _sets_attribute(write: Write) -> bool:
+    store, author = write.change, write.author
+    return isinstance(store, Store) and author is not None and author.code.instruction(store.ip).op == "STORE_ATTR"
+
+
+def _same_contents(one: Object, other: Object) -> bool:
     facts = [(each.raw_items(), each.length, each.raw.text, each.raw.digest) for each in (one, other)]
     return facts[0] == facts[1]

@@ -37,6 +37,8 @@ class Lead:
     truth: bool | None = None
     follows_gap: bool = False
     column: object = None
+    # For a string: the first character in which it differs from what was expected.
+    offset: int | None = None
     # The same for all the leads of one value, so that the hops can be told it if it only becomes known further back.
     identity: object = field(default_factory=object)
 

@@ -13,6 +13,7 @@ from langdebug.traces.origins.moves.calls import follow_argument, follow_result,
 from langdebug.traces.origins.moves.trail import Lead, Origin, Trail, Worth
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.instructions import comprehensions_around
+from langdebug.traces.origins.reading.raises import first_raise, last_raise
 from langdebug.traces.origins.reading.syntax import Comprehension, Function, Loop, Unit, name_bound_by
 from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable, Write
 from langdebug.traces.origins.reading.values import UNKNOWN, Part, Path, dig, paths_to, same
@@ -49,7 +50,7 @@ def follow_name(trail: Trail, lead: Lead, node: ast.Name) -> Lead:
 
 def follow_global(trail: Trail, lead: Lead, module: str, name: str, position: int) -> Lead:
     write = next(trail.timeline.writes_back(global_key(module, name), position), None)
-    if write is None:
+    if write is None or (write.age is not None and name.startswith("__") and name.endswith("__")):
         raise Origin("library", f"No recorded code set `{name}`.")
     return _follow_shared(trail, lead, name, write, position)
 
@@ -199,11 +200,11 @@ def follow_target(trail: Trail, lead: Lead, run: Execution, target: ast.AST, pat
             return _follow_import(trail, lead, run, holder, target.name)
     if isinstance(target, ast.MatchAs):
         return _follow_capture(trail, lead, run, target)
+    if isinstance(target, ast.ExceptHandler):
+        return _follow_caught(trail, lead, run)
     trail.hop("assignment", lead, run, None, Worth.WORK)
     if isinstance(target, Function | ast.ClassDef):
         raise Origin("literal", "It is defined here.")
-    if isinstance(target, ast.ExceptHandler):
-        raise Origin("input", "It is the exception that was caught here.")
     if isinstance(target, ast.alias):
         raise Origin("library", "It is an imported module.")
     raise Untraceable("The recording does not tell what this statement gave it.")
@@ -288,6 +289,20 @@ def _follow_comprehension_variable(
 
 def _is_call(event: Event) -> bool:
     return isinstance(event.record, Call)
+
+
+def _follow_caught(trail: Trail, lead: Lead, handler: Execution) -> Lead:
+    """Goes from the name in `except … as name` to where that exception was raised."""
+    event = last_raise(trail.timeline, handler.frame, handler.start)
+    if event is None:
+        trail.hop("assignment", lead, handler, None)
+        raise Untraceable("The exception was raised before the recording began.")
+    run, record = first_raise(trail.timeline, event)
+    statement = run.unit.statements[-1]
+    if isinstance(statement, ast.Raise) and statement.exc and run.code.instruction(record.ip).op == "RAISE_VARARGS":
+        return trail.move("assignment", lead, run, statement.exc, lead.path)
+    trail.hop("assignment", lead, run, None, Worth.WORK)
+    raise Origin("library", "The exception was raised during this line.")
 
 
 def _follow_capture(trail: Trail, lead: Lead, run: Execution, target: ast.MatchAs) -> Lead:

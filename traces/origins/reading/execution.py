@@ -16,231 +16,45 @@ import builtins
 import copy
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from langdebug.protocol.errors import ProtocolError
 from langdebug.traces.format.records import (
     Call,
     Entry,
-    Exit,
-    Line,
-    Raise,
     Resumed,
     Return,
-    Running,
-    Unwind,
-    Update,
     Value,
     Yield,
 )
-from langdebug.traces.origins.reading.instructions import comprehensions_around, node_at
+from langdebug.traces.origins.reading.instructions import comprehensions_around
 from langdebug.traces.origins.reading.passes import passes_by_calls, passes_by_lines
+from langdebug.traces.origins.reading.stretch import Callee, Stretch
 from langdebug.traces.origins.reading.syntax import (
     Comprehension,
-    Outline,
-    ScopeNode,
     Unit,
     called_name,
     in_evaluation_order,
-    name_bound_by,
 )
-from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
+from langdebug.traces.origins.reading.timeline import Event, Timeline
 from langdebug.traces.origins.reading.values import UNKNOWN, defined_name, member_at, members_of, shape_of, truth_of
-from langdebug.traces.store.catalogue import Code
 from langdebug.traces.store.state import Frame
 from langdebug.traces.values.access import known
 from langdebug.traces.values.evaluation import Scope
 from langdebug.traces.values.model import View
 
-# These end a loop or an `await`, and are no failure.
-_ENDS_OF_ITERATION = ("StopIteration", "StopAsyncIteration")
+# A dict or a list calls these on a key. Their results are not the item's.
+_KEY_METHODS = ("__hash__", "__eq__", "__index__")
 
 
-class Callee(NamedTuple):
-    """One stay of another recorded frame on top of this one. `exit` is None while it lasts."""
-
-    node: ast.AST | None
-    entry: Event
-    exit: Event | None
-
-    @property
-    def code(self) -> Code:
-        return self.entry.frame.code
-
-
-def scope_of(outline: Outline, code: Code) -> ScopeNode:
-    """The syntax that a code object was compiled from."""
-    scopes = outline.scopes_named(code.function, code.line)
-    if len(scopes) > 1:  # Two lambdas or comprehensions on one line can mostly be told apart by the names in them.
-        names = {*code.variables, *code.globals}
-        scopes = [each for each in scopes if _names_inside(outline, each) == names]
-    if len(scopes) != 1:
-        raise Untraceable(f"The recording does not tell which code `{code.function}` at {code.file}:{code.line} is.")
-    return scopes[0]
-
-
-def _names_inside(outline: Outline, scope: ScopeNode) -> set[str]:
-    outside = set(ast.walk(scope.generators[0].iter)) if isinstance(scope, Comprehension) else set()
-    nodes = [node for node in ast.walk(scope) if node not in outside]
-    return {
-        node.id if isinstance(node, ast.Name) else node.arg for node in nodes if isinstance(node, ast.Name | ast.arg)
-    }
-
-
-class Execution:
-    """`events` run from the line record that began it to the record at which it is looked at, which is mostly its end.
-
-    That last record may be the first line of the next statement, since a line's effects show only there.
-    """
+class Execution(Stretch):
+    """A stretch, with the values of its expressions and the passes of its comprehensions."""
 
     def __init__(self, timeline: Timeline, frame: Frame, unit: Unit, events: list[Event]) -> None:
-        self.timeline = timeline
-        self.frame = frame
-        self.code = frame.code
-        # Where its names are looked for.
-        self.module, self.variables = frame.code.module, frame.code.variables
-        self.outline = timeline.outline(frame.code.text)
-        self.unit = unit
-        self.events = events
-        self.start, self.end = events[0].position, events[-1].position
-        # For one pass of a comprehension: the execution of which it is a part, and the pass's number.
-        self.whole: Execution | None = None
-        self.pass_number: int | None = None
+        super().__init__(timeline, frame, unit, events)
+        # The variables of a comprehension's pass that left no record.
         self._bindings: dict[str, Any] = {}
         self._values: dict[ast.AST, Any] = {}
-
-    @classmethod
-    def before(cls, timeline: Timeline, frame: Frame, position: int) -> "Execution | None":
-        """What the frame was running when the record at `position` was written. None if it had run no line yet."""
-        outline = timeline.outline(frame.code.text)
-        units = outline.units(scope_of(outline, frame.code))
-        events: list[Event] = []
-        unit, kept = None, 0
-        for event in timeline.events_back(frame, position):
-            events.append(event)
-            if isinstance(event.record, Line) and event.position < position and event.record.line in units:
-                if unit not in (None, units[event.record.line]):
-                    break
-                unit, kept = units[event.record.line], len(events)
-                if unit.loops_in_place:
-                    break
-        return None if unit is None else cls(timeline, frame, unit, events[kept - 1 :: -1])
-
-    @classmethod
-    def around(cls, timeline: Timeline, line: Event, last: int) -> "Execution | None":
-        """The execution that a line record is part of, up to its end or to position `last`."""
-        assert isinstance(line.record, Line)
-        outline = timeline.outline(line.frame.code.text)
-        unit = outline.units(scope_of(outline, line.frame.code)).get(line.record.line)
-        if unit is None:
-            return None
-        for position, record, _ in timeline.own_events_after(line.frame, line.position + 1, last):
-            has_moved_on = isinstance(record, Line) and (
-                unit.loops_in_place or not unit.first <= record.line <= unit.last
-            )
-            if has_moved_on or isinstance(record, Return | Unwind):
-                return cls.before(timeline, line.frame, position)
-        return cls.before(timeline, line.frame, last) if last > line.position else None
-
-    @classmethod
-    def of_question(
-        cls, timeline: Timeline, frame: Frame, position: int, tree: ast.expr, module: str | None
-    ) -> "Execution":
-        """An execution of no length, in which the frame reads the user's expression, or else a module does."""
-        line = frame.line_of(frame.place)
-        run = cls(timeline, frame, Unit(line, line, [tree]), [Event(position, Update(), frame)])
-        if module is not None:
-            run.module, run.variables = module, []
-        return run
-
-    def earlier(self) -> Iterator["Execution"]:
-        """What the same frame ran before this, the latest first."""
-        run = self.whole or self
-        while (previous := Execution.before(self.timeline, self.frame, run.start)) is not None:
-            yield (run := previous)
-
-    @cached_property
-    def scope(self) -> ScopeNode:
-        return scope_of(self.outline, self.code)
-
-    @property
-    def function(self) -> str:
-        """The name of its function. A comprehension counts as part of the one around it, on every Python."""
-        if isinstance(self.scope, Comprehension):
-            return getattr(self.outline.scope_of(self.scope), "name", "<module>")
-        return self.code.function
-
-    @property
-    def place(self) -> str:
-        return f"{self.code.file}:{self.unit.first}"
-
-    @cached_property
-    def own_events(self) -> list[Event]:
-        return [each for each in self.events if each.frame.number == self.frame.number]
-
-    @property
-    def is_fresh(self) -> bool:
-        """False where the frame only came back to finish a statement, as it does at the end of a `with` block."""
-        lines = [each.record for each in self.own_events[:-1] or self.own_events if isinstance(each.record, Line)]
-        return any(not each.again for each in lines)
-
-    @cached_property
-    def failure(self) -> Event | None:
-        """The `raise` record, if an exception ended it."""
-        raises = (each for each in self.own_events if isinstance(each.record, Raise))
-        is_last = {each.position: each is self.events[-1] or self.next_line is None for each in self.own_events}
-        return next(
-            (
-                each
-                for each in raises
-                if isinstance(each.record, Raise)
-                and (each.record.exception.type not in _ENDS_OF_ITERATION or is_last[each.position])
-            ),
-            None,
-        )
-
-    @property
-    def next_line(self) -> int | None:
-        """The line that the frame went on to."""
-        position, record, _ = self.events[-1]
-        return record.line if isinstance(record, Line) and position > self.start else None
-
-    @property
-    def has_finished(self) -> bool:
-        _, record, frame = self.events[-1]
-        has_returned = isinstance(record, Return) and frame.number == self.frame.number
-        return self.failure is None and (has_returned or self.next_line is not None)
-
-    def node_at(self, ip: int) -> ast.AST | None:
-        return node_at(self.outline, self.code, self.unit, ip)
-
-    @cached_property
-    def callees(self) -> list[Callee]:
-        found: list[Callee] = []
-        nodes: dict[tuple[int, Code], ast.AST | None] = {}
-        for event in self.events:
-            record = event.record
-            if event.frame.number == self.frame.number or isinstance(record, Running):
-                continue
-            if isinstance(record, Entry):
-                site = record.called_at or 0, event.frame.code
-                if site not in nodes:
-                    nodes[site] = self._node_that_called(*site)
-                found.append(Callee(nodes[site], event, None))
-            elif isinstance(record, Exit) and found:
-                found[-1] = found[-1]._replace(exit=event)
-        return found
-
-    def _node_that_called(self, ip: int, code: Code) -> ast.AST | None:
-        node = self.node_at(ip)
-        if node is None and code.function.endswith("comp>"):
-            return scope_of(self.outline, code)
-        if node is None and self.code.instruction(ip).op.startswith(("CALL", "PRECALL")):
-            named = [
-                each for each in self.unit.nodes if isinstance(each, ast.Call) and called_name(each) == code.function
-            ]
-            return named[0] if len(named) == 1 else None
-        return node
 
     def callee_of(self, node: ast.AST) -> Callee | None:
         """The recorded frame whose result is the node's value: a function, a property, an operator, a coroutine."""
@@ -250,11 +64,7 @@ class Execution:
         last = stays[-1]
         if isinstance(node, ast.Call):
             return next((each for each in reversed(stays) if self._is_what_was_called(node, each, len(stays))), None)
-        if isinstance(node, ast.Attribute | ast.Subscript) and last.code.function in (
-            "__hash__",
-            "__eq__",
-            "__index__",
-        ):
+        if isinstance(node, ast.Attribute | ast.Subscript) and last.code.function in _KEY_METHODS:
             return None
         is_through_library = isinstance(last.entry.record, Entry) and last.entry.record.via is not None
         return None if is_through_library and getattr(node, "attr", None) != last.code.function else last
@@ -331,45 +141,9 @@ class Execution:
         )
         return self._pass(stretches[-1] if stretches else self.events, len(stretches) - 1 if is_counted else None)
 
-    def moment_of(self, node: ast.AST) -> int:
-        """The last position before the node's value was read."""
-        order, position = self.unit.order, self.start
-        index = order.get(node, 0)
-        if any(order.get(binder, index) < index for binder in self._binders_of_names_in(node)):
-            return self.end
-        for callee in self.callees:
-            if callee.exit is not None and callee.node is not None and order.get(callee.node, index) < index:
-                position = callee.exit.position
-        pauses = [each for each in self.unit.nodes[:index] if isinstance(each, ast.Await | ast.Yield | ast.YieldFrom)]
-        resumptions = [each.position for each in self.own_events if isinstance(each.record, Resumed)]
-        return max([position, *resumptions]) if pauses else position
-
-    def _binders_of_names_in(self, node: ast.AST) -> list[ast.AST]:
-        """What gives a value to its variables within this same statement: a `:=`, or a comprehension's `for`."""
-        names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)}
-        inside = set(comprehensions_around(self.outline, node))
-        return [
-            each
-            for each in self.unit.nodes
-            if name_bound_by(each) in names
-            and inside.issuperset(comprehensions_around(self.outline, each)[:1])
-            and not isinstance(self.outline.parent(each), ast.AugAssign)
-        ]
-
     def evaluate(self, node: ast.expr, position: int) -> Any:
         """The expression's value if it had been read at this position."""
         return self._evaluate_in(View(self.timeline.state_at(position)), node)
-
-    def frame_at(self, position: int) -> Frame | None:
-        """Its frame with the variables that it had then, also at the record by which it left."""
-        state = self.timeline.state_at(position)
-        frame = state.frames.get(self.frame.number, state.frame)
-        return frame if frame is not None and frame.number == self.frame.number else None
-
-    def cell_number(self, name: str, position: int) -> int | None:
-        """The object that holds a variable which the frame shares with a closure."""
-        frame = self.frame_at(position) if name in self.variables and name in self.code.cells else None
-        return None if frame is None else getattr(frame.variables.get(name), "ref", None)
 
     def _evaluate_in(self, view: View, node: ast.expr) -> Any:
         frame = self.frame_at(view.position)
@@ -409,6 +183,11 @@ class Execution:
             del self._values[node]
             return UNKNOWN
         return self._values[node]
+
+    def is_bound(self, name: ast.Name) -> bool:
+        """Whether the name is the program's, and not one of Python's built-ins."""
+        value = self.evaluate(name, self.moment_of(name))
+        return value is not UNKNOWN and not isinstance(value, type)
 
     def has_evaluated(self, node: ast.expr) -> bool:
         """Whether the trace shows that control came to the node. It may have done so without leaving a sign."""
@@ -493,15 +272,6 @@ class Execution:
             case ast.IfExp(test, body) if node is not test and truth_of(self.value(test)) is (node is body):
                 return self.value(parent)
         return UNKNOWN
-
-    def left_with(self, event: Event) -> Any:
-        assert isinstance(event.record, Exit)
-        return View(self.timeline.state_at(event.position)).value(event.record.value)
-
-    def was_set(self, name: str) -> bool:
-        """Whether the trace shows the variable getting a value here."""
-        records = [each.record for each in self.own_events[1:] if not isinstance(each.record, Entry)]
-        return any(name in (each.set or ()) or name in (row.name for row in each.globals or ()) for each in records)
 
     def stored_in(self, target: ast.expr) -> Any:
         """What an assignment's target holds once the statement is done."""
