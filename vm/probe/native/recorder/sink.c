@@ -10,7 +10,10 @@ enum {
     /* What both the size cap and a full disk leave for the last record. */
     RESERVE = 1024,
     LEAST_GROWTH = 1 << 14,
-    MOST_GROWTH = 1 << 18,
+    MOST_GROWTH = 1 << 19,
+    /* A longer trace leaves the page cache as it is written, in steps of this size. */
+    CACHED_START = 1 << 24,
+    RELEASE_STEP = 1 << 22,
 };
 
 void sink_init(Sink *sink, const char *path, int64_t limit)
@@ -92,6 +95,21 @@ static void unmap(Sink *sink)
     sink->window = NULL;
 }
 
+/* Fresh memory costs more than writing to it does, several times more in a virtual machine. So the pages of a long trace
+ * are sent to the disk, and given back two steps later, to be used again for its next part. */
+static void release_pages(Sink *sink)
+{
+#ifdef SYNC_FILE_RANGE_WRITE
+    for (; CACHED_START + sink->released + RELEASE_STEP <= sink->window_start; sink->released += RELEASE_STEP) {
+        sync_file_range(sink->descriptor, CACHED_START + sink->released, RELEASE_STEP, SYNC_FILE_RANGE_WRITE);
+        if (sink->released >= 2 * RELEASE_STEP) {
+            off_t start = CACHED_START + sink->released - 2 * RELEASE_STEP;
+            posix_fadvise(sink->descriptor, start, RELEASE_STEP, POSIX_FADV_DONTNEED);
+        }
+    }
+#endif
+}
+
 /* Moves the window on, so that it has room for `needed` bytes. Gives zero or the error number. */
 static int advance(Sink *sink, size_t needed)
 {
@@ -99,6 +117,7 @@ static int advance(Sink *sink, size_t needed)
     if (error)
         return error;
     unmap(sink);
+    release_pages(sink);
     /* A round end lets the kernel use large pages. */
     off_t least_end = sink->records_end + needed, end = (least_end | (sink->growth - 1)) + 1;
     off_t cap = least_end + (sink->room > 0 ? sink->room : 0);
@@ -174,6 +193,7 @@ int sink_drop_middle(Sink *sink, const char *marker, size_t size, off_t kept)
     }
     sink->room += kept - sink->header_end - size;
     sink_close(sink, false);
+    sink->released = sink->window_start = 0;
     return ensure_open(sink);
 }
 

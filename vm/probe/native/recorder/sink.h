@@ -24,6 +24,8 @@ typedef struct {
     char *window;
     off_t header_end, window_start, records_end, file_end;
     size_t growth;
+    /* How much of it has been sent to the disk. */
+    off_t released;
 } Sink;
 
 /* The file must exist by the first write, and `path` must outlive the sink. */

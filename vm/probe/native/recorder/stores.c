@@ -439,13 +439,20 @@ int before_instruction(Recorder *self, Thread *thread, Frame *frame, Site *site)
     }
 }
 
+/* These say nothing that the call's operands do not, and only Python can describe them. */
+static inline bool is_mere_view(PyObject *value)
+{
+    PyTypeObject *type = Py_TYPE(value);
+    return type == &PyDictItems_Type || type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyRange_Type;
+}
+
 int take_result(Recorder *self, Thread *thread, Frame *frame, const Site *site)
 {
     const Site *producer = &frame->code->bytecode.sites[site->producer / 2];
     PyObject *value = site->height < 0 && needs_derived_height() ? NULL : operand(frame, site, 1);
     Step step = {RESULT, site->producer, (site->marks | producer->marks) & SECRET};
     frame->awaited = NO_INSTRUCTION;
-    if (!value || (step.is_secret && !is_atom(value)))
+    if (!value || (step.is_secret && !is_atom(value)) || is_mere_view(value))
         return 0;
     if (!to_value(self, thread, &step.value, value, false))
         return -1;

@@ -50,12 +50,12 @@ static void keep_error(Thread *thread)
 /* The host turns its own faults into warnings, and gives NotImplemented. So an exception is a signal handler's. */
 static PyObject *call_host(Recorder *self, Thread *thread, PyObject *name, PyObject *first, PyObject *second)
 {
-    static PyObject *sheltered;
-    if (!sheltered && !(sheltered = PyUnicode_InternFromString("sheltered")))
+    static PyObject *answer_name;
+    if (!answer_name && !(answer_name = PyUnicode_InternFromString("answer")))
         return NULL;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         allow_calls(thread->state, HEADROOM);
-        PyObject *answer = PyObject_CallMethodObjArgs(self->host, sheltered, name, first, second, NULL);
+        PyObject *answer = PyObject_CallMethodObjArgs(self->host, answer_name, name, first, second, NULL);
         allow_calls(thread->state, -HEADROOM);
         if (answer || PyErr_ExceptionMatches(PyExc_RecursionError) || PyErr_ExceptionMatches(PyExc_MemoryError))
             return answer;

@@ -1,6 +1,6 @@
 """The rare work of a recording, which both recorders leave to Python: new code, library frames and exceptions.
 
-The C recorder calls these methods through `sheltered`, and holds no lock meanwhile. So another thread can be anywhere
+The C recorder calls these methods through `answer`, and holds no lock meanwhile. So another thread can be anywhere
 in this file too, and a number is given out only once the record that explains it has been written.
 """
 
@@ -68,12 +68,16 @@ class Host:
         self._threads: dict[int, tuple[int, object, bytes]] = {}
         self._exception_types: set[tuple[str, ...]] = set()
 
-    def sheltered(self, method: str, *arguments: object) -> object:
+    def answer(self, method: str, *arguments: object) -> object:
         """Calls a method for the C recorder. Gives NotImplemented after a fault of ours, which becomes a warning."""
-        with self.shelter():
-            if self.must_forget:
-                self.forget()
+        if self.must_forget:
+            self.forget()
+        try:
             return getattr(self, method)(*arguments)
+        except Exception:
+            # A shelter costs as much as most answers, and C has made room on the stack, so it only judges the fault.
+            with self.shelter():
+                raise
         return NotImplemented
 
     def forget(self) -> None:
@@ -219,7 +223,8 @@ class Host:
         native = sys.modules.get("_asyncio")
         loop = native and native._get_running_loop()
         if loop is not None:
-            task = sys.modules["asyncio.tasks"].current_task(loop)
+            with self.shelter():  # Before 3.12 this is Python code, in which a signal handler could run.
+                task = sys.modules["asyncio.tasks"].current_task(loop)
         elif "trio._core._run" in sys.modules:
             task = getattr(stored_attribute(sys.modules["trio._core._run"], "GLOBAL_RUN_CONTEXT", None), "task", None)
         return b"" if task is None else b',"task":' + encode(name_of(task))
