@@ -15,7 +15,7 @@ PyAPI_FUNC(int) PyCompile_OpcodeStackEffectWithJump(int opcode, int argument, in
 enum {
     OPERATOR = ACTION_COUNT, INTRINSIC, LOAD_METHOD, LOAD_GLOBAL, LOAD_NAME, LOAD_LOCAL, LOAD_LOCALS, STORE_LOCAL,
     STORE_LOCALS, STORE_AND_LOAD, CONSTANT, DISCARD, RESUME, PREFIX, RETURN, YIELD, RAISE, GOTO, CONDITION, LOOP, SEND,
-    ITERATE, FILLER,
+    ITERATE, FILLER, CLEAR_LOCAL,
 };
 enum { FIRST_IN_PLACE = 13, SUBSCRIPT_OPERATOR = 26, IMPORT_STAR_INTRINSIC = 2, OPCODE_COUNT = 256 };
 
@@ -39,7 +39,7 @@ static const struct {
     {"EXTENDED_ARG", PREFIX}, {"RETURN_VALUE", RETURN}, {"RETURN_CONST", RETURN}, {"YIELD_VALUE", YIELD},
     {"RAISE_VARARGS", RAISE}, {"RERAISE", RAISE}, {"JUMP_IF_*", CONDITION}, {"POP_JUMP_*", CONDITION},
     {"JUMP_*", GOTO}, {"FOR_ITER", LOOP}, {"SEND", SEND}, {"GET_ITER", ITERATE}, {"GET_AITER", ITERATE},
-    {"NOT_TAKEN", FILLER},
+    {"NOT_TAKEN", FILLER}, {"DELETE_FAST", CLEAR_LOCAL}, {"LOAD_FAST_AND_CLEAR", CLEAR_LOCAL},
 };
 
 static struct {
@@ -414,6 +414,16 @@ static void mark_branch(Analysis *self, const Instruction *jump, int arm)
         site_of(self, &self->all[arm])->marks |= BRANCH;
 }
 
+/* Looks back for the instruction that pushed the lowest of the call's operands. Heights are known from 3.12. */
+static bool calls_global(const Analysis *self, const Instruction *call, int operand_count)
+{
+    const Instruction *own = call;
+    while (own > self->all && own->height > call->height - operand_count)
+        own--;
+    return call->height >= 0 && own->height == call->height - operand_count && own->role == LOAD_GLOBAL
+           && own->argument & 1 && own[1].role != LOAD_ATTRIBUTE;
+}
+
 static void place_action(Analysis *self, const Instruction *own)
 {
     Site *site = site_of(self, &self->all[own->first_prefix]);
@@ -425,9 +435,19 @@ static void place_action(Analysis *self, const Instruction *own)
         site->argument += 2 + (site->action == CALL_WITH_NAMES);
     else if (site->action == CALL_SPREAD)
         site->argument = 1 - stack_effect(own, false);
+    if (site->action >= CALL && site->action <= CALL_SPREAD && calls_global(self, own, site->argument))
+        site->marks |= CALLS_GLOBAL;
     bool has_result = site->action == LOAD_ITEM || site->action == LOAD_ATTRIBUTE
                       || (site->action >= CALL && site->action <= CALL_SPREAD);
-    if (has_result && own + 1 < self->all + self->count && own[1].role != DISCARD)
+    site->destination = ON_THE_STACK;
+    if (!has_result || own + 1 == self->all + self->count || own[1].role == DISCARD)
+        return;
+    bool is_kept = site->action != LOAD_ATTRIBUTE && own[1].line == own->line;
+    if (is_kept && own[1].role == RETURN && !strcmp(opcode_name(own[1].opcode), "RETURN_VALUE"))
+        site->destination = RETURNED;
+    else if (is_kept && own[1].role == STORE_LOCAL && own + 2 < self->all + self->count && own[2].line != own->line)
+        site->destination = own[1].argument;
+    else
         site_of(self, own + 1)->producer = own->offset;
 }
 
@@ -472,11 +492,14 @@ static int mark_lines(Analysis *self)
         sorted[index] = &self->all[index];
     qsort(sorted, self->count, sizeof *sorted, by_line);
     for (int start = 0, end; start < self->count; start = end) {
-        bool is_busy = false;
-        for (end = start; end < self->count && sorted[end]->line == sorted[start]->line; end++)
-            is_busy |= site_of(self, sorted[end])->action || site_of(self, sorted[end])->marks & BRANCH;
-        for (int index = start; index < end && is_busy; index++)
-            site_of(self, sorted[index])->marks |= BUSY_LINE;
+        int marks = 0;
+        for (end = start; end < self->count && sorted[end]->line == sorted[start]->line; end++) {
+            uint8_t role = sorted[end]->role;
+            marks |= site_of(self, sorted[end])->action || site_of(self, sorted[end])->marks & BRANCH ? BUSY_LINE : 0;
+            marks |= (role >= STORE_LOCAL && role <= STORE_AND_LOAD) || role == CLEAR_LOCAL ? BINDING_LINE : 0;
+        }
+        for (int index = start; index < end; index++)
+            site_of(self, sorted[index])->marks |= marks;
         if (sorted[start]->line)
             find_beginnings(self, sorted + start, end - start);
     }

@@ -23,9 +23,15 @@ enum {
     SECRET = 32,
     /* Some instruction on its line needs an event. */
     BUSY_LINE = 64,
+    /* Some instruction on its line binds or unbinds a variable. */
+    BINDING_LINE = 128,
+    /* It calls a global or built-in name. */
+    CALLS_GLOBAL = 256,
 };
 
 enum { NO_INSTRUCTION = -1 };
+/* Where a result is found, besides in the variable with a given index. */
+enum { ON_THE_STACK = -1, RETURNED = -2 };
 
 /* There is one for each two bytes of the bytecode. An instruction's action is on its first EXTENDED_ARG, if any. */
 typedef struct {
@@ -38,7 +44,13 @@ typedef struct {
     int32_t producer;
     /* The operand stack's height, or -1 if the instruction cannot be reached. Not known on 3.11. */
     int16_t height;
-    uint8_t action, marks, opcode;
+    /* Where its action's result goes. Only one that stays ON_THE_STACK needs an event of its own. */
+    int16_t destination;
+    uint16_t marks;
+    uint8_t action;
+    /* How many times in a row its result has told nothing new. */
+    uint8_t dull_runs;
+    uint8_t opcode;
 } Site;
 
 static inline bool is_busy_site(const Site *site)

@@ -89,7 +89,7 @@ void want_opcodes(RawFrame raw, bool is_wanted)
 static int raise_kept_error(Recorder *self)
 {
     Thread *thread = self->thread;
-    if (LIKELY(!thread || !thread->error || thread->is_busy || thread->ident != (uintptr_t)pthread_self()))
+    if (LIKELY(!thread || !thread->error || thread->is_busy || thread->ident != thread_ident()))
         return 0;
     PyObject *error = thread->error;
     thread->error = NULL;

@@ -12,8 +12,8 @@
 
 PyAPI_DATA(PyTypeObject) PyCell_Type;
 
-/* The units are those of `Thread.auditing`. A short run has credit enough to audit at every event. */
-enum { AUDIT_BUDGET = 4096, AMPLE_CREDIT = FIRST_CREDIT / 2, CALL_LEVEL_INCOME = 4 };
+/* The units are those of `Thread.auditing`. */
+enum { AUDIT_BUDGET = 4096, CALL_LEVEL_INCOME = 4 };
 enum { LEAST_SWEEP_INTERVAL = 1 << 17, SWEEP_DESCRIBING = 1 << 15, MOST_STACKS = 1 << 16, LONGEST_DRAFT = 1 << 15 };
 enum { NO_OFFSET = -2 };
 
@@ -43,10 +43,12 @@ static Frame *frame_new(RawFrame raw, Code *code, int64_t number)
     frame->code = code;
     frame->number = number;
     frame->digit_count = emit_number(frame->digits, number) - frame->digits;
-    frame->awaited = frame->raising = NO_INSTRUCTION;
+    frame->raising = NO_INSTRUCTION;
+    frame->awaited = NULL;
     frame->callee = NULL;
     frame->depth = frame->stored = frame->audited_in = 0;
-    frame->has_unwritten = frame->has_pending = false;
+    frame->has_unwritten = frame->has_pending = frame->has_raised = frame->reads_only = false;
+    frame->may_bind = true;
     memset(frame->variables, 0, code->key_count * sizeof(Variable));
     code->holders++;
     return frame;
@@ -70,6 +72,8 @@ void pop_frame(Thread *thread)
 static int plan_audit(Recorder *self, Thread *thread, Frame *frame)
 {
     frame->audited_in = self->epoch;
+    if (compare_variables(self, thread, frame, 0) < 0)
+        return -1;
     for (size_t index = 0; index < frame->code->key_count; index++) {
         Item item = frame->variables[index].item;
         if (item.tag && !track(self, thread, item.address, IN_AUDIT, false).address)
@@ -82,7 +86,6 @@ static int plan_audit(Recorder *self, Thread *thread, Frame *frame)
 static int audit(Recorder *self, Thread *thread, Frame *frame)
 {
     thread->auditing = AUDIT_BUDGET;
-    /* Another thread may have run since the variables were compared, but it cannot have changed them. */
     int status = plan_audit(self, thread, frame) < 0 ? -1 : visit_planned(self, thread);
     self->credit -= AUDIT_BUDGET - thread->auditing + 1;
     return status;
@@ -93,7 +96,7 @@ ALWAYS_INLINE int catch_changes(Recorder *self, Thread *thread, Frame *frame, ui
 {
     if (frame->has_pending && compare_pending(self, thread, frame) < 0)
         return -1;
-    if (compare_variables(self, thread, frame, stored) < 0 || visit_planned(self, thread) < 0)
+    if ((frame->may_bind && compare_variables(self, thread, frame, stored) < 0) || visit_planned(self, thread) < 0)
         return -1;
     bool is_due = ++self->credit > 0 && (frame->audited_in != self->epoch || self->credit > AMPLE_CREDIT);
     return UNLIKELY(may_audit && is_due) ? audit(self, thread, frame) : 0;
@@ -201,7 +204,7 @@ static inline int leave_caller(Recorder *self, Thread *thread, Frame *caller, co
     if (is_direct && caller->has_pending && caller->pending.may_be_recorded)
         caller->has_pending = false;
     if (is_direct && caller->callee == callee->object && !callee->can_yield)
-        caller->awaited = NO_INSTRUCTION;
+        caller->awaited = NULL;
     return catch_changes(self, thread, caller, 0, false) < 0 ? -1 : write_update(self, thread, caller);
 }
 
@@ -238,8 +241,7 @@ ALWAYS_INLINE int settle_then_take(Recorder *self, Thread *thread, Frame *frame,
     if (frame->has_pending && compare_pending(self, thread, frame) < 0)
         return -1;
     frame->has_pending = false;
-    bool has_result = frame->awaited != NO_INSTRUCTION && frame->awaited == site->producer;
-    return has_result ? take_result(self, thread, frame, site) : 0;
+    return frame->awaited ? take_result(self, thread, frame, site, NULL) : 0;
 }
 
 static inline int line(Recorder *self, Thread *thread, Frame *frame)
@@ -252,6 +254,7 @@ static inline int line(Recorder *self, Thread *thread, Frame *frame)
     if (settle_then_take(self, thread, frame, site) < 0 || catch_changes(self, thread, frame, frame->stored, true) < 0)
         return -1;
     frame->stored = site->stored;
+    frame->may_bind = site->marks & BINDING_LINE || frame->has_raised;
     char *out = EMIT_FIELD(BEGIN(self, thread, "line", frame), "line", site->line);
     out = EMIT_FIELD(out, "ip", offset);
     end_head(self, site->marks & AGAIN ? EMIT(out, ",\"again\":true") : out);
@@ -329,8 +332,9 @@ static int raised(Recorder *self, Thread *thread, Frame *frame, PyObject *error)
         Py_XDECREF(last->value.atom);
         draft->step_count--;
     }
-    frame->awaited = NO_INSTRUCTION;
+    frame->awaited = NULL;
     frame->stored = 0;
+    frame->may_bind = frame->has_raised = true;
     Kind *kind = kind_of(self, thread, error);
     if (!kind || catch_changes(self, thread, frame, 0, true) < 0)
         return -1;
@@ -368,6 +372,8 @@ static inline int leave(Recorder *self, Thread *thread, Frame *frame, Event even
     if (frame->has_pending && compare_pending(self, thread, frame) < 0)
         return -1;
     frame->has_pending = false;
+    if (frame->awaited && event == RETURN && take_result(self, thread, frame, frame->awaited, value) < 0)
+        return -1;
     Item item = event == UNWIND ? (Item){0} : track(self, thread, value, IN_SIGHT, false);
     int status = event != UNWIND && !item.address ? -1 : catch_changes(self, thread, frame, frame->stored, true);
     if (status == 0) {
@@ -481,7 +487,7 @@ static int plan_audits(Recorder *self, Thread *own, Thread *thread)
     for (Frame *frame = thread->top; frame; frame = frame->caller) {
         while (raw && !is_running_as(frame, raw))
             raw = raw_caller(raw);
-        if (raw && (compare_variables(self, own, frame, 0) < 0 || plan_audit(self, own, frame) < 0))
+        if (raw && plan_audit(self, own, frame) < 0)
             return -1;
     }
     return 0;

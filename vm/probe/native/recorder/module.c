@@ -56,7 +56,7 @@ static void recorder_free(Recorder *self)
 
 /* Does a piece of work as an event of its own or, if the host was asked and is calling back, within that event. */
 #define IN_A_TURN(self, work)                                                            \
-    Thread *thread = is_over(self) ? NULL : table_get(&self->threads, (uintptr_t)pthread_self()); \
+    Thread *thread = is_over(self) ? NULL : table_get(&self->threads, thread_ident()); \
     if (thread && thread->is_busy) {                                                     \
         if (!thread->is_visiting && !self->is_lost && (self->thread = thread) && (work) < 0) { \
             PyErr_Clear();                                                               \
@@ -117,7 +117,7 @@ static PyObject *recorder_depths(Recorder *self, PyObject *frames)
 {
     if (!PyList_Check(frames))
         return PyErr_Format(PyExc_TypeError, "the frames are not in a list");
-    Thread *thread = is_over(self) ? NULL : table_get(&self->threads, (uintptr_t)pthread_self());
+    Thread *thread = is_over(self) ? NULL : table_get(&self->threads, thread_ident());
     Table depths = {0};
     intptr_t count = 0;
     int status = 0;

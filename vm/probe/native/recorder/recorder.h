@@ -109,9 +109,11 @@ typedef struct Frame {
     int64_t number;
     char digits[LONGEST_NUMBER];
     size_t digit_count;
-    /* The offset of the instruction whose result is wanted, and the code that it calls if that is a Python function. */
-    int awaited;
+    /* The instruction whose result is wanted, and the code that it calls if that is a Python function. */
+    Site *awaited;
     PyObject *callee;
+    /* It calls a C function that changes nothing. */
+    bool reads_only;
     /* The offset of an exception that no line has followed yet. */
     int raising;
     /* Its depth among all frames, for the op level; and its place from the top, while the host looks for frames. */
@@ -120,6 +122,8 @@ typedef struct Frame {
     uint64_t stored;
     uint32_t audited_in;
     bool has_unwritten, has_pending;
+    /* Whether its line can bind a variable. After an exception any can, because instructions without a line clean up. */
+    bool may_bind, has_raised;
     Pending pending;
     Variable variables[];
 } Frame;
@@ -203,6 +207,8 @@ typedef struct {
 
 /* What audits may spend at first, and the position of the first sweep. */
 enum { FIRST_CREDIT = 1 << 21, FIRST_SWEEP = 1 << 16 };
+/* With more than this the run is still short, and can afford an audit at every event. */
+enum { AMPLE_CREDIT = FIRST_CREDIT / 2 };
 
 typedef enum { CALL_LEVEL, LINE_LEVEL, OP_LEVEL } Level;
 
@@ -262,6 +268,12 @@ static inline bool is_over(const Recorder *self)
     return self->is_closed || self->generation != generation;
 }
 
+/* As `threading.get_ident`. */
+static inline uintptr_t thread_ident(void)
+{
+    return (uintptr_t)pthread_self();
+}
+
 #define FOR_EACH_THREAD(self, each)                                      \
     for (size_t index_ = 0; index_ < (self)->threads.capacity; index_++) \
         for (Thread *each = (self)->threads.entries[index_].value; each; each = NULL)
@@ -284,9 +296,36 @@ static inline bool is_being_sorted(const Shadow *shadow)
 /* Whether this thread is working for the debugger. */
 bool is_debuggers_turn(Recorder *self);
 /* Begins an event. NULL, with no exception, if the thread is to be left alone. */
-Thread *begin_turn(Recorder *self, PyThreadState *state);
+Thread *begin_any_turn(Recorder *self, PyThreadState *state);
 /* Ends an event, which has failed if `status` is negative. Gives -1 only for an exception that is the program's. */
-int end_turn(Recorder *self, Thread *thread, int status);
+int end_any_turn(Recorder *self, Thread *thread, int status);
+
+static inline bool is_segment_full(const Recorder *self)
+{
+    return self->segments.size && self->sink.records_end - self->segments.offset > self->segments.size;
+}
+
+/* The same two, with the usual case inline: the same thread as last time, and nothing out of the way. */
+static inline Thread *begin_turn(Recorder *self, PyThreadState *state)
+{
+    Thread *thread = self->thread;
+    if (UNLIKELY(!thread || thread->ident != thread_ident() || thread->is_busy || self->is_lost || is_segment_full(self)))
+        return begin_any_turn(self, state);
+    thread->state = state;
+    thread->is_busy = true;
+    thread->is_disturbed = false;
+    self->busy_count++;
+    return thread;
+}
+
+static inline int end_turn(Recorder *self, Thread *thread, int status)
+{
+    if (UNLIKELY(status < 0 || self->problem != WRITTEN || thread->error || self->is_closed))
+        return end_any_turn(self, thread, status);
+    thread->is_busy = false;
+    self->busy_count--;
+    return 0;
+}
 /* Calls a method of the host's with up to two arguments. It can fail with no exception set. */
 PyObject *ask(Recorder *self, Thread *thread, const char *method, PyObject *first, PyObject *second);
 /* Lets go of all that is known of the program. No other thread may be in an event. */
@@ -406,8 +445,8 @@ int compare_variables(Recorder *self, Thread *thread, Frame *frame, uint64_t sto
 /* stores.c */
 
 int before_instruction(Recorder *self, Thread *thread, Frame *frame, Site *site);
-/* The top operand is the result of the instruction before this site. */
-int take_result(Recorder *self, Thread *thread, Frame *frame, const Site *site);
+/* Notes the awaited result, if it is at hand at this site. `returned` is NULL unless the frame is returning. */
+int take_result(Recorder *self, Thread *thread, Frame *frame, const Site *site, PyObject *returned);
 /* Plans the comparison of what the frame's last instruction may have changed. That instruction may still be running. */
 int compare_pending(Recorder *self, Thread *thread, Frame *frame);
 

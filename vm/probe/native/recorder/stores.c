@@ -235,10 +235,40 @@ static int before_operator(Recorder *self, Thread *thread, Frame *frame, const S
     return kind ? add_owner(self, thread, begin_pending(self, frame, site->ip), owner, kind, false) : -1;
 }
 
-static int before_item(Recorder *self, Thread *thread, Frame *frame, const Site *site, PyObject *owner)
+/* There is a spare site after the last instruction. */
+static inline Site *site_after(const Frame *frame, const Site *site)
 {
-    frame->awaited = site->ip;
+    const Bytecode *bytecode = &frame->code->bytecode;
+    Site *next = &bytecode->sites[site->ip / 2 + 1];
+    while (next < bytecode->sites + bytecode->site_count && !next->opcode)
+        next++;
+    return next;
+}
+
+/* Does without the event after the instruction and, if it cannot change anything, without its own too. */
+static void leave_alone(const Frame *frame, Site *site, bool is_harmless)
+{
+    site_after(frame, site)->producer = NO_INSTRUCTION;
+    site->action = is_harmless ? NO_ACTION : site->action;
+}
+
+/* In a long run, an instruction whose results keep telling nothing that the trace does not is left alone. */
+static inline void count_run(Recorder *self, const Frame *frame, Site *site, bool is_dull, bool is_harmless)
+{
+    enum { ENOUGH_RUNS = 64 };
+    if (site->dull_runs > ENOUGH_RUNS)
+        return;
+    site->dull_runs = !is_dull ? UINT8_MAX : site->dull_runs + (self->credit < AMPLE_CREDIT);
+    if (site->dull_runs == ENOUGH_RUNS + 1 && self->level != OP_LEVEL)
+        leave_alone(frame, site, is_harmless);
+}
+
+static int before_item(Recorder *self, Thread *thread, Frame *frame, Site *site, PyObject *owner)
+{
+    frame->awaited = site;
     PyTypeObject *type = Py_TYPE(owner);
+    bool is_sequence = type == &PyTuple_Type || type == &PyUnicode_Type || type == &PyList_Type;
+    count_run(self, frame, site, is_sequence && Py_SIZE(owner) <= MOST_ITEMS, true);
     if (type == &PyList_Type || type == &PyDict_Type || type == &PyTuple_Type || type == &PyUnicode_Type
         || type == &PyBytes_Type || PyType_Check(owner))
         return 0;
@@ -260,15 +290,10 @@ static int before_attribute(Recorder *self, Thread *thread, Frame *frame, Site *
     if (!kind && !is_atom(owner))
         return -1;
     if (kind && kind->how == OPAQUE) {
-        frame->awaited = site->ip;
+        frame->awaited = site;
         return 0;
     }
-    const Bytecode *bytecode = &frame->code->bytecode;
-    Site *next = &bytecode->sites[site->ip / 2 + 1];
-    while (next < bytecode->sites + bytecode->site_count && !next->opcode)
-        next++;
-    site->action = NO_ACTION;
-    next->producer = NO_INSTRUCTION;
+    leave_alone(frame, site, true);
     return 0;
 }
 
@@ -324,6 +349,7 @@ static int before_c_call(Recorder *self, Thread *thread, Frame *frame, const Sit
 {
     Call call = call_at(frame, site);
     int effect = effect_of(self, thread, call.function, definition);
+    frame->reads_only = effect == READS;
     if (effect == READS || effect < 0)
         return effect < 0 ? -1 : 0;
     call = call_at(frame, site); /* A list of arguments may have moved while Python ran. */
@@ -345,14 +371,18 @@ static int before_c_call(Recorder *self, Thread *thread, Frame *frame, const Sit
     return add_store_at(self, thread, site, target, Py_SIZE(call.receiver), slot_value(*call.arguments));
 }
 
-static int before_call(Recorder *self, Thread *thread, Frame *frame, const Site *site)
+static int before_call(Recorder *self, Thread *thread, Frame *frame, Site *site)
 {
     enum { FUNCTION_CODE = 6, WRAPPED_SELF = 3 };
     Call call = call_at(frame, site);
     PyTypeObject *type = Py_TYPE(call.function);
     frame->callee = type == &PyFunction_Type ? (PyObject *)word_of(call.function, FUNCTION_CODE) : NULL;
     const Code *code = frame->callee ? known_code(self, frame->callee) : NULL;
-    frame->awaited = code && code->standing == RECORDED && !code->can_yield ? NO_INSTRUCTION : site->ip;
+    frame->awaited = code && code->standing == RECORDED && !code->can_yield ? NULL : site;
+    frame->reads_only = false;
+    /* A function's first call is not known to be recorded, and a built-in's result is judged when it comes. */
+    if (code || !(frame->callee || site->marks & CALLS_GLOBAL))
+        count_run(self, frame, site, !frame->awaited, site->marks & CALLS_GLOBAL);
     if (code && code->standing == RECORDED)
         return 0;
     if (type == &PyMethodDescr_Type)
@@ -446,14 +476,21 @@ static inline bool is_mere_view(PyObject *value)
     return type == &PyDictItems_Type || type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyRange_Type;
 }
 
-int take_result(Recorder *self, Thread *thread, Frame *frame, const Site *site)
+int take_result(Recorder *self, Thread *thread, Frame *frame, const Site *site, PyObject *returned)
 {
-    const Site *producer = &frame->code->bytecode.sites[site->producer / 2];
-    PyObject *value = site->height < 0 && needs_derived_height() ? NULL : operand(frame, site, 1);
-    Step step = {RESULT, site->producer, (site->marks | producer->marks) & SECRET};
-    frame->awaited = NO_INSTRUCTION;
+    Site *producer = frame->awaited;
+    PyObject *value = producer->destination == RETURNED ? returned
+                      : producer->destination >= 0      ? slot_value(raw_slots(frame->raw)[producer->destination])
+                      : !returned && site->producer == producer->ip ? operand(frame, site, 1) : NULL;
+    /* The instruction that takes the result away can have an event for reasons of its own. */
+    if (producer->destination != ON_THE_STACK && !returned && site == site_after(frame, producer))
+        value = operand(frame, site, 1);
+    Step step = {RESULT, producer->ip, (site->marks | producer->marks) & SECRET};
+    frame->awaited = NULL;
     if (!value || (step.is_secret && !is_atom(value)) || is_mere_view(value))
         return 0;
+    if (producer->marks & CALLS_GLOBAL && frame->reads_only)
+        count_run(self, frame, producer, PyBool_Check(value), true);
     if (!to_value(self, thread, &step.value, value, false))
         return -1;
     add_step(self, thread, step);

@@ -22,7 +22,7 @@ static Thread *find_thread(Recorder *self, uintptr_t ident)
 
 bool is_debuggers_turn(Recorder *self)
 {
-    PyObject *number = PyLong_FromSize_t((uintptr_t)pthread_self());
+    PyObject *number = PyLong_FromSize_t(thread_ident());
     int found = number ? PyDict_Contains(self->parked, number) : -1;
     Py_XDECREF(number);
     if (found < 0)
@@ -183,14 +183,9 @@ static int take_over(Recorder *self, Thread *thread)
     return compare_pending(self, thread, other) < 0 ? -1 : visit_planned(self, thread);
 }
 
-static inline bool is_segment_full(const Recorder *self)
+Thread *begin_any_turn(Recorder *self, PyThreadState *state)
 {
-    return self->segments.size && self->sink.records_end - self->segments.offset > self->segments.size;
-}
-
-Thread *begin_turn(Recorder *self, PyThreadState *state)
-{
-    uintptr_t ident = (uintptr_t)pthread_self();
+    uintptr_t ident = thread_ident();
     Thread *thread = LIKELY(self->thread && self->thread->ident == ident) ? self->thread : find_thread(self, ident);
     /* A busy thread has events only from the program's finalizers and signal handlers, which `ask` can set off. */
     if (UNLIKELY(!thread || thread->is_busy || (self->is_lost && self->busy_count)))
@@ -220,7 +215,7 @@ static void tell_of_problem(Recorder *self, Thread *thread)
     self->is_closed = true;
 }
 
-int end_turn(Recorder *self, Thread *thread, int status)
+int end_any_turn(Recorder *self, Thread *thread, int status)
 {
     if (UNLIKELY(status < 0)) {
         PyErr_Clear();
