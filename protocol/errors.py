@@ -72,6 +72,7 @@ class ProtocolError(Exception):
         self.details = details
 
     def to_json(self) -> Json:
+        """The fields of its line, without `type`."""
         return {"code": self.code, "message": self.message, "hint": self.hint, **self.details}
 
     @classmethod
@@ -80,6 +81,7 @@ class ProtocolError(Exception):
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is most likely a misspelling of, if any is close."""
     import difflib  # Only errors pay for this import.
 
     matches = difflib.get_close_matches(word[:200], list(choices), n=1)

@@ -1,4 +1,9 @@
-"""The short form of a request: `COMMAND [ARGUMENT]... [if CONDITION] [FIELD=VALUE]...`."""
+"""The short form of a request: `COMMAND [ARGUMENT]... [if CONDITION] [FIELD=VALUE]...`.
+
+The arguments may be Python source, which can hold spaces, quotes and `=`, so the line is not split into words. It is
+taken apart from its end instead: first each `field=value` that names a field of the command, then any clauses such as
+`if`. What is left is dealt to the positional fields, and the last of them gets the whole rest.
+"""
 
 import re
 import shlex

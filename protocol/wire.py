@@ -31,6 +31,7 @@ def encode(value: object) -> bytes:
 
 
 def without_surrogates(value: Any) -> Any:
+    """A copy of the value in which each lone surrogate is written as its escape."""
     if isinstance(value, str):
         return value.encode("utf-8", "backslashreplace").decode()
     if isinstance(value, dict):
@@ -52,6 +53,7 @@ class LineSplitter:
         self._dropping = False
 
     def feed(self, data: bytes) -> list[bytes]:
+        """The lines that `data` completes, without their newlines."""
         lines = []
         pieces = data.split(b"\n")
         for number, piece in enumerate(pieces, 1):

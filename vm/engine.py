@@ -1,4 +1,13 @@
-"""The engine for a live CPython program, whether launched or attached to."""
+"""The engine for a live CPython program, whether launched or attached to.
+
+The work is done by a probe inside each process of the program, and this side turns requests into questions for it.
+`Processes` has the connections, and chooses whose stop is shown. `StopSettings` has the breakpoints, because every
+process must be given them, even one that starts later. A place is looked up by one probe, and all get the result.
+
+A probe needs the GIL, so it cannot answer while a C call holds that. A pause then falls back on a view from outside,
+which has the stacks but no values, and `continue` is the only way on. If the call returns during that pause, the probe
+stops by itself, and its full state replaces the one from outside.
+"""
 
 import abc
 import os
@@ -201,6 +210,7 @@ class LiveEngine(ProbeReading):
         self.events.stopped(self.processes.with_facts(state) if stop.pause else state)
 
     def root_exited(self, state: ProgramState) -> None:
+        """The process that was launched or attached to has ended."""
         self._exit = state
         self.report_exit_if_due()
 

@@ -1,4 +1,9 @@
-"""The live engine for a program that it starts itself."""
+"""The live engine for a program that it starts itself.
+
+The program is spawned with the probe's start-up file on its path. The probe connects and waits, before the program's
+first line, until `begin` tells it to start. That leaves time to check that it compiles, and to set breakpoints.
+In the sandbox a `Warden` stands between this engine and the session, and keeps the budgets.
+"""
 
 import os
 import signal

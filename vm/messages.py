@@ -35,6 +35,7 @@ class CallTable(msgspec.Struct):
             raise ValueError("`order` names a row that is not there")
 
     def unpacked(self) -> list[Call]:
+        """One call for each frame. Equal frames share one object."""
         return list(map(self.rows.__getitem__, self.order))
 
 

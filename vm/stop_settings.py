@@ -92,6 +92,7 @@ class StopSettings:
         self._entries.pop(number, None)
 
     def has_any(self, numbers: Iterable[int]) -> bool:
+        """Whether any of these breakpoints still exists."""
         return any(number in self._entries for number in numbers)
 
     def end(self, number: int) -> None:

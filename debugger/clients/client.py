@@ -48,6 +48,7 @@ _client_numbers = itertools.count(1)
 
 
 def new_name() -> str:
+    """A name that no other client has had."""
     return f"client {next(_client_numbers)}"
 
 
@@ -137,6 +138,7 @@ class Client:
         await self.finish()
 
     def notify(self, state: ProgramState, budget: int = DEFAULT_BUDGET) -> None:
+        """Queues a state that nobody asked for."""
         if self._notices == MAX_NOTICES:
             del self._outbox[next(index for index, (_, is_reply) in enumerate(self._outbox) if not is_reply)]
             self._notices -= 1

@@ -16,6 +16,8 @@ from langdebug.protocol.wire import Json, encode
 
 
 async def serve_batch(client: Guest, stream: trio.abc.Stream, greeting: Greeting) -> None:
+    """Answers the greeting's requests, or stops early if the command hangs up."""
+
     async def submit() -> None:
         if greeting.first is not None:
             await client.submit(parse_fields(greeting.first), anonymous=True)

@@ -24,6 +24,7 @@ class Daemon:
         self._names = (f"s{number}" for number in itertools.count(1))
 
     def create(self, request: Opening, surroundings: Surroundings) -> Session:
+        """A new session, whose program starts when it is given `request` to handle."""
         if request.session in self.sessions:
             hint = "Choose another name, or leave `session` out."
             raise ProtocolError("session_exists", f"Session {request.session} exists.", hint)
@@ -39,6 +40,7 @@ class Daemon:
         return self.sessions[name]
 
     async def end(self, session: Session, ended_by: Follower | None = None) -> None:
+        """Closes the session, and tells its followers, except the one that ended it."""
         if self.sessions.get(session.name) is session:
             del self.sessions[session.name]
             self.changed()

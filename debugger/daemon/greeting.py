@@ -71,6 +71,7 @@ async def receive_greeting(stream: trio.abc.ReceiveStream, pid: int | None) -> t
 
 
 def parse_greeting(line: bytes) -> Greeting:
+    """Raises ProtocolError if the line is not a valid greeting."""
     try:
         # Unlike msgspec, json takes lone surrogates, which stand for bytes that are not UTF-8.
         greeting = msgspec.convert(json.loads(line), Greeting)

@@ -24,6 +24,7 @@ class Guest(Client):
             self.name = f"commands {self.origin}"
 
     async def depart(self) -> None:
+        """The connection has ended. Its sessions stay."""
         if self._is_command:  # Output that would go to nobody is left for the next command.
             self.name = new_name()
         try:

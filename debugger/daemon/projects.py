@@ -27,6 +27,7 @@ def project_of(folder: str, user_home: str | None) -> str:
 
 
 def summarize(sessions: list[Session]) -> str:
+    """The newest few, for a hint: `s1 (app.py, paused)`."""
     text = ", ".join(f"{each.name} ({each.opening.target()}, {each.status})" for each in sessions[-_LISTED:])
     return text + (f" and {len(sessions) - _LISTED} more" if len(sessions) > _LISTED else "")
 
@@ -45,6 +46,7 @@ class Projects:
         self._daemon = daemon
 
     def opened_by(self, origin: Origin) -> list[Session]:
+        """Oldest first."""
         return [session for session in self._daemon.sessions.values() if self.origins[session] == origin]
 
     def current(self, origin: Origin) -> Session:

@@ -1,4 +1,8 @@
-"""The shared daemon's process: who may connect, and when it ends."""
+"""The shared daemon's process: who may connect, and when it ends.
+
+Each connection starts with a greeting, which says what it is for: to ask about the daemon, to stop it, to run one shell
+command (`batch`), or to speak the protocol (`lines`). The sessions belong to the daemon, and outlive the connections.
+"""
 
 import logging
 import os
@@ -76,6 +80,7 @@ class Server:
         self._save()
 
     def stop(self, reason: str) -> None:
+        """Ends the daemon. `reason` completes the log's sentence."""
         if not self._scope.cancel_called:
             logger.info("Stopping, because %s.", reason)
             # While the socket still listens, no client takes it for stale and puts a successor's files here.
@@ -86,6 +91,7 @@ class Server:
             self._scope.cancel()
 
     async def keep_house(self, idle_seconds: float) -> None:
+        """Ends the sessions that are forgotten, and the daemon once it is idle or cannot be reached."""
         while True:
             await trio.sleep(_TICK_SECONDS)
             now = trio.current_time()

@@ -26,6 +26,7 @@ class Record(msgspec.Struct):
     sessions: list[Entry]
 
     def obituary(self) -> str:
+        """The warning for clients that come after this daemon was killed."""
         message = f"The last daemon (pid {self.pid}) was killed or crashed."
         for attached, fate in ((False, "Ended with it"), (True, "Attached, and left running")):
             names = [f"{each.session} ({each.target})" for each in self.sessions if each.attached == attached]
@@ -36,6 +37,7 @@ class Record(msgspec.Struct):
 
 
 def read_record(home: Home) -> Record | None:
+    """None if there is no record, or it is damaged."""
     try:
         with open(home.record, "rb") as file:
             return msgspec.convert(json.load(file), Record)

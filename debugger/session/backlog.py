@@ -1,4 +1,8 @@
-"""What a program has put out, kept within bounds and read by each client at its own pace."""
+"""What a program has put out, kept within bounds and read by each client at its own pace.
+
+There is one copy of the output, the warnings and the logs, of which only the end is kept. A client has just a position
+in each. One that has fallen behind gets the newest part, and `cut` tells it how much it has missed.
+"""
 
 import base64
 import codecs
@@ -83,6 +87,7 @@ class Backlog:
             cursor[kind] = total
 
     def forget(self, reader: str) -> None:
+        """A later reader of this name starts from the beginning."""
         self._cursors.pop(reader, None)
 
     def reread(self, request: Output) -> OutputText:

@@ -84,6 +84,7 @@ def waiter_at(frames: Sequence[Frame]) -> Waiter:
 
 
 def number_stack(calls: Sequence[Call]) -> list[Frame]:
+    """A row for every frame, with nothing folded."""
     return [call.numbered(number) for number, call in enumerate(calls)]
 
 

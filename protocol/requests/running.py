@@ -130,6 +130,7 @@ class Input(Request, kw_only=True):
     eof: Annotated[bool, doc("Then close the input.")] = False
 
     def data(self) -> bytes:
+        """The bytes to write. With neither `text` nor `eof`, that is an empty line."""
         text = self.text or ""
         if (self.text is not None or not self.eof) and self.newline and not text.endswith("\n"):
             text += "\n"

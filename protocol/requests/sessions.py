@@ -31,10 +31,12 @@ class Opening(Running, kw_only=True):
         raise NotImplementedError
 
     def breakpoints(self) -> list[Break]:
+        """The `break` field, in whichever form it was given, as requests."""
         given = [self.breaks] if isinstance(self.breaks, str) else self.breaks
         return [Break(at=each) if isinstance(each, str) else each for each in given]
 
     def pauses_at_entry(self) -> bool:
+        """`stop_on_entry`, with its default worked out."""
         return not self.breaks if self.stop_on_entry is None else self.stop_on_entry
 
 

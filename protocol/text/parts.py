@@ -49,6 +49,7 @@ def words(*parts: object, between: str = " ") -> str:
 
 
 def indented(lines: Iterable[str]) -> Iterator[str]:
+    """Each line moved in by one step, and so each part of a text that has several."""
     return (part and INDENT + part for line in lines for part in line.split("\n"))
 
 

@@ -14,4 +14,5 @@ def printable(text: str) -> str:
 
 
 def one_line(value: object) -> str:
+    """The value's text with its newlines shown as escapes."""
     return str(value).replace("\n", "\\n")
