@@ -4,17 +4,20 @@ A `Follower` walks the trace chunk by chunk. For each frame in which the express
 the value now, the variables and objects that led to it, and the objects that it holds. Only a record that touches one
 of those makes it evaluate the expression again, and only a chunk that touches one is read at all.
 
-A generator or task is followed while it is suspended too, since others can change the objects that it holds.
+A generator or task is followed while it is suspended too, since others can change the objects that it holds. Suspended
+frames whose variables lead to the same objects share a track, so that a thousand waiting tasks cost no more than one.
 
 To go backwards it takes the chunks in reverse order, walks each one forwards, and gives its changes in reverse.
 """
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any
+
+import msgspec
 
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.recordings import ValueChange
@@ -28,6 +31,7 @@ from langdebug.traces.format.records import (
     Header,
     Lost,
     ObjectChange,
+    Record,
     Resumed,
     Return,
     Running,
@@ -50,6 +54,7 @@ from langdebug.traces.values.model import MISSING, Object, Opaque, View
 
 # The value of an expression that goes through something that was not recorded.
 UNKNOWN: Any = object()
+_MAY_CHANGE = (FrameEvent, Update)
 
 # Each value is followed this far into the objects that it holds. Once a search has visited `_VISITS` objects that is
 # halved, and so on, so that following a large value through thousands of calls still ends soon.
@@ -129,9 +134,11 @@ def text_of(value: Any, limit: int) -> str | None:
     return None if value is MISSING else show(value, limit)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Track:
     frame: Frame | None
+    # The numbers of the frames that it stands for. It has ended once there are none.
+    users: set[int | None] = field(default_factory=set)
     value: Any = UNKNOWN
     # The objects and globals that the expression goes through.
     path: set[Key] = field(default_factory=set)
@@ -140,6 +147,8 @@ class _Track:
     is_loose: bool = False
     # Since when it could not be read.
     blind_since: int | None = None
+    # Its key among the shared tracks, while its frames are suspended.
+    shared_as: bytes | None = None
     # Events were lost, and the trace has not yet said again what the value is.
     is_lost: bool = False
 
@@ -154,13 +163,15 @@ class Follower:
         self._codes = frozenset(target.codes)
         # By frame, or under None for a target among the globals.
         self._tracks: dict[int | None, _Track] = {}
+        # The tracks of suspended frames, by the values of the variables that the expression names.
+        self._shared: dict[bytes, _Track] = {}
         self._has_met_call = False
         self._visits = 0
         self._own_keys: set[Key] = {"process", "lost", *(global_key(target.module, name) for name in self._names)}
         for code in target.codes:
             self._own_keys |= {entry_key(code), *(variable_key(code, name) for name in self._names)}
-        # All that the tracks have used since the chunk began.
-        self._used: set[Key] = set()
+        # All that the tracks have used since the chunk began, and which of them did.
+        self._used: dict[Key, set[_Track]] = {}
         self._keys = self._own_keys
 
     def changes_after(self, position: int) -> Iterator[Change]:
@@ -168,14 +179,14 @@ class Follower:
         if position + 1 < len(self._trace):
             for chunk in self._trace.chunks_from(position + 1, lambda: self._keys):
                 yield from (each for each in self._changes_in(chunk, len(self._trace)) if each.after > position)
-                self._keys = self._own_keys | self._used
+                self._keys = self._own_keys.union(self._used)
 
     def changes_before(self, position: int) -> Iterator[Change]:
         """The latest first, from those that `position` itself shows."""
         for chunk in self._trace.chunks_from(position, lambda: self._keys, backwards=True):
-            self._tracks, self._has_met_call = {}, False
+            self._tracks, self._shared, self._has_met_call = {}, {}, False
             yield from reversed(list(self._changes_in(chunk, position + 1)))
-            self._keys = self._own_keys | self._used
+            self._keys = self._own_keys.union(self._used)
             if self._target.frame is not None and self._has_met_call:
                 return
 
@@ -184,60 +195,101 @@ class Follower:
 
     def _restart(self, state: State, suspended: list[Frame]) -> None:
         """Makes the tracks those of this state. One that we have already is up to date, having missed no chunk."""
-        before, self._tracks = self._tracks, {}
-        if self._target.process in (None, state.process_start):
-            frames = [*filter(self._follows, (*state.frames.values(), *suspended))] if self._codes else [None]
-            for frame in frames:
-                key = None if frame is None else frame.number
-                track = self._tracks[key] = before.get(key) or _Track(frame)
-                track.frame = frame
-                if key not in before:
+        frames: dict[int | None, Frame | None] = {} if self._codes else {None: None}
+        frames |= {each.number: each for each in (*state.frames.values(), *suspended) if self._follows(each)}
+        if self._target.process not in (None, state.process_start):
+            frames = {}
+        for number in self._tracks.keys() - frames.keys():
+            self._release(number)
+        self._used = {}
+        for number, frame in frames.items():
+            is_running = frame is None or number in state.frames
+            if number in self._tracks and is_running:
+                self._tracks[number].frame = frame
+            elif number not in self._tracks:
+                track = self._tracks[number] = _Track(frame, {number})
+                if is_running or self._suspend(track):
                     self._read(track, state)
                     self._hold(track, state)
-                self._used.update(track.path, track.held.numbers)
+        for track in set(self._tracks.values()):
+            self._note_use(track, (*track.path, *track.held.numbers))
+
+    def _note_use(self, track: _Track, keys: Iterable[Key]) -> None:
+        for key in keys:
+            self._used.setdefault(key, set()).add(track)
+
+    def _release(self, number: int | None) -> _Track | None:
+        """Takes a frame off its track. Gives the track if no other frame shares it."""
+        track = self._tracks.pop(number, None)
+        if track is None:
+            return None
+        track.users.remove(number)
+        if track.users:
+            return None
+        if track.shared_as is not None:
+            del self._shared[track.shared_as]
+            track.shared_as = None
+        return track
+
+    def _suspend(self, track: _Track) -> bool:
+        """Offers the track of a suspended frame for sharing. False if the frame has joined another in its place."""
+        assert track.frame is not None
+        values = [track.frame.variables.get(name) for name in self._names]
+        key = msgspec.msgpack.encode([track.frame.code.key, *values])
+        shared = self._tracks[track.frame.number] = self._shared.setdefault(key, track)
+        shared.shared_as = key
+        if shared is not track:
+            shared.users |= track.users
+            track.users = set()
+        return shared is track
 
     def _changes_in(self, chunk: int, end: int) -> Iterator[Change]:
         state, walk = self._trace.open_chunk(chunk)
-        self._used = set()
         self._restart(state, [frame for code in self._codes for frame in self._trace.suspended(code, state)])
         tracks = self._tracks
         for record in islice(walk, end - chunk):
-            if not isinstance(record, FrameEvent | Update):
-                if isinstance(record, Header):
-                    self._tracks = {}
-                    self._restart(state, [])
-                    tracks = self._tracks
-                elif isinstance(record, Lost):
-                    for track in tracks.values():
-                        track.blind_since, track.is_lost = state.position, True
-                elif isinstance(record, Drop):
-                    tracks.pop(record.frame, None)
+            if not isinstance(record, _MAY_CHANGE):
+                self._pass_rare(record, state)
                 continue
             touched = self._touched_by(record) if record.objects or record.globals or record.stores else []
             own = None if record.frame is None else tracks.get(record.frame)
             if isinstance(record, Entry) and state.frame is not None and self._follows(state.frame):
-                own = tracks.setdefault(record.frame, _Track(None, MISSING if isinstance(record, Call) else UNKNOWN))
-                own.frame = state.frame
+                own = self._release(record.frame) or _Track(None, value=MISSING if type(record) is Call else UNKNOWN)
+                tracks[record.frame], own.frame, own.users = own, state.frame, {record.frame}
                 self._has_met_call |= isinstance(record, Call)
                 touched.insert(0, own)
             elif own is not None and not self._names.isdisjoint([*(record.set or ()), *(record.unset or ())]):
                 touched.insert(0, own)
             if touched:
                 yield from self._compare_all(touched, state, record)
-            if own is not None and isinstance(record, Exit) and not self._is_kept(record, state):
-                del tracks[record.frame]
+            if own is not None and isinstance(record, Exit):
+                if self._is_kept(record, state):
+                    self._suspend(own)
+                else:
+                    self._release(record.frame)
+
+    def _pass_rare(self, record: Record, state: State) -> None:
+        if isinstance(record, Header):
+            for number in list(self._tracks):
+                self._release(number)
+            self._restart(state, [])
+        elif isinstance(record, Lost):
+            for track in self._tracks.values():
+                track.blind_since, track.is_lost = state.position, True
+        elif isinstance(record, Drop):
+            self._release(record.frame)
 
     def _touched_by(self, record: Changes) -> list[_Track]:
         keys: list[Key] = [each.id for each in record.objects or ()]
         keys += [each.id for each in record.stores or ()]
         keys += [global_key(each.module, each.name) for each in record.globals or ()]
-        if self._used.isdisjoint(keys):
-            return []
-        return [
-            each
-            for each in self._tracks.values()
-            if not (each.path.isdisjoint(keys) and each.held.numbers.isdisjoint(keys))
+        found = [
+            track
+            for key in keys
+            for track in self._used.get(key, ())
+            if track.users and (key in track.path or key in track.held.numbers)
         ]
+        return sorted(found, key=lambda track: 0 if track.frame is None else track.frame.number)
 
     def _is_kept(self, record: Exit, state: State) -> bool:
         """Whether a frame that leaves is still alive. An abandoned generator's objects may pass their numbers on."""
@@ -248,9 +300,9 @@ class Follower:
     def _compare_all(self, tracks: list[_Track], state: State, record: Changes) -> Iterator[Change]:
         """One store is one change, however many frames see it."""
         found: list[Change] = []
-        for track in {id(each): each for each in tracks}.values():
+        for track in dict.fromkeys(tracks):
             change = self._compare(track, state, record)
-            self._used.update(track.path)
+            self._note_use(track, track.path)
             if change is not None and not any(_is_same_store(change, other) for other in found):
                 found.append(change)
         return iter(found)
@@ -277,7 +329,7 @@ class Follower:
     def _hold_also(self, track: _Track, state: State, numbers: list[int]) -> None:
         if numbers:
             added = track.held.extend(View(state), numbers)
-            self._used.update(added)
+            self._note_use(track, added)
             self._visits += len(added)
 
     def _compare(self, track: _Track, state: State, record: Changes) -> Change | None:

@@ -32,7 +32,7 @@ from langdebug.traces.format.records import (
     event_of,
 )
 from langdebug.traces.store.catalogue import Code, Process, RecordedSource
-from langdebug.traces.store.objects import STORE, object_changes
+from langdebug.traces.store.objects import object_changes
 from langdebug.traces.store.stacks import folded, stack_of
 from langdebug.traces.store.state import Frame, Spot, State
 from langdebug.traces.store.trace import Trace
@@ -143,11 +143,15 @@ class _Likeness:
             self._checked.discard(frame.number)
         for one, other in self._pairs_of(changed):
             our_changes, their_changes = changed[0].get(one, []), changed[1].get(other, [])
-            if _is_same_splicing(our_changes, their_changes):
-                pairs.append((_new_parts(views[0], our_changes), _new_parts(views[1], their_changes)))
+            parts = _new_parts(views[0], our_changes), _new_parts(views[1], their_changes)
+            owner = views[0].object(one)
+            # Two sets may be equal though different members have come to the same place in them.
+            if _is_same_splicing(our_changes, their_changes) and not (owner.shape == "set" and differs(*parts)):
+                pairs.append(parts)
+                self._note_uncompared([] if owner.is_whole else [owner], this)
             else:
                 self._unpair((one, other))
-                pairs.append((views[0].object(one), views[1].object(other)))
+                pairs.append((owner, views[1].object(other)))
         if any(self._differs(one, other, this) for one, other in pairs):
             return True
         # An object that was described anew, and that nothing new refers to, has changed in place.
@@ -186,15 +190,17 @@ class _Likeness:
         in_part: list[Object | Opaque] = []
         if differs(one, other, True, self._is_settled, in_part):
             return True
-        for value in in_part[:1] if len(self._uncompared) < _MOST_UNCOMPARED else ():
-            frame = event.frame
-            place = frame.earlier if isinstance(event.record, Line) else frame.place
-            row = Uncompared(position=place[0], file=frame.code.file, line=frame.line_of(place), value=show(value, 60))
-            if all(
-                (row.file, row.line) != (each.file, each.line) and row.value != each.value for each in self._uncompared
-            ):
-                self._uncompared.append(row)
+        self._note_uncompared(in_part, event)
         return False
+
+    def _note_uncompared(self, in_part: list[Object | Opaque], event: _Event) -> None:
+        if not in_part or len(self._uncompared) >= _MOST_UNCOMPARED:
+            return
+        frame = event.frame
+        place = frame.earlier if isinstance(event.record, Line) else frame.place
+        file, line = frame.code.file, frame.line_of(place)
+        if all((file, line) != (each.file, each.line) for each in self._uncompared):
+            self._uncompared.append(Uncompared(position=place[0], file=file, line=line, value=show(in_part[0], 60)))
 
 
 def _by_object(event: _Event) -> dict[int, list[ObjectChange]]:
@@ -211,9 +217,9 @@ def _names_set(event: _Event) -> set[str]:
 
 
 def _is_same_splicing(ours: list[ObjectChange], theirs: list[ObjectChange]) -> bool:
-    """Whether two objects changed in the same known places, so that only their new items can differ."""
+    """Whether two objects changed in the same places, so that only their new items can differ."""
     places = [[(each.at, each.drop, len(each.items), each.length) for each in side] for side in (ours, theirs)]
-    return places[0] == places[1] and all(each.items or each.at != STORE for each in ours)
+    return places[0] == places[1]
 
 
 def _new_parts(view: View, changes: list[ObjectChange]) -> list[Any]:
@@ -286,7 +292,7 @@ def _narrowed(path: str, one: Any, other: Any) -> tuple[str, Any, Any]:
         pairs = list(
             zip(*(each.items if each.shape in PAIRED else enumerate(each.items) for each in (one, other)), strict=False)
         )
-        far = [key for key in one.raw_far_items() if other.far_item(key) is not MISSING]
+        far = [key for key in list(one.raw_far_items()) if other.far_item(key) is not MISSING]
         pairs += [((key, one.far_item(key)), (key, other.far_item(key))) for key in far]
         unlike = next((pair for pair in pairs if differs(pair[0], pair[1], ignores_addresses=True)), None)
         if unlike is None or differs(unlike[0][0], unlike[1][0]):

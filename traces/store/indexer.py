@@ -41,7 +41,7 @@ Progress = Callable[[float], None]
 # What a record raises that is well typed but makes no sense, such as a line in a frame that was never called.
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError, StopIteration)
 # Rises with any change to what the tables hold, so that older indexes are rebuilt.
-LAYOUT = 4
+LAYOUT = 5
 # As many bits as SQLite's integers have.
 CHUNKS_IN_A_GROUP = 63
 

@@ -24,19 +24,21 @@ from typing import cast
 import msgspec
 from msgspec import UNSET
 
-from langdebug.traces.format.records import MOST_ITEMS, Changes, Item, ObjectChange, Record, Store, Value
+from langdebug.traces.format.records import MOST_ITEMS, Changes, Encoded, Item, ObjectChange, Record, Store, Value
 
 # Changes to one object, each with its position.
 Story = list[tuple[int, ObjectChange]]
 
 # The `at` of a change that stands for a `Store`. Its `items` are the key and the value, as far as the store has them.
 STORE = -1
+# The `at` of a change that only the index has. Its `items` are all the far items that are known, each with its key.
+_SAVED_FAR_ITEMS = -2
 
 # In any other class, `__setitem__` may store something else than it was given.
 _PLAIN_CONTAINERS = ("list", "dict", "deque", "defaultdict", "OrderedDict", "Counter")
 _KEPT_OBJECTS = 20_000
 _KEPT_CHUNKS = 8
-# Splices are replaced by a whole description once they number this many, and an eighth of its far items.
+# Splices are replaced by a whole description once they number this many, and a third of its far items.
 _FEW_SPLICES = 16
 _position = itemgetter(0)
 _encode = msgspec.msgpack.Encoder().encode
@@ -59,40 +61,50 @@ class ObjectVersion:
         self.far: dict[Value, Value] = {}
         if whole.rest and whole.shape == "dict":
             pairs = cast("list[tuple[Value, Value]]", whole.rest)
-            self.far = {key: value for key, value in pairs if not isinstance(key, msgspec.Struct)}
+            self.far = {key: value for key, value in pairs if not isinstance(key, Encoded)}
         elif whole.rest:
             self.far = dict(enumerate(cast("list[Value]", whole.rest), len(whole.items)))
         self._indexes: dict[Value, int] | None = None
 
-    def store(self, position: int, key_and_value: list[Value]) -> None:
+    def apply(self, position: int, change: ObjectChange) -> None:
         self.position = position
-        is_dict, key = self.whole.shape == "dict", key_and_value[0] if key_and_value else None
-        is_followed = key_and_value and self.whole.type in _PLAIN_CONTAINERS and not isinstance(key, msgspec.Struct)
-        if self.length == len(self.items) or not is_followed:
-            # A store under a key that is an object leaves the plain keys of a dict as they were.
-            if not (is_dict and isinstance(key, msgspec.Struct) and self.length > len(self.items)):
-                self.far = {}
-        elif len(key_and_value) == 2:
-            self.far[key] = key_and_value[1]
-        elif is_dict:
-            self.far.pop(key, None)
+        if change.at == STORE:
+            self._store(cast("list[Value]", change.items))
+        elif change.at == _SAVED_FAR_ITEMS:
+            self.far = dict(cast("list[tuple[Value, Value]]", change.items))
         else:
-            self.far = {}
+            self._splice(change)
 
-    def splice(self, position: int, change: ObjectChange) -> None:
-        has_shifted = change.drop != len(change.items) and self.whole.shape != "dict"
-        if self.far and (change.age is not None or has_shifted or (change.length or 0) <= MOST_ITEMS):
+    def _store(self, key_and_value: list[Value]) -> None:
+        is_dict, key = self.whole.shape == "dict", key_and_value[0] if key_and_value else None
+        if self.length == len(self.items) or (is_dict and isinstance(key, Encoded)):
+            return
+        if not key_and_value or self.whole.type not in _PLAIN_CONTAINERS or not (is_dict or type(key) is int):
+            self.far = {}
+        elif len(key_and_value) == 1:  # A deletion moves the later items of a list.
+            if is_dict:
+                self.far.pop(key, None)
+            else:
+                self.far = {}
+        elif self.index_of(key) is None if is_dict else key in range(len(self.items), self.length):
+            self.far[key] = key_and_value[1]
+
+    def _splice(self, change: ObjectChange) -> None:
+        at, length = change.at or 0, change.length or 0
+        if self.far and self.whole.shape == "dict" and change.age is None and length > MOST_ITEMS:
+            for key, _ in _plain_keys(change.items, at):
+                self.far.pop(key, None)
+        elif self.far and (change.age is not None or change.drop != len(change.items) or length < self.length):
             self.far = {}
         if self.items is self.whole.items:
             self.items = self.items.copy()
-        items, at = self.items, change.at or 0
         if self._indexes is not None:
-            if at == len(items):
+            if at == len(self.items):
                 self._indexes.update(_plain_keys(change.items, at))
-            elif _keys(items[at : at + change.drop]) != _keys(change.items):
+            elif _keys(self.items[at : at + change.drop]) != _keys(change.items):
                 self._indexes = None
-        items[at : at + change.drop] = change.items
-        self.position, self.length = position, change.length or 0
+        self.items[at : at + change.drop] = change.items
+        self.length = length
 
     def index_of(self, key: Value) -> int | None:
         """Where the pair is whose key is this number, short string or None."""
@@ -110,7 +122,7 @@ def _keys(pairs: list[Item]) -> list[Value]:
 
 
 def _plain_keys(pairs: list[Item], start: int) -> Iterable[tuple[Value, int]]:
-    return ((key, index) for index, key in enumerate(_keys(pairs), start) if not isinstance(key, msgspec.Struct))
+    return ((key, index) for index, key in enumerate(_keys(pairs), start) if not isinstance(key, Encoded))
 
 
 def object_changes(record: Changes) -> list[ObjectChange]:
@@ -196,10 +208,8 @@ def _applied(version: ObjectVersion | None, changes: Story) -> ObjectVersion | N
     for position, change in changes:
         if change.at is None:
             version = ObjectVersion(position, change)
-        elif version is not None and change.at == STORE:
-            version.store(position, cast("list[Value]", change.items))
         elif version is not None:
-            version.splice(position, change)
+            version.apply(position, change)
     return version
 
 
@@ -227,7 +237,7 @@ class ObjectSaver:
     def _shortened(self, number: int, chunk: int, story: Story) -> Story:
         has_whole = story[0][1].at is None
         count = self._splices[number] = len(story) + (0 if has_whole else self._splices.get(number, 0))
-        if count < _FEW_SPLICES + self._lengths.get(number, 0) // 8:
+        if count < _FEW_SPLICES + self._lengths.get(number, 0) // 3:
             return story
         del self._splices[number]
         version = _applied(None, story if has_whole else saved_story(self._database, number, chunk) + story)
@@ -236,5 +246,5 @@ class ObjectSaver:
         if version.far:
             self._lengths[number] = len(version.far)
         whole = msgspec.structs.replace(version.whole, items=version.items, length=version.length, rest=None)
-        far = [ObjectChange(id=number, at=STORE, items=[key, value]) for key, value in version.far.items()]
-        return [(version.position, change) for change in (whole, *far)]
+        far = ObjectChange(id=number, at=_SAVED_FAR_ITEMS, items=list(version.far.items()))
+        return [(version.position, change) for change in ((whole, far) if version.far else (whole,))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -41,8 +41,8 @@ class Outdated:
 class Object:
     """A container or an instance as it was at one position. Its items are read when they are first asked for.
 
-    `length` is its true length, of which the first `recorded` items are in the trace. Some later ones may be too: see
-    `far_item`. It last changed at position `changed_at`.
+    `length` is its true length, of which the first `recorded` items are in the trace. Some later ones may be too (see
+    `far_item`), and with `is_whole` all are. It last changed at position `changed_at`.
     """
 
     def __init__(self, view: "View", number: int) -> None:
@@ -54,6 +54,7 @@ class Object:
         self.shape = self.raw.shape
         self.length = version.length
         self.recorded = len(version.items)
+        self.is_whole = self.shape not in ("unknown", "long") and self.recorded + len(version.far) == self.length
         self.changed_at = version.position
 
     def _version(self) -> ObjectVersion:
@@ -82,7 +83,7 @@ class Object:
                 (far.get(index, MISSING) for index in range(max(start, self.recorded), min(stop, self.length))),
             )
         elif stop > self.recorded < self.length and self.is_whole:
-            items += list(self.raw_far_items().items())[max(start - self.recorded, 0) : stop - self.recorded]
+            items += islice(self.raw_far_items().items(), max(start - self.recorded, 0), stop - self.recorded)
         if self.shape in PAIRED:
             return [(value(key), value(item)) for key, item in cast("list[tuple[Value, Value]]", items)]
         return list(map(value, cast("list[Value]", items)))
@@ -97,25 +98,13 @@ class Object:
         return self.view.value(self._version().far.get(key, MISSING))
 
     def raw_far_items(self) -> dict[Value, Value]:
-        """By index or key, those that are known of the items past the `recorded` ones."""
-        version = self._version()
-        if not version.far:
-            return {}
-        if self.shape == "dict":
-            return {key: item for key, item in version.far.items() if version.index_of(key) is None}
-        return {index: version.far[index] for index in range(self.recorded, self.length) if index in version.far}
+        """By index or key, those that are known of the items past the `recorded` ones. It is only lent."""
+        return self._version().far
 
     @property
     def has_plain_keys(self) -> bool:
         """Whether `lookup` can find every one of its pairs."""
         return self._version().has_plain_keys()
-
-    @cached_property
-    def is_whole(self) -> bool:
-        """Whether every item is known."""
-        if self.shape in ("unknown", "long") or self.recorded + len(self._version().far) < self.length:
-            return False
-        return self.recorded == self.length or self.recorded + len(self.raw_far_items()) == self.length
 
     def require_known(self) -> "Object":
         if self.is_outdated:
