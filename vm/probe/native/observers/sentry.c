@@ -5,7 +5,7 @@
  *
  * Only this one rations its work. Comparing a large value after every line would make a busy loop thousands of times
  * slower, so the bulk checks are paid for from two allowances, each of which starts afresh when the program is resumed
- * and grows by a tenth of the time that passes:
+ * and grows by a twentieth of the time that passes:
  *
  * - The larger one pays for a look before and after each of the first runs of a line, and each run of a line that may
  *   have changed the value before. Most changes that people hunt come from such lines, and are blamed exactly.
@@ -22,7 +22,9 @@
 #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
 #endif
 
-enum { FIRST_RUNS = 2, SUSPECT_RUNS = 1 << 30, SHARE_OF_TIME = 10, IDLE_EVENTS = 16 };
+enum { FIRST_RUNS = 2, SUSPECT_RUNS = 1 << 30, SHARE_OF_TIME = 20, IDLE_EVENTS = 32 };
+/* In nanoseconds: what timing a look costs, which is as much as a small look itself. */
+enum { CLOCK_COST = 100 };
 typedef enum { ROUTINE, CAREFUL, NO_LOOK } Allowance;
 /* In nanoseconds. */
 static const int64_t ALLOWANCES[NO_LOOK] = {[ROUTINE] = 20000000, [CAREFUL] = 1000000000};
@@ -134,17 +136,18 @@ ALWAYS_INLINE bool guards_hold(Sentry *self, PyObject *frame, bool is_bulk)
 
 static inline bool is_careful(const Site *site)
 {
-    return site && site->runs < site->extra_careful_runs + FIRST_RUNS;
+    return site && site->runs <= site->extra_careful_runs + FIRST_RUNS;
 }
 
 /* Which allowance pays for a full look between the line that has run and the next one, if any can. */
-static inline Allowance choose_allowance(Sentry *self, Event event, Place next)
+ALWAYS_INLINE Allowance choose_allowance(Sentry *self, Event event, Place next)
 {
     Site *before = site_of(self->place), *after = site_of(next);
-    /* When a thread leaves the project, there may be no later chance to look. */
-    bool wants_care = is_careful(before) || is_careful(after) || !next.code;
+    bool was_careful = is_careful(before);
     if (event == LINE && is_careful(after))
         after->runs++;
+    /* When a thread leaves the project, there may be no later chance to look. */
+    bool wants_care = was_careful || is_careful(after) || !next.code;
     if (!wants_care && self->idle_events && self->idle_events--)
         return NO_LOOK;
     int64_t now = nanoseconds(CLOCK_MONOTONIC_COARSE);
@@ -157,10 +160,11 @@ static inline Allowance choose_allowance(Sentry *self, Event event, Place next)
 static void charge(Sentry *self, Allowance allowance, int64_t started)
 {
     int64_t now = nanoseconds(CLOCK_MONOTONIC), fullest = now - SHARE_OF_TIME * ALLOWANCES[allowance];
-    self->spent_until[allowance] = Py_MAX(self->spent_until[allowance], fullest) + SHARE_OF_TIME * (now - started);
+    int64_t spent = now - started + CLOCK_COST;
+    self->spent_until[allowance] = Py_MAX(self->spent_until[allowance], fullest) + SHARE_OF_TIME * spent;
 }
 
-static inline int fall_behind(Sentry *self)
+ALWAYS_INLINE int fall_behind(Sentry *self)
 {
     Site *site = site_of(self->place);
     if (!site || site->round == self->round)
@@ -231,13 +235,11 @@ static inline bool is_watched(Sentry *self, PyObject *frame)
     return false;
 }
 
-/* The rest of `look`, when there is more to do than the quick checks. */
-static int look_further(Sentry *self, PyObject *frame, Event event, Place next, bool must_report)
+/* Makes the bulk checks, and reports if any check has failed. With NO_LOOK for an allowance, it reports at once. */
+static int look_fully(Sentry *self, PyObject *frame, Event event, Allowance allowance)
 {
     uintptr_t thread = self->thread;
-    Allowance allowance = must_report ? NO_LOOK : choose_allowance(self, event, next);
-    if (!must_report && allowance == NO_LOOK)
-        return fall_behind(self);
+    bool must_report = allowance == NO_LOOK;
     int64_t started = nanoseconds(CLOCK_MONOTONIC);
     if (!must_report && guards_hold(self, frame, true)) {
         begin_round(self);
@@ -270,8 +272,11 @@ ALWAYS_INLINE int look(Sentry *self, PyObject *frame, Event event, Place next)
     unsigned long switches = *self->switches;
     bool must_report = self->reports_always || !guards_hold(self, frame, false)
                        || (event > LINE && is_watched(self, frame));
-    if (UNLIKELY(must_report || self->has_bulk) && look_further(self, frame, event, next, must_report) < 0)
-        return -1;
+    if (UNLIKELY(must_report || self->has_bulk)) {
+        Allowance allowance = must_report ? NO_LOOK : choose_allowance(self, event, next);
+        if ((must_report || allowance != NO_LOOK ? look_fully(self, frame, event, allowance) : fall_behind(self)) < 0)
+            return -1;
+    }
     self->switches_seen = switches;
     self->last_looker = thread;
     self->place = next;
