@@ -32,10 +32,12 @@ def add_headroom() -> int:
     limit = getrecursionlimit()
     try:
         _descend(_NEEDED)
+        if limit > 2 * _NEEDED:  # The listener thread has the same limit, and needs its room too.
+            return 0
     except RecursionError:
-        setrecursionlimit(limit + _EXTRA)
-        return limit
-    return 0
+        pass
+    setrecursionlimit(limit + _EXTRA)
+    return limit
 
 
 def remove_headroom(limit: int) -> None:

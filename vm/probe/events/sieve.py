@@ -8,11 +8,10 @@ from ..program.files import innermost_frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
-    from .subscription import TraceFunction
+    from .subscription import LinesOf, TraceFunction
 
 # Of each running thread's frames. Those further out are marked when they next run a line.
 _MOST_MARKED = 100
@@ -35,13 +34,13 @@ class Sieve:
         self._trampoline = trampoline
         self._generation: int = native.forget_marks()
         # What `start` was given, while the sieve works.
-        self._working: tuple[TraceFunction, TraceFunction, Callable[[FrameType], list[int]]] | None = None
+        self._working: tuple[TraceFunction, TraceFunction, LinesOf | None] | None = None
         self._has_evaluator = False
 
-    def start(self, trace: TraceFunction, local: TraceFunction, lines_of: Callable[[FrameType], list[int]]) -> None:
-        """Sieves the threads whose trace function is `trace`."""
+    def start(self, trace: TraceFunction, local: TraceFunction, lines_of: LinesOf | None) -> None:
+        """Sieves the threads whose trace function is `trace`. Without `lines_of`, every event passes."""
         self._working = trace, local, lines_of
-        for frame in innermost_frames().values():
+        for frame in innermost_frames().values() if lines_of else ():
             for _ in range(_MOST_MARKED):
                 if frame is None:
                     break
@@ -65,12 +64,13 @@ class Sieve:
     def _arrange(self) -> None:
         working = self._working
         if working is not None:
-            self._has_evaluator = _sees_every_change_of_frame()
-            self._native.start(working[0], self._trampoline, working[1], self._mark, self._has_evaluator)
+            trace, local, lines_of = working
+            self._has_evaluator = lines_of is not None and _sees_every_change_of_frame()
+            self._native.start(trace, self._trampoline, local, lines_of and self._mark, self._has_evaluator)
 
     def _mark(self, frame: FrameType) -> None:
         generation, working = self._generation, self._working
-        if working is not None:
+        if working is not None and working[2] is not None:
             self._native.mark(frame.f_code, working[2](frame), generation)
             if self._has_evaluator and not _sees_every_change_of_frame():
                 self._arrange()

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     TraceFunction = Callable[[FrameType, str, Any], Any]
+    LinesOf = Callable[[FrameType], list[int]]
     Callbacks = Mapping[int, Any]
 
 # The order in which subscribers get one event. A line is written down before anything can stop at it, and the debugger
@@ -55,7 +56,7 @@ class Subscription(ABC):
     def follow(self, frame: FrameType, local: TraceFunction) -> None:  # noqa: B027
         """Before 3.12: sends the events of a frame that is already running to `local`."""
 
-    def narrow(self, local: TraceFunction, lines_of: Callable[[FrameType], list[int]] | None) -> None:  # noqa: B027
+    def narrow(self, local: TraceFunction, lines_of: LinesOf | None) -> None:  # noqa: B027
         """Before 3.12: says that for now `local` needs only the line events of certain lines. None ends that.
 
         The hub may then leave all other code untraced. It remembers the answers of `lines_of` for each code object.

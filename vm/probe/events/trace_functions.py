@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
     from ..outbox import Outbox
     from .sieve import Sieve
-    from .subscription import Callbacks, TraceFunction
+    from .subscription import Callbacks, LinesOf, TraceFunction
 
 _settrace, _gettrace = sys.settrace, sys.gettrace
 _setprofile, _getprofile = sys.setprofile, sys.getprofile
@@ -73,10 +73,10 @@ class _TraceSubscription(Subscription):
         super().__init__(name, order)
         self._hub = hub
         self.trace = trace
-        self.narrowed: tuple[TraceFunction, Callable[[FrameType], list[int]]] | None = None
+        self.narrowed: tuple[TraceFunction, LinesOf | None] | None = None
 
-    def narrow(self, local: TraceFunction, lines_of: Callable[[FrameType], list[int]] | None) -> None:
-        self.narrowed = None if lines_of is None else (local, lines_of)
+    def narrow(self, local: TraceFunction, lines_of: LinesOf | None) -> None:
+        self.narrowed = local, lines_of
         self._hub.install()
 
     def forget_lines(self) -> None:

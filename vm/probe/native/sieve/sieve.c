@@ -1,6 +1,6 @@
 /* Makes breakpoints cheap before Python 3.12, by tracing only the frames that have one.
  *
- * The sieve works while the debugger is the only subscriber and wants nothing but its breakpoints. It has two layers.
+ * The sieve works while the debugger is the only subscriber. It has two layers.
  *
  * The filter takes the place of the C function behind `sys.settrace`. It asks the probe once for each code object which
  * of its lines have breakpoints, keeps the answer in the code object, and passes on only the events of those lines.
@@ -8,6 +8,8 @@
  * Even so, a traced frame runs at about half speed. So an evaluator (PEP 523) sees every frame begin and end, and takes
  * the thread's trace function away for as long as the running frame has no breakpoint. The trace object stays, which
  * is how the sieve knows its own threads from those that the program has given to another tracer.
+ *
+ * During a step the sieve is open: it passes on every event, and only spares the program the side effects of that.
  *
  * It is always safe to trace too much, and so that is what happens wherever the evaluator cannot be sure of seeing the
  * next change of frame: in a frame that began without it, and in a recursion too deep for the C stack.
@@ -41,7 +43,9 @@ static PyInterpreterState *interpreter;
 
 /* The trace object of the debugger's threads, or NULL while the sieve is stopped. */
 static PyObject *tracer;
-static PyObject *local_function, *mark_function;
+static PyObject *local_function;
+/* It is None while the sieve is open. */
+static PyObject *mark_function;
 static TraceFunction trampoline;
 static bool wants_evaluator;
 /* How many threads are too deep for the evaluator. */
@@ -201,9 +205,10 @@ static int pass_on(PyObject *trace_object, PyObject *object, int event, PyObject
 __attribute__((noinline))
 static int filter_fully(PyObject *trace_object, PyObject *object, int event, PyObject *argument)
 {
-    if (event != CALL_EVENT && event != LINE_EVENT && event != OPCODE_EVENT)
+    bool always_passes = mark_function == Py_None || event == OPCODE_EVENT;
+    if (!always_passes && event != CALL_EVENT && event != LINE_EVENT)
         return 0;
-    Marks *marks = event == OPCODE_EVENT ? NULL : marks_of(frame_of(object));
+    Marks *marks = always_passes ? NULL : marks_of(frame_of(object));
     if (marks && !marks->has_breakpoints && evaluated.arrangements != arrangements) {
         evaluated.arrangements = arrangements;
         settle(PyThreadState_Get(), evaluated.frame);
@@ -213,9 +218,9 @@ static int filter_fully(PyObject *trace_object, PyObject *object, int event, PyO
         return outcome;
     PyThreadState *thread = PyThreadState_Get();
     add_depth_left(thread, HEADROOM);
-    if (!marks && event != OPCODE_EVENT) {
+    if (!marks && !always_passes) {
         outcome = ask_for_marks(thread, object) < 0 ? -1 : 1;
-        if (outcome > 0 && is_sieved(thread) && (marks = marks_of(frame_of(object))))
+        if (outcome > 0 && is_sieved(thread) && mark_function != Py_None && (marks = marks_of(frame_of(object))))
             outcome = is_of_interest(marks, object, event);
     }
     /* Asking let other threads run, which may have changed this one's trace function. */
@@ -230,7 +235,7 @@ static int filter_fully(PyObject *trace_object, PyObject *object, int event, PyO
 static int filter(PyObject *trace_object, PyObject *object, int event, PyObject *argument)
 {
     /* Nearly every event is of a line beside a breakpoint. */
-    Marks *marks = event == LINE_EVENT ? marks_of(frame_of(object)) : NULL;
+    Marks *marks = event == LINE_EVENT && mark_function != Py_None ? marks_of(frame_of(object)) : NULL;
     if (LIKELY(marks && marks->has_breakpoints && !is_of_interest(marks, object, event)))
         return 0;
     return filter_fully(trace_object, object, event, argument);
