@@ -6,6 +6,7 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -123,6 +124,12 @@ def test_hard_programs_and_examples_are_written_alike(python, tmp_path, program)
     assert_written_alike(tmp_path, python, program)
 
 
+@pytest.mark.parametrize("version", ["3.11", "3.12"])
+def test_instructions_are_written_alike(python, tmp_path):
+    lines = assert_written_alike(tmp_path, python, EXAMPLES / "shrinking_cart.py", level="op")
+    assert sum(line.startswith(b'{"event":"op"') for line in lines) > 50
+
+
 @pytest.mark.parametrize("version", ["3.13"])
 def test_the_workload_and_a_sweep_are_written_alike(python, tmp_path):
     write_program(tmp_path, (ROOT / "benchmarks" / "workload.py").read_text(encoding="utf-8"), "workload.py")
@@ -202,3 +209,142 @@ def test_a_file_that_takes_the_traces_descriptor_is_left_alone(python, tmp_path)
     _, records = record_source(tmp_path, python, source)
     assert sum(each["event"] == "line" and each["line"] == 6 for each in records) == 5000
     assert records[-1]["reason"] == "exit" and (tmp_path / "own").read_bytes() == b""
+
+
+STORES = """
+import collections, heapq, operator
+class Plain:
+    count = 0
+class Slotted:
+    __slots__ = ("left",)
+def main():
+    global total
+    items, table, bag, line = [3, 1], {}, set(), collections.deque(maxlen=2)
+    plain, slotted = Plain(), Slotted()
+    groups, ordered = collections.defaultdict(list), collections.OrderedDict(a=1, b=2)
+    def bump():
+        nonlocal items
+        items += [4]
+    for number in range(300):
+        items.append(number); table[number] = [number]; table[0][0] = number
+    items[1:3] = "ab"; del items[0]; items[-1] = items[5] = 7; bump(); items.reverse(); items.clear()
+    heapq.heappush(items, 2); operator.setitem(table, 1, "x"); table.pop(2); table |= {"new": 1}; del table[3]
+    bag.add(1); bag |= {2}; bag.discard(1); line.extend("abc"); line.rotate(); ordered.move_to_end("a")
+    plain.x = slotted.left = groups["read"]; del slotted.left; setattr(plain, "y", 1); object.__setattr__(plain, "z", 2)
+    plain.__dict__["w"] = 3; vars(plain).update(v=4); plain.__class__ = type("Other", (), {}); Plain.count += 1
+    total = 1; globals()["total"] = 2; append = items.append; append(5); list.append(items, 6); append(*[7])
+    return items, table, bag, line, plain, slotted, groups, ordered, total
+main()
+"""
+
+
+@pytest.mark.parametrize("version", VERSIONS_WITH_C)
+def test_every_store_of_recorded_code_is_seen_to_happen(python, tmp_path):
+    """A short run is audited at each line, so a store that was missed would be found there, and have an age."""
+    records = list(map(json.loads, assert_written_alike(tmp_path, python, write_program(tmp_path, STORES))))
+    changes = [
+        row for each in records if each["event"] != "call" for row in each.get("objects", []) + each.get("globals", [])
+    ]
+    assert len(changes) > 900 and [row for row in changes if "age" in row] == []
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.13", "3.15"])
+def test_a_line_says_what_it_read_and_stored(python, tmp_path):
+    source = """
+    def main(rows, flag):
+        rows[-1] = rows[0] if flag else len(rows) + abs(-5)
+        size = max(rows)
+        return min(size, 2)
+    main([0] * 1000, False)
+    """
+    _, records = record_source(tmp_path, python, source)
+    code = next(each for each in records if each["event"] == "code" and each["function"] == "main")
+    lines = (tmp_path / "app.py").read_text().splitlines()
+    spans = {
+        row[0]: lines[span[0] - 1][span[2] : span[3]]
+        for row, span in zip(code["instructions"], code["spans"], strict=True)
+        if span
+    }
+    results = [(spans[ip], value) for each in records for ip, value in each.get("results", [])]
+    assert results == [("len(rows)", 1000), ("abs(-5)", 5), ("max(rows)", 1005), ("min(size, 2)", 2)]
+    assert [(spans[row[0]], *row[2:]) for each in records for row in each.get("stores", [])] == [
+        ("rows[-1]", 999, 1005)
+    ]
+    assert [spans[ip] for each in records for ip in each.get("branches", [])] == ["len"]
+    assert {"flag", "rows", "[]", "len"} <= {name for _, name in code["reads"]}
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.14"])
+def test_a_new_object_at_a_dead_ones_address_is_new(python, tmp_path):
+    source = """
+    import tracemalloc
+    class Box: pass
+    def make(number):
+        box = Box()
+        box.inner = {"rows": [(number,)]}
+        return box
+    tracemalloc.start()
+    print(len({id(make(number)) for number in range(3000)}) < 100)
+    tracemalloc.stop()
+    """
+    result, records = record_source(tmp_path, python, source)
+    rows = [row for each in records for row in each.get("objects", []) if row.get("type") in ("Box", "tuple")]
+    assert result.stdout == b"True\n" and not any("age" in row for row in rows)
+    assert len({row["id"] for row in rows if row["type"] == "Box"}) == 3000
+    assert [row["items"] for row in rows if row["type"] == "tuple"] == [[number] for number in range(3000)]
+    assert sum(len(each["dropped"]) for each in records if each["event"] == "forget") > 10_000
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+def test_an_allocator_that_is_put_back_loses_no_death_silently(python, tmp_path, monkeypatch):
+    """`tracemalloc.stop` restores the allocator from before the recorder's, if it was started first."""
+    monkeypatch.setitem(_SANITIZED, "PYTHONTRACEMALLOC", "1")
+    source = "import tracemalloc\nkept = {1}\ntracemalloc.stop()\nkept = {2}\nkept.add(3)\nprint(kept)\n"
+    result, records = record_source(tmp_path, python, source)
+    assert result.stdout == b"{2, 3}\n" and [each["event"] for each in records].count("lost") == 1
+
+
+@pytest.mark.parametrize("recorder", ["c", "python"])
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+def test_what_is_dropped_dies_on_time(python, tmp_path, recorder):
+    write_program(tmp_path, "class Thing:\n    def __del__(self): print('freed')\nkept = Thing()\n", "plugin.py")
+    source = """
+    import gc, sys, weakref
+    import plugin
+    watched = [weakref.ref(each) for each in (plugin, plugin.Thing)]
+    del plugin, sys.modules["plugin"]
+    gc.collect()
+    print([each() for each in watched])
+    deep = eval("__import__('functools').reduce(lambda inner, _: [({1: inner},)], range(100_000), None)")
+    del deep
+    """
+    result, _ = record_source(tmp_path, python, source, recorders=(recorder,))
+    assert (result.stdout, result.returncode) == (b"freed\n[None, None]\n", 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "recorder"),
+    [
+        *((name, version, "c") for name in ("ALARMS", "FINALIZERS", "THREADS") for version in ("3.11", "3.14")),
+        *(("ALARMS", "3.9", "python"), ("FINALIZERS", "3.12", "python"), ("THREADS", "3.13", "python")),
+    ],
+)
+def test_signals_finalizers_and_threads_change_nothing(python, tmp_path, name, recorder):
+    """The values in each line of this program are ones that only Python can describe, so that it is often asked."""
+    source = runpy.run_path(str(ROOT / "tests" / "live" / "test_disturbances.py"))[name]
+    source = source.replace("int(sys.argv[1])", "13").replace("  # CONDITION", "; shown = bytearray(2), 1j * n")
+    program = write_program(tmp_path, source)
+    plain = subprocess.run([python, program], env=environment(), capture_output=True, timeout=PATIENCE, check=True)
+    result, lines = record(tmp_path, python, program, (recorder,))
+    assert (result.stdout, result.stderr, result.returncode) == (plain.stdout, plain.stderr, 0)
+    assert b'{"event":"lost"}' not in lines and sum(1 for _ in moments_in(tmp_path / recorder)) > 1000
+
+
+@pytest.mark.parametrize("recorder", ["c", "python"])
+@pytest.mark.parametrize("version", ["3.12"])
+def test_the_end_is_kept_within_the_cap(python, tmp_path, recorder):
+    source = "def main(rows):\n    for number in range(3000):\n        rows[0] = number\n    return rows\nmain([0])\n"
+    _, records = record_source(tmp_path, python, source, recorders=(recorder,), keep="end", max_bytes=40_000)
+    assert records[0]["skipped"] > 4000 and 20_000 < (tmp_path / recorder).stat().st_size < 42_000
+    assert next(shown for _, shown in moments_in(tmp_path / recorder) if "<returned>" in shown)["rows"] == "[2999]"
+    assert {each["frame"] for each in records if each["event"] == "running"} == {1, 2}
