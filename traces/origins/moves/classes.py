@@ -46,7 +46,8 @@ def follow_class_attribute(trail: Trail, lead: Lead, owner: Any) -> Lead | None:
             if contradicts(dig(namespace, lead.path), lead.value):
                 return None
             lead = replace(lead, value=dig(namespace, lead.path))
-            if not is_class and (moved := follow_part(trail, lead, namespace)) is not None:
+            moved = lead if is_class else follow_part(trail, lead, namespace)
+            if moved.run is not run or moved.node is not lead.node:
                 return moved
         units = trail.timeline.outline(code.text).units(definition)
         lines = {(code, line) for line, unit in units.items() if name in map(name_bound_by, unit.nodes)}

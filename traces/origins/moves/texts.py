@@ -1,7 +1,7 @@
 """Follows a wrong string into the piece of it that is wrong.
 
-When a string was compared with the one that was expected, the lead knows the first character at which they differ. Where
-the string was put together from pieces, by `+`, an f-string or `join`, that tells which piece to go on with.
+When a string was compared with the one that was expected, the lead knows the first character at which they differ.
+Where the string was put together from pieces, by `+`, an f-string or `join`, that tells which piece to go on with.
 """
 
 import ast

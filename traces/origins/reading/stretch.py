@@ -1,7 +1,7 @@
 """The stretch of a trace in which one frame ran one statement once, and the calls that it made meanwhile.
 
-It is found by reading the frame's events backwards to the line record at which the statement began. `Execution` adds the
-values of the statement's expressions.
+It is found by reading the frame's events backwards to the line record at which the statement began. `Execution` adds
+the values of the statement's expressions.
 """
 
 import ast
