@@ -1,5 +1,6 @@
 """The typer application, assembled from the module that has the chosen subcommand."""
 
+import atexit
 import gc
 import importlib
 from typing import Annotated
@@ -58,4 +59,6 @@ def build_app(subcommand: str | None = None) -> typer.Typer:
 
 def run(arguments: list[str]) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Python would otherwise go through every object several times as it exits.
+    atexit.register(gc.freeze)
     build_app(arguments[0] if arguments else None)(args=arguments, prog_name="lang")

@@ -124,15 +124,17 @@ class Run:
             self._totals[name] += given + state.cut.get(name, 0) + state.cut.get(f"earlier_{name}", 0)
 
 
+async def start_run(link: Link, launch: Json, chores: list[Chore] | None = None) -> Run:
+    """Starts a program, given the fields of `launch`."""
+    first = await link.call("launch", **launch, stop_on_entry=False, wait=False)
+    return Run(link, read(first, ProgramState), chores or [])
+
+
 @asynccontextmanager
 async def open_run(open_link: LinkOpener, launch: Json, chores: list[Chore] | None = None) -> AsyncIterator[Run]:
-    """Starts a program, given the fields of `launch`.
-
-    Leaving the block is to end the program, so `open_link` must give a link whose sessions end with it.
-    """
+    """Leaving the block is to end the program, so `open_link` must give a link whose sessions end with it."""
     async with open_link() as link:
-        first = await link.call("launch", **launch, stop_on_entry=False, wait=False)
-        yield Run(link, read(first, ProgramState), chores or [])
+        yield await start_run(link, launch, chores)
 
 
 def waiting_notices(link: Link) -> list[Json]:

@@ -1,13 +1,17 @@
 """Runs some tests of a suite again, in a new pytest process that is given the first run's arguments."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import trio
 
-from langdebug.debugger.clients.link import LinkOpener
-from langdebug.debugger.reports.following import open_run
-from langdebug.debugger.reports.suspects.notes import FailedTest, Plan, RunNotes, notes_folder, read_notes
+from langdebug.debugger.clients.link import Link, LinkOpener
+from langdebug.debugger.reports.following import Run, start_run
+from langdebug.debugger.reports.suspects.notes import FailedTest, Plan, RunNotes, notes_folder, read_notes, write_plan
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.requests.running import Input
+from langdebug.protocol.requests.sessions import Quit
 from langdebug.protocol.wire import Json
 
 
@@ -32,23 +36,56 @@ def pytest_launch(launch: Json, folder: str, seed: int | None) -> Json:
     return {**launch, **env, "module": "pytest", "stdin": "", "test_notes": folder}
 
 
-async def run_plan(open_link: LinkOpener, launch: Json, plan: Plan, seconds: float) -> NarrowRun:
-    """Runs the plan's tests in its order and in one process, for at most `seconds`. It passes over every stop.
+class Standby:
+    """A pytest process that can start before its plan is known, which takes its start-up off a report's time.
 
-    `launch` has the first run's `args` and may have any other field, such as `record`. Lines and calls are noted only
-    if the plan has a focus.
+    It imports pytest, and nothing of the project, and then waits for the end of its standard input.
     """
-    deadline = trio.current_time() + seconds
-    with notes_folder(plan) as folder:
-        fields = {"catch": {"when": "never"}, **launch, "test_calls": bool(plan.focus)}
-        fields = pytest_launch(fields, folder, plan.seed)
-        timed_out = True
+
+    def __init__(self, link: Link, fields: Json, folder: str) -> None:
+        self._link = link
+        self._fields = fields
+        self._folder = folder
+        self._run: Run | None = None
+        self.is_used = False
+
+    async def start(self) -> Run:
+        self._run = self._run or await start_run(self._link, self._fields)
+        return self._run
+
+    async def run(self, plan: Plan, seconds: float) -> NarrowRun:
+        """Runs the plan's tests in its order, for at most `seconds`. It passes over every stop."""
+        deadline, timed_out, self.is_used = trio.current_time() + seconds, True, True
+        write_plan(self._folder, plan)
         try:
-            async with open_run(open_link, fields) as run:
-                while (state := await run.next_stop(deadline)).status == "paused" and state.reason != "timeout":
-                    await run.resume()
-                timed_out = state.status == "paused"
+            run = await self.start()
+            await run.ask(Input(eof=True))
+            while (state := await run.next_stop(deadline)).status == "paused" and state.reason != "timeout":
+                await run.resume()
+            timed_out = state.status == "paused"
         except ProtocolError as error:
             if error.code != "blocked":  # A test that will not even pause has only run out of time.
                 raise
-        return NarrowRun(read_notes(folder), timed_out)
+        if timed_out:
+            await self._link.ask(Quit())
+        return NarrowRun(read_notes(self._folder), timed_out)
+
+
+@asynccontextmanager
+async def open_standby(
+    open_link: LinkOpener, launch: Json, seed: int | None, has_focus: bool
+) -> AsyncIterator[Standby]:
+    """`launch` has the first run's `args` and may have any other field, such as `record`.
+
+    Lines and calls are noted only for a plan that has a focus.
+    """
+    with notes_folder() as folder:
+        fields = pytest_launch({"catch": {"when": "never"}, **launch, "test_calls": has_focus}, folder, seed)
+        async with open_link() as link:
+            yield Standby(link, {**fields, "stdin": None}, folder)
+
+
+async def run_plan(open_link: LinkOpener, launch: Json, plan: Plan, seconds: float) -> NarrowRun:
+    """Runs the plan in a new process."""
+    async with open_standby(open_link, launch, plan.seed, bool(plan.focus)) as standby:
+        return await standby.run(plan, seconds)

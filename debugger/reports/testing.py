@@ -12,10 +12,10 @@ from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.flakiness import repeat_tests
 from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Run, open_run, shell_status
 from langdebug.debugger.reports.pollution import find_pollution
-from langdebug.debugger.reports.rerunning import NarrowRun, pytest_launch, run_plan
+from langdebug.debugger.reports.rerunning import NarrowRun, Standby, open_standby, pytest_launch, run_plan
 from langdebug.debugger.reports.scene import describe_stop, focus_of
 from langdebug.debugger.reports.suspects.causes import Cause, with_suspects
-from langdebug.debugger.reports.suspects.notes import Focus, Plan, RunNotes, notes_folder, read_notes
+from langdebug.debugger.reports.suspects.notes import Focus, Plan, RunNotes, notes_folder, read_notes, write_plan
 from langdebug.debugger.reports.trimming import Report, fitted
 from langdebug.protocol.replies.base import recast, to_fields
 from langdebug.protocol.replies.runners import Progress
@@ -60,23 +60,29 @@ async def run_tests(
     Without `history` nothing is noted of the tests as they run. With `rerun`, the first failed tests run again.
     """
     seconds, started = DEFAULT_SECONDS if timeout is None else timeout, time.time()
-    stops, inquiry = _Stops(), inquiry or Inquiry()
-    with notes_folder(Plan(seed=inquiry.seed)) as folder:
-        async with open_run(open_link, pytest_launch({**launch, "test_calls": history}, folder, inquiry.seed)) as run:
-            state = await _run_to_end(run, seconds, stops)
-            scene = await describe_stop(run, state)
-            news = await run.news()
-        notes = read_notes(folder)
-    causes = stops.causes([recast(row, Failure) for row in scene.test_failures], notes)
-    took = time.time() - started
+    stops, inquiry, rerun = _Stops(), inquiry or Inquiry(), rerun and history
 
     async def run_seeded(plan: Plan, most_seconds: float) -> NarrowRun:
         return await run_plan(open_link, launch, replace(plan, seed=inquiry.seed), most_seconds)
 
     async def run_again(focus: dict[str, Focus]) -> NarrowRun:
-        return await run_seeded(Plan(list(focus), focus), min(_RERUN_SECONDS + 2 * took, max(seconds, DEFAULT_SECONDS)))
+        plan, most_seconds = Plan(list(focus), focus, inquiry.seed), max(seconds, DEFAULT_SECONDS)
+        return await (run_seeded if standby.is_used else standby.run)(
+            plan, min(_RERUN_SECONDS + 2 * took, most_seconds)
+        )
 
-    causes = await with_suspects(causes, notes, started, run_again if rerun and history else None)
+    async with open_standby(open_link, launch, inquiry.seed, has_focus=True) as standby:
+        with notes_folder() as folder:
+            write_plan(folder, Plan(seed=inquiry.seed))
+            fields = pytest_launch({**launch, "test_calls": history}, folder, inquiry.seed)
+            async with open_run(open_link, fields) as run:
+                state = await _run_to_end(run, seconds, stops, standby if rerun else None)
+                scene = await describe_stop(run, state)
+                news = await run.news()
+            notes = read_notes(folder)
+        causes = stops.causes([recast(row, Failure) for row in scene.test_failures], notes)
+        took = time.time() - started
+        causes = await with_suspects(causes, notes, started, run_again if rerun else None)
     progress = scene.tests or Progress({}, [], started)
     code = TIMED_OUT if state.status == "paused" else None if state.exit_code is UNSET else state.exit_code
     failures = [each.failure for each in causes]
@@ -115,8 +121,8 @@ def fitted_tests(report: TestReport, as_json: bool, budget: int | None = None) -
     return fitted({"type": "result", "cmd": "test", **to_fields(report)}, test_report.tests, as_json, budget)
 
 
-async def _run_to_end(run: Run, seconds: float, stops: "_Stops") -> ProgramState:
-    """The state at the exit, or at a hang."""
+async def _run_to_end(run: Run, seconds: float, stops: "_Stops", standby: Standby | None) -> ProgramState:
+    """The state at the exit, or at a hang. The first failure starts the standby."""
     started = time.time()
     deadline = trio.current_time() + seconds
     while True:
@@ -135,6 +141,8 @@ async def _run_to_end(run: Run, seconds: float, stops: "_Stops") -> ProgramState
             await stops.add(run, state)
             deadline = trio.current_time() + seconds
         await run.resume()
+        if standby is not None and state.phase:
+            await standby.start()
 
 
 class _Stops:

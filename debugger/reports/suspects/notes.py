@@ -2,8 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -187,12 +186,16 @@ class RunNotes:
 _DECODER = msgspec.json.Decoder(_Codes | _Progress | _Retry | _Failure)
 
 
-@contextmanager
-def notes_folder(plan: Plan) -> Iterator[str]:
-    """A private folder with the plan in it, for `launch`'s `test_notes`."""
-    with tempfile.TemporaryDirectory(prefix="lang-tests-", ignore_cleanup_errors=True) as folder:
-        Path(folder, "plan.json").write_bytes(msgspec.json.encode(plan))
-        yield folder
+def notes_folder() -> AbstractContextManager[str]:
+    """A private folder, for `launch`'s `test_notes`."""
+    return tempfile.TemporaryDirectory(prefix="lang-tests-", ignore_cleanup_errors=True)
+
+
+def write_plan(folder: str, plan: Plan) -> None:
+    """It appears all at once, because a process may be looking for it."""
+    draft = Path(folder, "plan.draft")
+    draft.write_bytes(msgspec.json.encode(plan))
+    draft.replace(draft.with_suffix(".json"))
 
 
 def read_notes(folder: str) -> RunNotes:

@@ -31,6 +31,13 @@ _get_ident = sys.modules["_thread"].get_ident
 _loading: "list[int]" = []
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)
 
+# The program's wish not to write bytecode is about its own files, and compiling the probe would double each start. So
+# this is importlib's function, with a `sys` that has no such wish.
+_writing_sys = _Module("sys")
+vars(_writing_sys).update(dont_write_bytecode=False)
+_Function: "Any" = type(lambda: None)
+_get_code = _Function(_external.SourceLoader.get_code.__code__, {**vars(_external), "sys": _writing_sys})
+
 
 def _import(name: str, scope: "Any" = None, _locals: "Any" = None, names: "Any" = (), level: int = 0) -> "Any":
     if type(names) is list:  # From C, which then looks for the module in sys.modules.
@@ -87,7 +94,7 @@ def _create(name: str, search: "list[str]") -> None:
         vars(module).update(__builtins__=_builtins, __file__=spec.origin, __package__=spec.parent)
         if spec.submodule_search_locations is not None:
             module.__path__ = spec.submodule_search_locations
-        exec(spec.loader.get_code(name), vars(module))
+        exec(_get_code(spec.loader, name), vars(module))
     elif getattr(getattr(loaded, "__spec__", None), "origin", None) == spec.origin:
         vars(module).update(vars(loaded))
     else:
@@ -128,10 +135,4 @@ def start(entry: str, settings: str) -> None:
     for name, path in paths.items():
         package = _modules[name] = _Module(name)
         package.__path__ = path
-    # The program's wish not to write bytecode is about its own files. Compiling the probe would double each start.
-    wish, sys.dont_write_bytecode = sys.dont_write_bytecode, False
-    try:
-        startup = _load(f"{_PACKAGE}.boot.startup")
-    finally:
-        sys.dont_write_bytecode = wish
-    getattr(startup, entry)(settings)
+    getattr(_load(f"{_PACKAGE}.boot.startup"), entry)(settings)

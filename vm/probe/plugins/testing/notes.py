@@ -40,7 +40,11 @@ _TEST_FOLDERS = ("test", "tests", "testing")
 
 
 def read_plan(folder: str) -> Plan:
-    with open(f"{folder}/plan.json", encoding="utf-8") as file:
+    """A process that was started ahead of its plan waits here, until the end of its input says that there is one."""
+    path = f"{folder}/plan.json"
+    if not os.access(path, os.F_OK):
+        os.read(0, 1)
+    with open(path, encoding="utf-8") as file:
         plan: Plan = decode(file.read())
     return plan
 
