@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import msgspec
 import trio
 
-from langdebug.debugger.session.turns import Turns
+from langdebug.debugger.session.eager_lock import EagerLock
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Shape
 from langdebug.protocol.wire import MAX_BUDGET, LineSplitter, encode
@@ -67,7 +67,7 @@ class Peer:
         self.stuck: Question | None = None
         self._numbers = itertools.count(1)
         self._questions: dict[int | None, Question] = {}
-        self._sending = Turns()
+        self._sending = EagerLock()
 
     @property
     def is_stuck(self) -> bool:

@@ -7,7 +7,7 @@ import trio
 
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.changes import History, add_origin, add_unreached, recording, take_recording_warnings
-from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, open_run, time_limit
+from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, start_run, time_limit
 from langdebug.debugger.reports.scene import describe_stop, evaluate
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import to_fields, to_line
@@ -41,7 +41,14 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
     launch, seconds = time_limit({**question.launch, "test_calls": question.history}, question.timeout)
     history = _history_for(question)
     with recording(history) as record:
-        async with open_run(open_link, {**launch, "record": record and to_fields(record)}, chores) as run:
+        async with open_link() as link:
+            try:
+                run = await start_run(link, {**launch, "record": record and to_fields(record)}, chores)
+            except ProtocolError as error:
+                # Only the engine knows whether it can record, and it refuses before the program starts.
+                if error.code != "unsupported" or history != "start":
+                    raise
+                run, record = await start_run(link, launch, chores), None
             state, hits = await _run_to_last_stop(run, question, seconds)
             # The output is read first, so that what an expression prints is not taken for the program's.
             news = await run.news()
@@ -70,12 +77,9 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
 
 
 def _history_for(question: Question) -> History:
-    """Recording must be asked for at the launch, before there is an engine to say whether it can."""
-    launch = question.launch
-    can_record = launch.get("engine") in (None, "python") and (launch.get("program") or ".py").endswith(".py")
-    can_record = can_record and not launch.get("sandbox")
+    can_record = not question.launch.get("sandbox")
     if question.full_history and not (can_record and question.history):
-        message = "A full history needs a recording, which only a Python program outside the sandbox has."
+        message = "A full history needs a recording, which a snapshot in the sandbox does not make."
         message = message if question.history else "A full history and no history do not go together."
         raise ProtocolError("bad_request", message, "Leave one of the options out.")
     if question.full_history:

@@ -21,8 +21,8 @@ from msgspec.structs import replace
 
 from langdebug.debugger.engine import Engine, EngineFactory, Stream, Surroundings
 from langdebug.debugger.session.backlog import Backlog
+from langdebug.debugger.session.eager_lock import EagerLock
 from langdebug.debugger.session.lifecycle import Lifecycle
-from langdebug.debugger.session.turns import Turns
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import SessionRow
@@ -86,7 +86,7 @@ class Session:
         self.followers: dict[Follower, bool] = {}
         self._nursery = nursery
         self._lifecycle = Lifecycle(opening, surroundings, factory, self, nursery)
-        self._turn = Turns()
+        self._turn = EagerLock()
         # What the engine reported at the last stop.
         self._state = ProgramState()
         self._stops = 0

@@ -1,6 +1,5 @@
 """The commands that look at one moment of a recording."""
 
-import fnmatch
 from typing import Any, TypeVar
 
 from langdebug.protocol.errors import ProtocolError, suggest
@@ -34,6 +33,7 @@ from langdebug.protocol.requests.inspection import (
     Threads,
 )
 from langdebug.protocol.requests.running import State
+from langdebug.protocol.rules.matching import is_match
 from langdebug.protocol.rules.paging import SMALLEST_ROW, page_of, page_of_source
 from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.store.catalogue import RecordedSource
@@ -194,9 +194,9 @@ class Inspector:
             return self._globals(request, list(sources))
         if request.what == "symbols":
             symbols = [row for name, source in sources.items() for row in self._symbols(name, source)]
-            symbols, cut = _page(request, [row for row in symbols if _matches(row.name, request.match)], "symbols")
+            symbols, cut = _page(request, [row for row in symbols if is_match(row.name, request.match)], "symbols")
             return Dumped(symbols=symbols, cut=cut)
-        modules = [Module(name, source.file) for name, source in sources.items() if _matches(name, request.match)]
+        modules = [Module(name, source.file) for name, source in sources.items() if is_match(name, request.match)]
         modules, cut = _page(request, modules, "modules")
         return Dumped(modules=modules, cut=cut)
 
@@ -215,7 +215,7 @@ class Inspector:
             values = self._cursor.moment.view.globals_of(module)
             prefix = "" if module == "__main__" or request.module else f"{module}."
             for name, value in (values if request.all else without_noise(values)).items():
-                if _matches(prefix + name, request.match):
+                if is_match(prefix + name, request.match):
                     texts[prefix + name] = show(value, limit)
         key = request.module, request.match, request.all
         before, self._last_dumps[key] = self._last_dumps.get(key, {}), texts
@@ -226,10 +226,6 @@ class Inspector:
             reply.changed = [name for name, text in texts.items() if before.get(name, text) != text]
             reply.removed = [name for name in before if name not in texts]
         return reply
-
-
-def _matches(name: str, pattern: str | None) -> bool:
-    return pattern is None or pattern in name or fnmatch.fnmatchcase(name, pattern)
 
 
 def _kind_of(value: Any) -> str:

@@ -1,7 +1,6 @@
 """The commands that look at the paused program."""
 
 from collections.abc import Awaitable, Callable, Sized
-from fnmatch import fnmatchcase
 from typing import TypeVar
 
 import trio
@@ -42,6 +41,7 @@ from langdebug.protocol.requests.inspection import (
     Threads,
 )
 from langdebug.protocol.requests.running import State
+from langdebug.protocol.rules.matching import is_match
 from langdebug.protocol.rules.paging import Page, page_of, page_of_source
 
 Result = TypeVar("Result")
@@ -149,20 +149,21 @@ class InspectionCommands:
         )
 
     async def on_dump(self, request: Dump) -> Dumped:
-        def matches(name: str) -> bool:
-            return request.match is None or request.match in name or fnmatchcase(name, request.match)
-
         if request.what not in self.dumps or (request.what == "globals" and (request.module or request.since)):
             message = f"The {self._connection.name} engine dumps only the frame's globals, and lists modules."
             raise ProtocolError("unsupported", message, "Launch a Python program with the default engine for more.")
         if request.what == "modules":
             modules = (await self._connection.ask("modules", None, bodies.Modules)).modules or []
-            rows = [Module(each.name, each.path) for each in modules if matches(each.name)]
+            rows = [Module(each.name, each.path) for each in modules if is_match(each.name, request.match)]
             page = _page(rows, request)
             return Dumped(modules=rows[page.rows], total=len(rows), cut=page.cut("modules"))
         values = self._program.values()
         every = await values.in_scopes(await self._frame(request), "global")
-        chosen = [each for each in every if matches(each.name) and (request.all or self._language.is_data(each))]
+        chosen = [
+            each
+            for each in every
+            if is_match(each.name, request.match) and (request.all or self._language.is_data(each))
+        ]
         page = _page(chosen, request)
         return Dumped(globals=await values.texts(chosen[page.rows]), total=len(chosen), cut=page.cut("globals"))
 

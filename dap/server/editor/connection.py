@@ -8,7 +8,7 @@ import trio
 
 from langdebug.dap.messages import bodies
 from langdebug.dap.messages.envelope import Body, Event, Message, Request, Response, frame_of, read_message
-from langdebug.dap.server.eager_lock import EagerLock
+from langdebug.debugger.session.eager_lock import EagerLock
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.framing import FrameDecoder
 from langdebug.protocol.text.safety import printable

@@ -8,7 +8,6 @@ import trio
 
 from langdebug.dap.messages import bodies
 from langdebug.dap.messages.arguments import Initialize
-from langdebug.dap.server.eager_lock import EagerLock
 from langdebug.dap.server.editor.configuration import Configuration
 from langdebug.dap.server.editor.connection import Editor
 from langdebug.dap.server.editor.conventions import Conventions
@@ -17,6 +16,7 @@ from langdebug.dap.server.state.breakpoint_table import EditorBreakpoints
 from langdebug.dap.server.state.handles import Frame
 from langdebug.dap.server.state.target import References, Target
 from langdebug.debugger.clients.link import Link
+from langdebug.debugger.session.eager_lock import EagerLock
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.inspection import Instructions

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 
+from langdebug.protocol.rules.matching import is_match
+
 from ...control.stacks import Selection
 from ...errors import Refused
-from .selection import is_match, page
+from .selection import page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

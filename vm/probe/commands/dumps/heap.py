@@ -10,6 +10,8 @@ from _struct import Struct
 from itertools import chain, compress, count, islice
 from types import FunctionType, MethodDescriptorType, ModuleType
 
+from langdebug.protocol.rules.matching import is_match
+
 from ...control.stacks import Selection
 from ...errors import Refused
 from ...values.attributes import (
@@ -27,7 +29,7 @@ from ..inspection import scope_of
 from .heap_walk import CHUNK, Heap, can_hold, referents
 from .holders import chains_to, holders_in, path_steps
 from .native_memory import is_buffer, is_unmeasured, is_view
-from .selection import is_match, page
+from .selection import page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from types import FunctionType
 
+from langdebug.protocol.rules.matching import is_match
+
 from ...cpython.variables import is_noise
 from ...values.attributes import MISSING, class_attribute, class_dict, class_module, is_a, stored_attributes
 from ...values.containers import is_plain
 from ...values.fingerprint import Fingerprint
 from ...values.formatting import describe
 from ..state import value_limit
-from .selection import chosen_modules, is_match, page
+from .selection import chosen_modules, page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,10 +6,12 @@ import builtins
 import os
 import sys
 
+from langdebug.protocol.rules.matching import is_match
+
 from ...program.evaluation import parse
 from ...values.attributes import MISSING, stored_attribute
 from .bindings import bindings_in, replacements
-from .selection import chosen_modules, is_match, page
+from .selection import chosen_modules, page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,10 +1,13 @@
-"""A lock for the path that every step takes."""
+"""A lock for the path that every request takes."""
 
 import trio
 
 
-class Turns:
-    """First come, first served. A trio lock goes round the event loop even when it is free, and this one does not."""
+class EagerLock:
+    """Tasks get it in the order in which they ask. Unlike trio's locks, it lets no other task run when it is free.
+
+    Each round of trio's scheduler adds to the time of a step, and an editor's step takes these locks about ten times.
+    """
 
     def __init__(self) -> None:
         self._lock = trio.StrictFIFOLock()
