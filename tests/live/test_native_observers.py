@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -169,8 +170,9 @@ def test_random_changes_are_those_that_the_program_sees_itself(launch, agent, py
     assert len(blamed) > 15 and blamed == list(map(int, agent("output")["stdout"].split()))
 
 
-@pytest.mark.parametrize("version", ["3.11"])
+@pytest.mark.parametrize("version", ["{}.{}".format(*sys.version_info)])
 def test_arrays_and_data_frames_say_which_cell_changed(launch, agent, python):
+    pytest.importorskip("pandas")
     source = """
     import numpy as np, pandas as pd
     df = pd.DataFrame({"a": range(10), "b": 0.5, "name": "x", "n": pd.array([1] * 10, dtype="Int64")})

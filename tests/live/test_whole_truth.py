@@ -2,8 +2,6 @@
 
 import pytest
 
-OWN_PYTHON = pytest.mark.parametrize("version", ["3.11"])
-
 
 @pytest.mark.parametrize("version", ["3.9", "3.13"])
 def test_changed_sees_past_the_shown_text_or_says_that_it_did_not_look(launch, agent, python):
@@ -19,8 +17,8 @@ def test_changed_sees_past_the_shown_text_or_says_that_it_did_not_look(launch, a
     assert (state["changed"], state["uncompared"]) == (["rows", "text"], ["huge"])
 
 
-@OWN_PYTHON
-def test_the_heap_counts_what_a_view_keeps_alive(launch, agent, python):
+def test_the_heap_counts_what_a_view_keeps_alive(launch, agent):
+    pytest.importorskip("pandas")
     source = """
     import mmap, numpy as np, pandas as pd
     start = True
@@ -29,7 +27,7 @@ def test_the_heap_counts_what_a_view_keeps_alive(launch, agent, python):
     head = pd.DataFrame({"a": np.arange(125_000.0)}).iloc[:2]
     end = True
     """
-    launch(source, ["app.py:2", "app.py:6"], python=python)
+    launch(source, ["app.py:2", "app.py:6"])
     agent("dump heap")
     agent("continue")
     growth = agent("dump heap since=last count=3")
@@ -43,8 +41,7 @@ def test_the_heap_counts_what_a_view_keeps_alive(launch, agent, python):
     assert [size // 1_000_000 for size in kept] == [4, 3, 1]
 
 
-@OWN_PYTHON
-def test_threads_that_wait_in_one_place_are_folded(launch, agent, python):
+def test_threads_that_wait_in_one_place_are_folded(launch, agent):
     source = """
     import threading
     threading.stack_size(262144)
@@ -56,7 +53,7 @@ def test_threads_that_wait_in_one_place_are_folded(launch, agent, python):
     barrier.wait(); breakpoint()
     event.wait()
     """
-    launch(source, stop_on_entry=False, python=python)
+    launch(source, stop_on_entry=False)
     for rows in (agent("continue timeout=0.1")["threads"], agent("threads")["groups"]):
         assert len(rows) < 10 and sum(row.get("repeat", 1) for row in rows if row["line"] == 5) == 200
     assert agent("backtrace", thread="worker#200")["frames"]

@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 from langdebug.debugger.reports.suspects.edits import Edit
 from langdebug.debugger.reports.suspects.functions import Function
 
-_WEIGHTS = {"spectrum": 1.0, "words": 3.0, "stack": 0.5, "flow": 0.5, "edit": 3.0}
+_WEIGHTS = {
+    **{"edit": 4.0, "words": 3.0, "spectrum": 1.0, "attribute": 1.0},
+    **{"whole": 0.5, "flow": 0.5, "late": 0.5, "broke": 0.5, "stack": 0.25, "decides": 0.25},
+}
+
+# The signals that have a reason in words, with those first that tell a reader most.
+_TELLING = ("edit", "attribute", "spectrum", "stack", "flow", "words")
 
 
 @dataclass
@@ -37,8 +43,7 @@ class Candidate:
             self.pointed[signal] = line
 
     def evidence(self, most_reasons: int) -> str:
-        """The strongest reasons. Shared words come last, because they tell a reader least."""
-        order = sorted(self.reasons, key=lambda name: (name == "words", -_WEIGHTS[name] * self.signals[name]))
+        order = [name for name in _TELLING if name in self.reasons]
         return "; ".join(self.reasons[name] for name in order[:most_reasons]) or "the test ran it"
 
 

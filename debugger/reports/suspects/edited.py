@@ -80,5 +80,6 @@ def _by_name(candidate: Candidate, found: Candidates, failure: FailedTest) -> tu
     if not readers:
         return 0.25, _CHANGED
     reader = max(readers, key=lambda each: each.signals.get("spectrum", 0))
-    candidate.note("spectrum", reader.signals.get("spectrum", 0))
+    for signal in ("spectrum", "whole"):
+        candidate.note(signal, reader.signals.get(signal, 0))
     return 0.75, f"{_CHANGED}, and {reader.function.name} names it"

@@ -4,9 +4,14 @@ Each function that the test ran gets a few signals, each from 0 to 1, and its sc
 
 - spectrum: its most suspicious line, by Ochiai's formula. A line is suspicious if failing tests run it and passing ones
   do not. With one test alone this says little, and the others decide.
+- whole: the same for its least suspicious line, which is high if passing tests seldom call the function at all.
 - words: what its name and the lines that ran have in common with the test's name and with the statements that failed.
 - stack: how near it is to where the exception was raised.
-- flow: whether it made the wrong value, which only a second run can tell, or should have set a missing attribute.
+- broke: whether one of its own operations raised it. A `raise` statement more often reports another function's fault.
+- flow: whether it made the wrong value, which only a second run can tell.
+- attribute: whether it should have set the attribute that was missing.
+- late: how shortly before the failure it last came to a new line.
+- decides: whether it ran a condition or a loop. A function that only passes a call on is seldom at fault.
 - edit: whether it has changed since the last commit, and the test ran the change. See `edited.py`.
 
 The weights are round numbers on purpose. Finer ones would fit the few bugs that they were tried on, and no others.
@@ -28,6 +33,7 @@ from langdebug.protocol.rules.testing import COMMON_LINE_TESTS, is_assertion_hel
 
 _WORDS_NAMED = 3
 _MOST_RELATED = 12
+_DECISIONS = ("if ", "elif ", "for ", "async for ", "while ", "match ")
 _NO_ATTRIBUTE = re.compile(r"'(\w+)' object has no attribute '(\w+)'")
 
 
@@ -61,6 +67,7 @@ class Ranking:
         self._add_words(found, related)
         self._add_stack(found, failure)
         self._add_flow(found, failure)
+        self._add_course(found, failure)
         return sorted(found.values(), key=lambda each: (-each.score, -len(each.ran), each.function.file, each.line))
 
     def test_of(self, failure: FailedTest) -> tuple[Function | None, range]:
@@ -113,6 +120,7 @@ class Ranking:
             # A line is pointed to only if the function's other lines are less suspicious.
             line = place[1] if any(0 < each < ochiai for each in found[function].ran.values()) else None
             found[function].note("spectrum", min(ochiai / most, 1), self._coverage_text(place, line), line)
+            found[function].note("whole", min(min(found[function].ran.values()) / most, 1))
         others = (each for each in self._failing[telling] if each is not failure) if telling else ()
         return [failure, *islice(others, _MOST_RELATED)]
 
@@ -169,6 +177,15 @@ class Ranking:
         for depth, (function, line) in reversed(list(enumerate(places))):
             reason = "the exception came through it" if depth else "the exception came from it"
             found[function].note("stack", 1 / (1 + depth), reason, line)
+            if not depth and not function.source.line(line).lstrip().startswith(("raise ", "assert ")):
+                found[function].note("broke", 1)
+
+    def _add_course(self, found: Candidates, failure: FailedTest) -> None:
+        for at, (code, line) in enumerate(failure.ran):
+            if candidate := found.get(self._functions.of(code)):
+                candidate.note("late", at / len(failure.ran))
+                if candidate.function.source.line(line).lstrip().startswith(_DECISIONS):
+                    candidate.note("decides", 1)
 
     def _add_flow(self, found: Candidates, failure: FailedTest) -> None:
         for depth, ((code, line), result) in reversed(list(enumerate(failure.makers))):
@@ -183,7 +200,7 @@ class Ranking:
                 if hints == 2 or (
                     hints and function.mentions(attribute, function.lines) and not candidate.pointed.get("stack")
                 ):
-                    candidate.note("flow", 1, f"it may have had to set `{attribute}`")
+                    candidate.note("attribute", 1, f"it may have had to set `{attribute}`")
 
 
 def _may_be_faulty(candidate: Candidate, checking: set[Function]) -> bool:
