@@ -7,7 +7,7 @@ import sys
 
 from benchmarks.harness import Options
 
-NAMES = ("live", "inside", "observers", "growth", "recording", "reports", "daemon", "editors")
+NAMES = ("live", "inside", "observers", "growth", "libraries", "recording", "reports", "daemon", "editors")
 
 
 def main() -> None:

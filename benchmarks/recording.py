@@ -28,7 +28,7 @@ from benchmarks.harness import (
     work_seconds,
 )
 
-_MOST_SLOWDOWN = 10
+_MOST_SLOWDOWN = 6
 _MOST_BYTES = 120
 _MOST_GROWTH = 1.1
 _MOST_INDEXING = 3

@@ -29,8 +29,11 @@ _MOST_RERUN = 3
 _MOST_RUNS = 2
 _LONGEST_SUMMARY = 120
 _MOST_OLD_LINES = 6
-_LISTED_BYTES = 2400
-_NEARLY = 0.7
+# The second suspect is listed too, in what room is left, if its score is nearly that of the first.
+_LISTED_BYTES = 2250
+_BYTES_FOR_EACH = (2000, 1200)
+_FEWEST_BYTES = 300
+_NEARLY = 0.8
 # These differ from run to run whatever the test does.
 _ACCIDENTS = re.compile(r"0x[0-9a-f]+|pytest-\d+(/popen-gw\d+)?|\btmp\w{8}\b")
 
@@ -165,15 +168,14 @@ def _fill_in(cause: Cause) -> None:
     failure.suspects = [_suspect(each, most_reasons=1 if number else 3) for number, each in enumerate(best)]
     calls = {(each.path, each.name, each.first): each for each in (again.followed if again else ())}
     room = _LISTED_BYTES
-    for candidate, suspect in zip(best, failure.suspects, strict=True):
+    for candidate, suspect, most in zip(best, failure.suspects, _BYTES_FOR_EACH, strict=False):
+        if room < _FEWEST_BYTES or candidate.score < _NEARLY * best[0].score:
+            break
         code = candidate.function.code
         call = calls.get((code.path, code.name, code.first)) if code else None
-        listing = listing_of(candidate, call, _LISTED_BYTES)
-        room -= size_of(listing)
-        # Another is listed too only if it is nearly as suspect, and both are short.
-        if candidate is not best[0] and (room < _LISTED_BYTES // 2 or candidate.score < _NEARLY * best[0].score):
-            break
-        suspect.listing, suspect.call = listing, _shown_call(call, candidate) if call else None
+        suspect.listing = listing_of(candidate, call, min(room, most))
+        suspect.call = _shown_call(call, candidate) if call else None
+        room -= size_of(suspect.listing)
     if again is not None and failure.no_calls and not again.no_calls:
         failure.calls, failure.earlier_calls, failure.no_calls = again.calls, again.earlier_calls, None
         failure.calls_from_rerun = True
