@@ -6,8 +6,16 @@ from langdebug.debugger.reports.suspects.edits import Edit
 from langdebug.debugger.reports.suspects.functions import Function
 
 _WEIGHTS = {
-    **{"edit": 4.0, "words": 3.0, "spectrum": 1.0, "attribute": 1.0},
-    **{"whole": 0.5, "flow": 0.5, "late": 0.5, "broke": 0.5, "stack": 0.25, "decides": 0.25},
+    "edit": 4.0,
+    "words": 3.0,
+    "spectrum": 1.0,
+    "attribute": 1.0,
+    "whole": 0.5,
+    "flow": 0.5,
+    "late": 0.5,
+    "broke": 0.5,
+    "stack": 0.25,
+    "decides": 0.25,
 }
 
 # The signals that have a reason in words, with those first that tell a reader most.
