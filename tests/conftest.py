@@ -4,6 +4,19 @@ import signal
 import pytest
 from support import VERSIONS, Agent, find_python, write_program
 
+# A test for every version runs on the others only with `--slow`.
+_USUAL = ("3.9", "3.11", "3.13", "3.14")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[each for each in items if each.get_closest_marker("slow")])
+        items[:] = [each for each in items if not each.get_closest_marker("slow")]
+
 
 def pytest_configure():
     # A shell starts background jobs with SIGINT ignored, and every process of the tests would inherit that.
@@ -25,7 +38,7 @@ def _interpreter(version):
     return path
 
 
-@pytest.fixture(params=VERSIONS)
+@pytest.fixture(params=[pytest.param(each, marks=() if each in _USUAL else pytest.mark.slow) for each in VERSIONS])
 def version(request):
     """Each version of CPython. Narrow it with `@pytest.mark.parametrize("version", [...])`."""
     return request.param

@@ -30,7 +30,7 @@ def run_tests(folder, *arguments):
     return lang("test", *arguments, cwd=folder, env=env)
 
 
-@pytest.mark.parametrize("version", ["3.11", "3.13"])
+@pytest.mark.parametrize("version", [pytest.param("3.11", marks=pytest.mark.slow), "3.13"])
 def test_the_polluter_the_state_and_the_line_are_named(tmp_path, python):
     shop = write_program(tmp_path, SHOP, "shop.py")
     tests = write_program(
@@ -61,6 +61,7 @@ def test_the_polluter_the_state_and_the_line_are_named(tmp_path, python):
     assert [row["line"] for row in found["stack"]] == lines
 
 
+@pytest.mark.slow
 def test_state_that_cannot_be_seen_is_not_blamed_and_the_search_can_be_cut_or_refused(tmp_path):
     write_program(
         tmp_path,
