@@ -181,3 +181,38 @@ def test_a_greenlet_that_is_switched_to(start, agent, python):
     resume(), resume()
     """
     assert stops(agent, start(source, marked(source), PYTHONPATH=library_path()))[0] == ["worker"]
+
+
+def test_a_handler_that_runs_just_after_a_call_returned_it(start, agent, version):
+    if version == "3.9":
+        pytest.skip("`interrupt_main` takes no signal")
+    source = """
+    import _thread, itertools, signal, sys
+    def handler(number, frame):
+        pass
+    def never():
+        pass  # STOP
+    def main(kept):
+        before = sys.getrefcount(kept)
+        for _ in range(3):
+            next(filter(None, itertools.chain(map(_thread.interrupt_main, [signal.SIGUSR1]), [handler])), kept)
+        print(sys.getrefcount(kept) - before)
+    signal.signal(signal.SIGUSR1, handler)
+    main(*[[]] * 1)
+    """
+    state = start(source, marked(source))
+    assert (state["exit_code"], state["stdout"]) == (0, "0\n")
+
+
+def test_a_shared_variable_keeps_what_is_stored_during_a_condition(start, agent):
+    source = """
+    def main():
+        count = 0
+        def bump():
+            nonlocal count
+            count += 1
+        globals()["other"] = bump
+        print(count)  # STOP
+    main()
+    """
+    assert start(source, [{"at": marked(source)[0], "if": "other()"}])["stdout"] == "1\n"

@@ -98,6 +98,25 @@ static __attribute__((noinline)) Slots *study(Code11 *code)
     return slots;
 }
 
+/* Whether the value is one of a starting frame's parameters, or is among its starred ones. */
+static bool was_given(Frame11 *callee, PyObject *value)
+{
+    for (int index = 0; index < ((Code11 *)callee->code)->variables; index++) {
+        PyObject *held = callee->slots[index], *item;
+        if (held == value)
+            return true;
+        if (index < ((Code11 *)callee->code)->parameters[0] || !held)
+            continue;
+        for (Py_ssize_t at = 0; PyTuple_CheckExact(held) && at < PyTuple_Size(held); at++)
+            if (PyTuple_GetItem(held, at) == value)
+                return true;
+        for (Py_ssize_t at = 0; PyDict_CheckExact(held) && PyDict_Next(held, &at, NULL, &item);)
+            if (item == value)
+                return true;
+    }
+    return false;
+}
+
 void hand_arguments_over(Frame11 *caller, Frame11 *callee)
 {
     if (!caller || callee->instruction >= ((Code11 *)callee->code)->instructions)
@@ -112,6 +131,11 @@ void hand_arguments_over(Frame11 *caller, Frame11 *callee)
         slot++;
     if (*slot != callee->function)
         return; /* A C function, or a finalizer, stands between the two. */
+    /* A signal's handler can run just after a call that returned that very handler. The slots above that result are
+     * stale by then, and are told by not being the handler's arguments. */
+    for (PyObject **each = slot + 1; each < end; each++)
+        if (!was_given(callee, *each))
+            return;
     /* The callee holds each one too, so no finalizer runs here. */
     while (++slot < end) {
         Py_INCREF(Py_None);

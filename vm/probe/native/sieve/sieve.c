@@ -192,11 +192,31 @@ ALWAYS_INLINE int is_of_interest(Marks *marks, PyObject *object, int event)
     return PyObject_SetAttrString(object, "f_trace", local_function);
 }
 
-/* Before 3.11 the trampoline copies the frame's variables into a dict, which would keep deleted values alive. */
+/* What the trampoline does, less its copying of the frame's variables. */
+static int call_directly(PyObject *function, PyObject *object, int event, PyObject *argument)
+{
+    static const char *const NAMES[] = {"call", "exception", "line", "return", [OPCODE_EVENT] = "opcode"};
+    static PyObject *names[OPCODE_EVENT + 1];
+    if (!names[event] && !(names[event] = PyUnicode_InternFromString(NAMES[event])))
+        return -1;
+    PyObject *result = PyObject_CallFunctionObjArgs(function, object, names[event], argument ?: Py_None, NULL);
+    int outcome = !result ? -1 : result == Py_None ? 0 : PyObject_SetAttrString(object, "f_trace", result);
+    Py_XDECREF(result);
+    return outcome;
+}
+
+/* Before 3.11 the trampoline copies the frame's variables into a dict, and afterwards writes that back. It would keep
+ * deleted values alive, and undo what a finalizer or another thread has stored in a shared variable meanwhile. */
 static int pass_on(PyObject *trace_object, PyObject *object, int event, PyObject *argument)
 {
-    PyObject **copy = minor_version < 11 && !((OldFrame *)object)->locals ? &((OldFrame *)object)->locals : NULL;
-    int outcome = trampoline(trace_object, object, event, argument);
+    if (minor_version == 11)
+        return trampoline(trace_object, object, event, argument);
+    PyObject **copy = ((OldFrame *)object)->locals ? NULL : &((OldFrame *)object)->locals;
+    PyObject *function = event == CALL_EVENT ? trace_object : local_function_of(object);
+    bool is_ours = function == trace_object || function == local_function;
+    Py_XINCREF(function);
+    int outcome = is_ours ? call_directly(function, object, event, argument) : trampoline(trace_object, object, event, argument);
+    Py_XDECREF(function);
     if (copy && *copy && Py_REFCNT(*copy) == 1)
         Py_CLEAR(*copy);
     return outcome;
