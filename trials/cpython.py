@@ -9,6 +9,7 @@ stops, and there the trial reads the stack, evaluates and steps before it contin
 import argparse
 import ast
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -26,21 +27,18 @@ MODULES = [
         *("traceback", "frame", "scope", "dataclasses", "queue", "signal"),
     )
 ]
-_COPIED_LOCALS = "before 3.11, tracing keeps a copy of a frame's variables"
 # Tests that can see the debugger, and how. Any other difference fails the trial.
 EXPLAINED = {
-    "test_raise_and_yield_from": "a pending signal is handled in the debugger's callback, the next Python code to run",
     "test_sneaky_frame_object": "it takes the next Python frame in which the collector runs, which is a callback's",
     "test_clear_threads_states_after_fork": "it counts `sys._current_frames()`, which has the debugger's thread",
     "test_lineno_with_tracing": "it sets `f_trace` to True, which tracing then calls, before 3.12",
-    "test_recursion_in_except_handler": "it leaves the trace function no room below the recursion limit, before 3.12",
-    **dict.fromkeys(("test_nokeepref", "test_for_6", "test_clear_locals", "test_clear_refcycles"), _COPIED_LOCALS),
+    "test_refcycle": "a step over a `yield` keeps the generator's variables alive while it waits, before 3.11",
 }
 _FALSE_CONDITIONS = 40
 _STOPPING = 20
 # A breakpoint in a hot helper is deleted after this many stops.
 _STOPS_EACH = 3
-_SECONDS = 300
+_SECONDS = 150
 
 Json = dict[str, Any]
 
@@ -147,6 +145,8 @@ def main() -> int:
     parser.add_argument("--python", action="append", metavar="EXE", help="an interpreter; may be repeated")
     parser.add_argument("--verbose", action="store_true", help="show the traceback of each unexplained difference")
     options = parser.parse_args()
+    # A shell starts background jobs with SIGINT ignored, which the plain run would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     tests = differing = unexplained = 0
     for python in options.python or [sys.executable]:
         print(python)
