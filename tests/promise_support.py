@@ -8,14 +8,12 @@ that it wrote. To add a release, install it and run this file with its interpret
 The traces are recorded in FOLDER, which must not exist yet. They name it, so choose a plain one such as /project.
 """
 
-import enum
 import json
 import re
 import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import typer
@@ -103,9 +101,8 @@ def _fields(struct):
     return _accepted(schema, schema["$defs"])["object"]
 
 
-def _choices(annotation):
-    words = [each.value for each in annotation] if isinstance(annotation, enum.EnumType) else get_args(annotation)
-    return {word: {} for word in words if isinstance(word, str)}
+def _choices(option):
+    return {word: {} for word in getattr(option.type, "choices", ())}
 
 
 def _command_line(command):
@@ -115,7 +112,7 @@ def _command_line(command):
         "required": [each.opts[0] for each in options if each.required] + [sum(each.required for each in arguments)],
         **{f"argument {number}": {"many": each.nargs < 0} for number, each in enumerate(arguments, 1)},
         **{
-            flag: {"takes a value": not each.is_flag, **_choices(each.type_descriptor.annotation)}
+            flag: {"takes a value": not each.is_flag, **_choices(each)}
             for each in options
             for flag in (*each.opts, *each.secondary_opts)
         },
