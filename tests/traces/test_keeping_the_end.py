@@ -1,6 +1,7 @@
 """A recording that runs throughout, and drops its oldest records."""
 
-from trace_support import record, replay
+import pytest
+from trace_support import record, records_of, replay
 
 LATE_CRASH = """
 def step(state, n):
@@ -38,3 +39,28 @@ def test_a_live_session_goes_back_after_its_trace_has_moved_on(agent, launch):
     assert agent("why", expr="state['late']")["change"]["line"] == 4
     agent("break", at="app.py:4")
     assert agent("reverse_continue")["locals"]["n"] == "2990"
+
+
+@pytest.mark.parametrize(
+    "afterwards", ["pass", "atexit.register(lambda: None)", "sys.excepthook = lambda *_: report()"]
+)
+def test_a_crash_keeps_its_frames_when_a_segment_fills_up_behind_it(agent, tmp_path, python, afterwards):
+    source = f"""
+    import atexit, sys
+    def report():
+        for _ in range(40):
+            print("x" * 1000)
+    def inner(n):
+        raise ValueError("x" * 40_000)
+    def outer(n):
+        inner(n + 1)
+    {afterwards}
+    outer(7)
+    """
+    record(agent, tmp_path, source, python=python, **OPTIONS)
+    events = [each["event"] for each in records_of(tmp_path / "run.jsonl")]
+    assert events[events.index("uncaught") - 1] == "running"
+    replay(agent, tmp_path)
+    state = agent("continue")
+    assert [each["function"] for each in state["call_stack"]] == ["inner", "outer", "<module>"]
+    assert state["locals"] == {"n": "8"}

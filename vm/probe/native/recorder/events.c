@@ -422,7 +422,7 @@ int handle_event(Recorder *self, Thread *thread, Event event, RawFrame raw, PyOb
     thread->lag = 0;
     if (event == ENTER || UNLIKELY(!is_running_as(frame, raw))) {
         Code *code;
-        if (find_code(self, thread, raw, &code) < 0)
+        if (find_code(self, thread, raw, NULL, &code) < 0)
             return -1;
         if (!code)
             return known_code(self, raw_code(raw))->standing == WAITING ? WANTED : UNWANTED;
@@ -451,7 +451,7 @@ int handle_event(Recorder *self, Thread *thread, Event event, RawFrame raw, PyOb
 int adopt_frame(Recorder *self, Thread *thread, PyObject *frame, PyObject *fields, int offset)
 {
     Code *code;
-    if (find_code(self, thread, frame_words(frame), &code) < 0)
+    if (find_code(self, thread, frame_words(frame), frame, &code) < 0)
         return -1;
     return code ? push(self, thread, frame_words(frame), code, RUNNING, (Link){NO_OFFSET, 0, fields, frame}, offset) : 0;
 }

@@ -62,7 +62,7 @@ static void recorder_free(Recorder *self)
             PyErr_Clear();                                                               \
             self->is_lost = true;                                                        \
         }                                                                                \
-    } else if (!is_over(self) && (thread = begin_turn(self, PyThreadState_Get()))) {     \
+    } else if (!is_over(self) && (thread = begin_any_turn(self, PyThreadState_Get(), false))) { \
         thread->raises_later = false;                                                    \
         if (end_turn(self, thread, self->is_lost ? 0 : (work)) < 0)                      \
             return NULL;                                                                 \

@@ -295,8 +295,9 @@ static inline bool is_being_sorted(const Shadow *shadow)
 
 /* Whether this thread is working for the debugger. */
 bool is_debuggers_turn(Recorder *self);
-/* Begins an event. NULL, with no exception, if the thread is to be left alone. */
-Thread *begin_any_turn(Recorder *self, PyThreadState *state);
+/* Begins an event, or the host's work. NULL, with no exception, if the thread is to be left alone. A segment begins only
+   at an event, because the host announces a traceback over several turns, and a new segment would part its frames. */
+Thread *begin_any_turn(Recorder *self, PyThreadState *state, bool is_event);
 /* Ends an event, which has failed if `status` is negative. Gives -1 only for an exception that is the program's. */
 int end_any_turn(Recorder *self, Thread *thread, int status);
 
@@ -310,7 +311,7 @@ static inline Thread *begin_turn(Recorder *self, PyThreadState *state)
 {
     Thread *thread = self->thread;
     if (UNLIKELY(!thread || thread->ident != thread_ident() || thread->is_busy || self->is_lost || is_segment_full(self)))
-        return begin_any_turn(self, state);
+        return begin_any_turn(self, state, true);
     thread->state = state;
     thread->is_busy = true;
     thread->is_disturbed = false;
@@ -422,8 +423,9 @@ void collect_dead(Recorder *self, Thread *thread);
 
 /* scopes.c */
 
-/* `*code` is NULL for a frame that is not recorded. */
-int find_code(Recorder *self, Thread *thread, RawFrame raw, Code **code);
+/* `*code` is NULL for a frame that is not recorded. A frame that has ended no longer points to its `object`, so that is
+   given. It may be NULL for the running frame. */
+int find_code(Recorder *self, Thread *thread, RawFrame raw, PyObject *object, Code **code);
 static inline Code *known_code(Recorder *self, PyObject *object)
 {
     Shadow *shadow = find_shadow(&self->heap, object);

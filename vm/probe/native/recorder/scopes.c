@@ -273,11 +273,11 @@ static bool look_up(Recorder *self, RawFrame raw, Code **found)
     return false;
 }
 
-int find_code(Recorder *self, Thread *thread, RawFrame raw, Code **found)
+int find_code(Recorder *self, Thread *thread, RawFrame raw, PyObject *object, Code **found)
 {
     if (LIKELY(look_up(self, raw, found)))
         return 0;
-    PyObject *frame = frame_object(raw);
+    PyObject *frame = object ?: frame_object(raw);
     Module *module = module_of(self, raw_globals(raw));
     PyObject *label = Py_NewRef(module ? module->label : Py_None);
     PyObject *facts = frame ? ask(self, thread, "register", frame, label) : NULL;

@@ -183,7 +183,7 @@ static int take_over(Recorder *self, Thread *thread)
     return compare_pending(self, thread, other) < 0 ? -1 : visit_planned(self, thread);
 }
 
-Thread *begin_any_turn(Recorder *self, PyThreadState *state)
+Thread *begin_any_turn(Recorder *self, PyThreadState *state, bool is_event)
 {
     uintptr_t ident = thread_ident();
     Thread *thread = LIKELY(self->thread && self->thread->ident == ident) ? self->thread : find_thread(self, ident);
@@ -198,8 +198,9 @@ Thread *begin_any_turn(Recorder *self, PyThreadState *state)
         PyErr_Clear();
         self->is_lost = true;
     }
-    if (UNLIKELY(self->is_lost || is_segment_full(self)) && self->busy_count == 1 && !is_over(self)
-        && start_afresh(self, thread, is_segment_full(self)) < 0) {
+    bool is_new_segment = is_event && is_segment_full(self);
+    if (UNLIKELY(self->is_lost || is_new_segment) && self->busy_count == 1 && !is_over(self)
+        && start_afresh(self, thread, is_new_segment) < 0) {
         PyErr_Clear();
         self->is_lost = true;
     }

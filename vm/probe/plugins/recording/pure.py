@@ -196,12 +196,12 @@ class Recorder:
         try:
             with self._lock:
                 if not self._is_busy:  # Or else the recorder's own work set it off.
-                    self._guarded(work)
+                    self._guarded(work, is_event=True)
         except (RecursionError, MemoryError):
             return True
         return id(frame.f_code) not in self._ignored
 
-    def _guarded(self, work: Callable[[], None]) -> None:
+    def _guarded(self, work: Callable[[], None], is_event: bool = False) -> None:
         """Runs work that makes records. If it is cut short, the trace starts afresh."""
         with self._lock:
             if self._is_busy:
@@ -210,7 +210,7 @@ class Recorder:
                 try:
                     self._is_busy = True
                     with self._host.shelter():
-                        self._start_afresh_if_due()
+                        self._start_afresh_if_due(is_event)
                         self._is_lost = True
                         work()
                         self._is_lost = False
@@ -219,8 +219,9 @@ class Recorder:
                     if self._is_closed:
                         self._forget()
 
-    def _start_afresh_if_due(self) -> None:
-        is_segment_full = 0 < self._segment_size < self._sink.size - self._segment_offset
+    def _start_afresh_if_due(self, is_event: bool) -> None:
+        """A segment begins only at an event, so that it cannot part the frames of a traceback."""
+        is_segment_full = is_event and 0 < self._segment_size < self._sink.size - self._segment_offset
         if not self._is_lost and not is_segment_full:
             return
         running = {id(each.frame): each.number for stack in self._stacks.values() for each in stack}
