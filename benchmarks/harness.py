@@ -55,6 +55,10 @@ def plain_seconds(python: str, rounds: int) -> float:
     return work_seconds(subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stdout)
 
 
+def minor_version(python: str) -> int:
+    return int(subprocess.check_output([python, "-c", "import sys; print(sys.version_info.minor)"]))
+
+
 def timed(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()

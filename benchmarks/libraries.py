@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import LANG, Options, Row, environment, median_of, work_seconds
+from benchmarks.harness import LANG, Options, Row, environment, median_of, minor_version, work_seconds
 from benchmarks.real_workloads import JOBS
 
 PROGRAM = Path(__file__).with_name("real_workloads.py")
@@ -25,8 +25,7 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 
 
 def run(options: Options) -> Iterator[Row]:
-    minor = int(_output([options.python, "-c", "import sys; print(sys.version_info.minor)"]))
-    most_for_lines = {11: 50, 12: 20}.get(minor, 10)
+    most_for_lines = {11: 50, 12: 20}.get(minor_version(options.python), 10)
     with tempfile.TemporaryDirectory() as folder:
         trace, with_peak = Path(folder, "run.jsonl"), Path(folder, "with_peak.py")
         with_peak.write_text(_WITH_PEAK)

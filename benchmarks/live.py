@@ -15,6 +15,7 @@ from benchmarks.harness import (
     duration,
     marked_line,
     median_of,
+    minor_version,
     plain_seconds,
     timed,
     work_seconds,
@@ -53,8 +54,9 @@ _DEBUGGERS: tuple[Any, ...] = (Ours, Debugpy, Pdb)
 
 
 def run(options: Options) -> Iterator[Row]:
+    has_monitoring = minor_version(options.python) >= 12
     for what, mark, condition, target in (
-        ("a breakpoint that is never reached", "COLD", None, 1.1),
+        ("a breakpoint that is never reached", "COLD", None, 1.1 if has_monitoring else 1.5),
         ("a false condition on the hot line", "HOT", "total < 0", 2.5),
     ):
         ours, debugpy, pdb = (_slowdown(each, options, marked_line(mark), condition) for each in _DEBUGGERS)
