@@ -290,7 +290,8 @@ def test_a_new_object_at_a_dead_ones_address_is_new(python, tmp_path):
     """
     result, records = record_source(tmp_path, python, source)
     rows = [row for each in records for row in each.get("objects", []) if row.get("type") in ("Box", "tuple")]
-    assert result.stdout == b"True\n" and not any("age" in row for row in rows)
+    # AddressSanitizer keeps freed memory out of use, so under it no address comes back.
+    assert (result.stdout == b"True\n" or _PRELOAD) and not any("age" in row for row in rows)
     assert len({row["id"] for row in rows if row["type"] == "Box"}) == 3000
     assert [row["items"] for row in rows if row["type"] == "tuple" and row["items"]] == [[n] for n in range(3000)]
     assert sum(len(each["dropped"]) for each in records if each["event"] == "forget") > 10_000

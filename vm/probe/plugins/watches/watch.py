@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import islice
 
+from ...events.shelter import ProbeLock
 from ...program.evaluation import compile_function, parse
 from ...program.exceptions import exception_line
 from ...values.attributes import MISSING
@@ -56,6 +57,7 @@ class Watch:
         self.number = number
         self.expr = expr
         self.hits = 0
+        self._lock = ProbeLock()
         self._tree = parse(expr, "eval").body
         self._names, self._function = compile_function(frame, expr)
         self._condition = compile_function(frame, condition) if condition else None
@@ -85,9 +87,10 @@ class Watch:
                 return None
             on_read()
             # Of several threads that notice one change, the first to get here reports it.
-            if self.reading is before:
-                self.reading = after
-                break
+            with self._lock:
+                if self.reading is before:
+                    self.reading = after
+                    break
         if after.snapshot is before.snapshot:
             return None
         found = list(islice(differences(before.snapshot, after.snapshot, self._path()), _MOST_PARTS + 1))
