@@ -67,13 +67,15 @@ def test_a_store_by_the_caller_of_a_suspended_generator(agent, run):
 def test_a_store_by_another_thread(agent, run):
     line = run("""
     import threading
+    gate = threading.Event()
     def work(box):
+        gate.wait()
         box["n"] = 2
     def main():
         box = {"n": 1}
         worker = threading.Thread(target=work, args=[box], name="worker")
         worker.start()
-        worker.join()
+        gate.set(); worker.join()  # On one line, so that the Python recorder does not look from here meanwhile.
         print(box)  # here
     main()
     """)
