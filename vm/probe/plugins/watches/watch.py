@@ -87,10 +87,8 @@ class Watch:
                 return None
             on_read()
             # Of several threads that notice one change, the first to get here reports it.
-            with self._lock:
-                if self.reading is before:
-                    self.reading = after
-                    break
+            if self._replace(before, after):
+                break
         if after.snapshot is before.snapshot:
             return None
         found = list(islice(differences(before.snapshot, after.snapshot, self._path()), _MOST_PARTS + 1))
@@ -115,9 +113,19 @@ class Watch:
     def leave_frame(self) -> None:
         """The frame has ended. The watch stays with the objects that its variables last had."""
         self.variables.frame = None
-        reading = self.reading
-        inputs = Inputs(self._tree, self._function, self.variables)  # type: ignore[arg-type]
-        self.reading = Reading(inputs, reading.snapshot, reading.text, reading.absence)
+        while True:
+            before = self.reading
+            inputs = Inputs(self._tree, self._function, self.variables)  # type: ignore[arg-type]
+            if self._replace(before, Reading(inputs, before.snapshot, before.text, before.absence)):
+                return
+
+    def _replace(self, before: Reading, after: Reading) -> bool:
+        """False if another thread has replaced `before` meanwhile. Undoing that would report its change twice."""
+        with self._lock:
+            if self.reading is not before:
+                return False
+            self.reading = after
+            return True
 
     def _path(self) -> str:
         """The expression, in a form that an attribute or an index can follow."""
