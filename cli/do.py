@@ -49,9 +49,9 @@ def run_in_daemon(greeting: dict[str, object]) -> int:
 
 def _print_answers(greeting: dict[str, object]) -> bool:
     failed = False
-    with dialing.dial(dialing.surroundings() | greeting) as connection, connection.makefile("rb") as lines:
+    with dialing.dial(dialing.surroundings() | greeting) as connection:
         try:
-            while (line := lines.readline()).endswith(b"\n"):
+            for line in dialing.lines_from(connection):
                 answer = json.loads(line)
                 if answer.get("done"):
                     return failed

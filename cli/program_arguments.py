@@ -1,5 +1,6 @@
-"""Subcommands that run a program. As with `python`, all that follows the script or module is the program's."""
+"""Subcommands that run a program. As with `python`, all that follows the script or command is the program's."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -7,8 +8,15 @@ from typer.core import TyperCommand
 
 from langdebug.protocol.wire import Json
 
+# Python's own options, of which none is also one of ours.
+_PYTHON_OPTION = re.compile(r"-[BEIOPSdiqsuv]*[BEIOPSWXcdimqsuv]")
+
 ProgramWords = Annotated[
-    list[str] | None, typer.Argument(metavar="(SCRIPT | -m MODULE) [ARG]...", help="The program and its arguments.")
+    list[str] | None,
+    typer.Argument(
+        metavar="(SCRIPT | -m MODULE | COMMAND) [ARG]...",
+        help="The program, as you would give it to `python` or type it in a shell.",
+    ),
 ]
 PythonOption = Annotated[
     str | None, typer.Option("--python", metavar="EXE", help="The interpreter to use. By default, the project's.")
@@ -37,6 +45,7 @@ SandboxOption = Annotated[
     bool,
     typer.Option("--sandbox", help="Run it in a sandbox, with no network and with limits on files, memory and time."),
 ]
+TtyOption = Annotated[bool, typer.Option("--tty", help="Give it a terminal of its own, as a curses program needs.")]
 
 
 class ProgramCommand(TyperCommand):
@@ -46,13 +55,13 @@ class ProgramCommand(TyperCommand):
         options = [param for param in self.params if param.param_type_name == "option"]
         with_value = {name for option in options if not getattr(option, "is_flag", False) for name in option.opts}
         index = 0
-        while index < len(args) and args[index].startswith("-") and not args[index].startswith("-m"):
+        while index < len(args) and args[index].startswith("-") and not _PYTHON_OPTION.match(args[index]):
             if args[index] == "--":
                 args = args[:index] + args[index + 1 :]
                 break
             index += 2 if args[index] in with_value else 1
         ours, program = args[:index], args[index:]
-        named = 2 if program[:1] == ["-m"] else 1
+        named = 2 if program[:1] in (["-m"], ["-c"]) else 1
         target, rest = program[:named], program[named:]
         if rest[:1] == ["--"]:
             rest = rest[1:]
@@ -65,7 +74,7 @@ class ProgramCommand(TyperCommand):
 def program_fields(words: list[str] | None) -> Json:
     """The fields of `launch` that name the program."""
     if not words or words == ["-m"]:
-        raise typer.BadParameter("give a script, or -m and a module")
+        raise typer.BadParameter("give a script, a command, or -m and a module")
     if words[0] == "-m":
         return {"module": words[1], "args": words[2:]}
     if words[0].startswith("-m"):
@@ -75,11 +84,20 @@ def program_fields(words: list[str] | None) -> Json:
 
 def break_fields(given: list[str] | None) -> list[Json]:
     """Each `--break` is what would follow `break` in the short form."""
+    return [_short_form("break", text) for text in given or []]
+
+
+def catch_fields(given: str | None) -> Json | None:
+    """`--catch` is what would follow `catch` in the short form."""
+    return None if given is None else _short_form("catch", given)
+
+
+def _short_form(command: str, text: str) -> Json:
+    from langdebug.protocol.commands import find_command
     from langdebug.protocol.errors import ProtocolError
-    from langdebug.protocol.requests.stopping import Break
     from langdebug.protocol.short_form import parse_arguments
 
     try:
-        return [parse_arguments(Break, text) for text in given or []]
+        return parse_arguments(find_command(command), text)
     except ProtocolError as error:
-        raise typer.BadParameter(f"{error.message} {error.hint}", param_hint="--break") from None
+        raise typer.BadParameter(f"{error.message} {error.hint}", param_hint=f"--{command}") from None

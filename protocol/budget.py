@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from itertools import accumulate
 from typing import Any, TypeVar
 
+from langdebug.protocol.rules.value_text import start_of
 from langdebug.protocol.wire import STREAMS, Json, encode
 
 Document = TypeVar("Document")
@@ -175,13 +176,14 @@ def _shrink_text(text: str, room: int, name: str, cut: dict[str, int]) -> str:
     if is_output:  # The end of the output is nearest to the pause.
         cut[name] = cut.get(name, 0) + len(text[: len(text) - low].encode(errors="replace"))
         return text[len(text) - low :]
-    cut[name] = cut.get(name, 0) + len(text) - low
-    return text[:low] + ELLIPSIS
+    kept = start_of(text, low)
+    cut[name] = cut.get(name, 0) + len(text) - len(kept)
+    return kept + ELLIPSIS
 
 
 def _clip(value: Any, limit: int, name: str) -> Any:
     if isinstance(value, str):
-        return value[:limit] + ELLIPSIS if len(value) > limit + 1 and name not in _WHOLE_IN_ROWS else value
+        return start_of(value, limit) + ELLIPSIS if len(value) > limit + 1 and name not in _WHOLE_IN_ROWS else value
     if isinstance(value, dict):
         return {key: _clip(item, limit, key) for key, item in value.items()}
     if isinstance(value, list):

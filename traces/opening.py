@@ -5,13 +5,11 @@ from contextlib import closing
 from functools import partial
 
 from langdebug.debugger.engine import Engine, Events, Surroundings
-from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply
 from langdebug.protocol.requests import sessions
 from langdebug.protocol.requests.base import Request
 from langdebug.traces.replay.commands import Replay
 from langdebug.traces.replay.engine import ReplayEngine
-from langdebug.traces.store.indexer import MALFORMED
 from langdebug.traces.store.opening import open_trace
 
 
@@ -35,12 +33,9 @@ def ask_once(name: str, request: Request, position: int | None) -> Reply:
     with closing(open_trace(os.getcwd(), name)) as trace:
         replay = Replay(trace, os.getcwd(), _Unheard())
         replay.cursor.tells_news = False
-        try:
+        with trace.file.refusing_nonsense():
             if position is None:
                 replay.cursor.to_end()
             else:
                 replay.cursor.goto(position)
             return replay.answer(request)
-        except MALFORMED as fault:  # Indexing checks only the fields that it uses.
-            message = f"{name} has a record that cannot be read: {fault!r:.200}"
-            raise ProtocolError("bad_trace", message, "If the file was not edited, please report this.") from fault

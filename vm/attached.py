@@ -1,5 +1,6 @@
 """The live engine for a running process. From Python 3.14, `sys.remote_exec` loads the probe into it."""
 
+import json
 import os
 import re
 import subprocess
@@ -16,10 +17,10 @@ from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.sessions import Attach, Detach
 from langdebug.protocol.requests.stopping import Break, Watch
-from langdebug.protocol.wire import encode
 from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
 from langdebug.vm.fault_stacks import parse_stacks
-from langdebug.vm.launching import PROBE_FOLDER
+from langdebug.vm.launch.invocation import PROBE_FOLDER
+from langdebug.vm.project_settings import summaries_of
 from langdebug.vm.stop_settings import unbound
 
 _OUTSIDE_SCRIPT = os.path.join(PROBE_FOLDER, "boot", "outside.py")
@@ -66,7 +67,10 @@ class AttachedEngine(LiveEngine):
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
         await self.processes.listen(self.channel, nursery)
-        settings = encode({"folder": self.folder, "channel": self.channel, "attached": True}).decode()
+        summaries = summaries_of(self.folder)
+        settings = json.dumps(
+            {"folder": self.folder, "channel": self.channel, "attached": True, "summaries": summaries}
+        )
         # Python reads the script when the process wakes, and complains in its output if the file has gone by then.
         self._script = f"{self.group.scratch}.py"
         text = _BOOTSTRAP.format(

@@ -151,6 +151,7 @@ class LiveEngine(ProbeReading):
         self._outside, self.recorded = view.calls, None
         self.drain_output()
         state = replace(view.state, reason=reason, pid=view.state.pid or self.pid, blocked=True)
+        state.swallowed = self.processes.swallowed.rows_for(state)
         self.events.stopped(self.processes.with_facts(locate(state, view.calls, is_whole=False)))
 
     async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
@@ -183,6 +184,9 @@ class LiveEngine(ProbeReading):
         self.stop_settings.catch = request
         await self.processes.broadcast(catch=request)
 
+    async def peer_for_places(self) -> Peer | None:
+        return self.processes.any_peer()
+
     async def _find(self, at: str | int, condition: str | None = None, log: str | None = None) -> tuple[Place, Found]:
         """Has a probe look the place up, and check that the condition and the logpoint's fields compile."""
         place = parse_place(at)
@@ -190,7 +194,7 @@ class LiveEngine(ProbeReading):
             if self._file is None:
                 raise ProtocolError("bad_place", f"`{at}` names no file.", "Use `file:line`.")
             place = Place(self._file, line=place.line)
-        peer = self.processes.any_peer()
+        peer = await self.peer_for_places()
         if peer is None:
             raise blocked_error()
         if peer.stop is None:  # A quick question first, so that a blocked process is not waited for at length.
@@ -201,6 +205,7 @@ class LiveEngine(ProbeReading):
         """Shows this stop to the session."""
         state = stop.located(peer.pid)
         state.processes = list(processes)
+        state.swallowed = self.processes.swallowed.rows_for(state)
         if not self.is_confined:
             decode_sources(state, self.folder)
         self._outside, self._file, self.recorded = None, state.file or None, stop.recorded
@@ -222,4 +227,6 @@ class LiveEngine(ProbeReading):
             return
         processes.let_all_go()
         self.drain_output()
-        self.events.exited(processes.with_facts(replace(self._exit, unhit=self.stop_settings.unhit())))
+        unhit = self.stop_settings.unhit(is_all_seen=not processes.unfollowed)
+        swallowed = processes.swallowed.rows_for(self._exit)
+        self.events.exited(processes.with_facts(replace(self._exit, unhit=unhit, swallowed=swallowed)))

@@ -15,7 +15,7 @@ import msgspec
 
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.replies.base import RunWarning
-from langdebug.protocol.replies.causes import Raised
+from langdebug.protocol.replies.causes import Passed, Raised, Swallowed, Unfollowed
 from langdebug.protocol.replies.errors import SyntaxProblem
 from langdebug.protocol.replies.frames import Call
 from langdebug.protocol.replies.state import ProgramState, Reason, locate
@@ -50,6 +50,20 @@ class Sight(msgspec.Struct, kw_only=True):
         return locate(msgspec.structs.replace(self.state, pid=pid), self.calls.unpacked())
 
 
+class Site(msgspec.Struct, omit_defaults=True):
+    """A line that a probe has found for a place. Every process is given it back as it is.
+
+    `Location` in `probe/program/places.py` explains the fields.
+    """
+
+    file: str
+    line: int
+    stamp: str | None = None
+    function: tuple[str, int] | None = None
+    is_embedded: bool = False
+    tag: str | None = None
+
+
 class _Event(msgspec.Struct, tag_field="event"):
     pass
 
@@ -61,6 +75,8 @@ class Hello(_Event, tag="hello"):
     main_thread: int
     # The process has connected before, and the program has closed that descriptor.
     again: bool
+    # It runs no program, and only looks places up.
+    is_scout: bool = False
 
 
 class Stopped(Sight, tag_field="event", tag="stopped"):
@@ -121,6 +137,13 @@ class Advanced(_Event, tag="progress"):
     line: int | None = None
 
 
+class Moved(_Event, tag="moved"):
+    """A file has been loaded from an edited text, in which the breakpoint with this id is at these lines."""
+
+    id: int
+    locations: list[Site]
+
+
 class Learned(_Event, tag="facts"):
     """Some of the RunnerFields, for the states at a pause and at the exit. Each replaces its earlier value."""
 
@@ -139,7 +162,40 @@ class Forking(_Event, tag="forking"):
     """The process is about to fork, and its probe's thread waits to be told to leave."""
 
 
-Event = Hello | Stopped | Answered | Warned | Logged | Advanced | Learned | Counted | Forking
+class Escaped(_Event, tag="swallowed"):
+    """All that the process has to say of swallowed exceptions so far."""
+
+    rows: list[Swallowed]
+
+
+class ExitCalled(_Event, tag="exit_call"):
+    """The process is ending, and its last SystemExit had this status."""
+
+    status: int
+    frames: list[Passed]
+
+
+class Spawned(_Event, tag="unfollowed"):
+    """A child is starting without a probe. With no `process` it is a wrapper, whose own children may lack one."""
+
+    process: Unfollowed | None
+
+
+Event = (
+    Hello
+    | Stopped
+    | Answered
+    | Warned
+    | Logged
+    | Advanced
+    | Moved
+    | Learned
+    | Counted
+    | Forking
+    | Spawned
+    | Escaped
+    | ExitCalled
+)
 _decode_event: Callable[[bytes], Event] = msgspec.json.Decoder(Event).decode
 
 

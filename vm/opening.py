@@ -12,7 +12,11 @@ def is_for_probe(request: Launch | Attach) -> bool:
         from langdebug.vm.attached import can_inject
 
         return request.pid is not None and can_inject(request.pid)
-    return request.program is None or request.program.endswith(".py")
+    if request.program is None or request.program.endswith(".py"):
+        return True
+    from langdebug.vm.launch.command import is_launcher
+
+    return is_launcher(request.program)
 
 
 def wants_recording(request: Launch, surroundings: Surroundings) -> bool:
@@ -25,6 +29,6 @@ def open_live(request: Launch | Attach, surroundings: Surroundings, events: Even
         from langdebug.vm.attached import AttachedEngine
 
         return AttachedEngine(request, surroundings, events)
-    from langdebug.vm.launched import LaunchedEngine
+    from langdebug.vm.launch.engine import LaunchedEngine
 
     return LaunchedEngine(request, surroundings, events)

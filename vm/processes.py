@@ -4,6 +4,9 @@ Each process has its own probe, and stops by itself while the others run on. The
 the others queue, and the next is reported when the program resumes. A step would lose its place to such a stop, so
 the stepping process gets a moment to finish first.
 
+The `root` is the process that was launched or attached to. Under a wrapper, such as a shell script, it is the outermost
+Python that is running, and there may be none.
+
 A `pause` stops every process, and each of those stops carries the pause's number. They do not queue: the engine shows
 one of them, and all are let go at the next resume. A stop that carries an older number comes from a process that was
 inside a C call at the time. Nobody waits for it any more, so it is let go at once.
@@ -11,7 +14,7 @@ inside a C call at the time. Nobody waits for it any more, so it is let go at on
 
 import itertools
 import socket
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
@@ -22,19 +25,39 @@ from langdebug.debugger.engine import Events
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, to_fields
-from langdebug.protocol.replies.runners import RunnerFields
+from langdebug.protocol.replies.causes import Unfollowed
+from langdebug.protocol.replies.runners import Progress, RunnerFields
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Resume
 from langdebug.protocol.requests.running import Continue
+from langdebug.protocol.rules.value_text import clip
 from langdebug.protocol.wire import DEFAULT_BUDGET
-from langdebug.vm.messages import Advanced, Answered, Counted, Event, Forking, Hello, Learned, Logged, Stopped, Warned
+from langdebug.vm.messages import (
+    Advanced,
+    Answered,
+    Counted,
+    Escaped,
+    Event,
+    ExitCalled,
+    Forking,
+    Hello,
+    Learned,
+    Logged,
+    Moved,
+    Spawned,
+    Stopped,
+    Warned,
+)
 from langdebug.vm.peer import Peer, blocked_error, receive_events
 from langdebug.vm.stop_settings import StopSettings, Target
+from langdebug.vm.swallowed import SwallowedTable
 
 # Another process's stop gives a step this long to finish first.
 _STEP_GRACE = 0.5
 _PING_SECONDS = 0.6
 _PAUSE_SECONDS = 0.6
+_MOST_UNFOLLOWED = 10
+_LONGEST_COMMAND = 200
 
 
 class Processes:
@@ -44,13 +67,21 @@ class Processes:
         self.peers: dict[int, Peer] = {}
         self.root: Peer | None = None
         self.root_connected = trio.Event()
+        # Under a wrapper the daemon starts each process as it comes, and the first with `stops_at_entry`.
+        self.is_wrapped = self.stops_at_entry = False
+        self.scout: Peer | None = None
+        self.scout_connected = trio.Event()
+        # Set once a process of the run is a wrapper, which may start Python without the probe.
+        self.has_wrapper = trio.Event()
+        self.unfollowed: list[Unfollowed] = []
         self.ended = trio.Event()
         self.current: Peer | None = None
         self.is_paused = False
         self.is_over = False
         self.budget = DEFAULT_BUDGET
-        # What plugins have reported, for the state at a pause and at the exit.
-        self._facts: dict[str, object] = {}
+        self.swallowed = SwallowedTable()
+        # By process, what its test runner has reported, for the state at a pause and at the exit.
+        self._facts: dict[int, dict[str, object]] = {}
         self._events = events
         self._settings = settings
         self._report = report
@@ -71,7 +102,7 @@ class Processes:
 
     def close(self) -> None:
         self.is_over = True
-        for each in (self._listener, *(peer.stream.socket for peer in self.peers.values())):
+        for each in (self._listener, *(peer.stream.socket for peer in (*self.peers.values(), self.scout) if peer)):
             if each is not None:
                 each.close()
 
@@ -80,14 +111,25 @@ class Processes:
         return any(peer.stop for peer in self._queue)
 
     def with_facts(self, state: ProgramState) -> ProgramState:
-        """A copy of the state with what the test runner's plugin has reported so far."""
-        facts = msgspec.convert(self._facts, RunnerFields)
-        told = [name for name in RunnerFields.__struct_fields__ if name in self._facts]
-        return msgspec.structs.replace(state, **{name: getattr(facts, name) for name in told})
+        """A copy of the state with the processes that were missed, and what the test runner's plugin has reported."""
+        state = msgspec.structs.replace(state, unfollowed=list(self.unfollowed))
+        # A wrapper may run the tests in several parts.
+        runs = [msgspec.convert(facts, RunnerFields) for facts in self._facts.values()]
+        if parts := [run.tests for run in runs if run.tests]:
+            counts = sum((Counter(part.counts) for part in parts), Counter[str]())
+            running = [test for part in parts for test in part.running]
+            state.tests = Progress(dict(counts), running, max(part.since for part in parts))
+            state.test_failures = [failure for run in runs for failure in run.test_failures]
+        return state
+
+    def note_unfollowed(self, process: Unfollowed) -> None:
+        process.command = clip(process.command, _LONGEST_COMMAND)
+        if process not in self.unfollowed and len(self.unfollowed) < _MOST_UNFOLLOWED:
+            self.unfollowed.append(process)
 
     def any_peer(self) -> Peer | None:
         """One to ask about files: best one that is stopped."""
-        choices = (self.current, self.root, *self.peers.values())
+        choices = (self.current, self.root, *self.peers.values(), self.scout)
         return next((peer for peer in choices if peer is not None and not peer.gone.is_set()), None)
 
     async def stopped_peer(self, pid: int | None) -> Peer:
@@ -95,6 +137,9 @@ class Processes:
         peer = self.current if pid is None else self.peers.get(pid)
         if peer is None or peer.gone.is_set():
             known = ", ".join(map(str, self.peers)) or "none"
+            if self.is_wrapped and not self.peers:
+                hint = "The command has not started any yet, or has finished with it. `continue` lets it go on."
+                raise ProtocolError("no_such_process", "No Python is running.", hint)
             if self.root is None:
                 raise blocked_error()
             message = f"Process {pid} is not in this session." if pid else "The process has no debugger in it any more."
@@ -225,16 +270,20 @@ class Processes:
             with suppress(OSError):
                 old.socket.shutdown(socket.SHUT_WR)
             return known
+        if hello.is_scout:
+            self.scout = Peer(hello, stream)
+            self.scout_connected.set()
+            return self.scout
         peer = self.peers[hello.pid] = Peer(hello, stream)
         is_first = self.root is None
-        if self.root is None or self.root.pid == peer.pid:
+        if self.root is None or self.root.pid == peer.pid or (self.is_wrapped and self.root.gone.is_set()):
             self.root = peer
             self.root_connected.set()
         if self.is_over:
             await peer.tell("detach")
-        elif not is_first and not hello.again:
+        elif (self.is_wrapped or not is_first) and not hello.again:
             await peer.tell("configure", add=self._settings.orders(), catch=self._settings.catch)
-            await peer.tell("start", budget=self.budget)
+            await peer.tell("start", budget=self.budget, entry=is_first and self.stops_at_entry)
         return peer
 
     async def _take(self, peer: Peer, event: Event) -> None:
@@ -255,10 +304,20 @@ class Processes:
                     self.forget_soon([number])
             case Advanced():
                 self._settings.advance(event)
+            case Moved():
+                self._settings.move(event)
             case Learned(facts):
-                self._facts |= facts
+                self._facts.setdefault(peer.pid, {}).update(facts)
             case Counted(hits):
                 peer.hits = dict(hits)
+            case Escaped(rows):
+                self.swallowed.take(peer.pid, rows)
+            case ExitCalled():
+                self.swallowed.take_exit_call(peer.pid, event)
+            case Spawned(None):
+                self.has_wrapper.set()
+            case Spawned(Unfollowed() as process):
+                self.note_unfollowed(process)
             case Forking():
                 await peer.tell("leave")
 

@@ -11,7 +11,7 @@ from langdebug.debugger.time_travel import Present
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.vm.launched import LaunchedEngine
+from langdebug.vm.launch.engine import LaunchedEngine
 from langdebug.vm.recording import TRACE_VARIABLE, Recording, Sealer
 
 _NOTE_SECONDS = 5.0

@@ -5,15 +5,16 @@ import resource
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.system.platform import PLATFORM
+from langdebug.debugger.system.scratch import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.vm.launching import prepare
+from langdebug.vm.launch.invocation import prepare
 from langdebug.vm.recording import Recording, Sealer
 
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
@@ -25,6 +26,9 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
     assert isinstance(request.record, RecordOptions)
     invocation = prepare(request, Surroundings())
     recording = Recording(request.record, invocation)
+    scratch = ExitStack()
+    if invocation.is_wrapper:
+        invocation.add_shims(scratch.enter_context(scratch_folder("record")))
     # Until the handlers below are in place, a signal would end this process and leave the trace unfinished.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
     die_with_parent = PLATFORM.parent_death_hook()
@@ -34,11 +38,11 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
         die_with_parent()
 
     try:
-        command = [invocation.python, *invocation.arguments]
+        command = invocation.command()
         process = subprocess.Popen(command, env=invocation.environment(), close_fds=False, preexec_fn=in_child)
     except OSError as error:
         recording.discard()
-        message = f"{invocation.python} could not be run: {error.strerror}."
+        message = f"{invocation.command()[0]} could not be run: {error.strerror}."
         raise ProtocolError("launch_failed", message, "Choose another interpreter with --python.") from None
 
     def pass_on(number: int, frame: object) -> None:
@@ -49,6 +53,7 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
         signal.signal(number, pass_on)
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     code = process.wait()
+    scratch.close()
     if problem := recording.finish(code, seal):
         with suppress(OSError):
             print(f"lang: recording_stopped: {problem}", file=sys.stderr, flush=True)

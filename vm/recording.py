@@ -10,7 +10,8 @@ from contextlib import suppress
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
-from langdebug.vm.launching import Invocation
+from langdebug.protocol.rules.command_lines import PythonCommand
+from langdebug.vm.launch.invocation import Invocation
 
 # `seal` in traces/format/sealing.py, which this folder may not import.
 Sealer = Callable[[str, int | None, int, Mapping[str, bool]], bool]
@@ -36,8 +37,14 @@ class Recording:
         # A `lang` that the program starts must not write to the same file.
         invocation.env.pop(TRACE_VARIABLE, None)
         program = invocation.arguments[invocation.arguments[0] == "--" :]
+        named = 1 if invocation.is_wrapper else len(program) - len(PythonCommand(invocation.arguments).args)
+        # Under a wrapper the trace belongs to the first process that removes this file. The others count as children.
+        self._claim = f"{self.path}.{self._run}.unclaimed"
+        if invocation.is_wrapper:
+            os.close(os.open(self._claim, os.O_WRONLY | os.O_CREAT, 0o600))
         invocation.settings["plugins"]["recording.plugin"] = {
             "path": self.path,
+            "claim": self._claim if invocation.is_wrapper else None,
             "run": self._run,
             "epoch": time.monotonic_ns(),
             "recorder": recorder,
@@ -49,7 +56,7 @@ class Recording:
             "keep": options.keep,
             "redact": options.redact,
             # Arguments often carry secrets.
-            "program": program[: 1 + (program[0] == "-m")] if options.redact else program,
+            "program": program[:named] if options.redact else program,
         }
 
     def _create(self, overwrite: bool) -> None:
@@ -68,14 +75,17 @@ class Recording:
     def discard(self) -> None:
         """For a program that never started."""
         self._is_finished = True
-        with suppress(OSError):
-            os.unlink(self.path)
+        for path in (self.path, self._claim):
+            with suppress(OSError):
+                os.unlink(path)
 
     def finish(self, exit_code: int | None, seal: Sealer) -> str | None:
         """Completes the trace, once. Gives what went wrong, if anything did."""
         if self._is_finished:
             return None
         self._is_finished = True
+        with suppress(OSError):
+            os.unlink(self._claim)
         # The oldest child comes first, as far as process ids tell.
         children = sorted(glob.glob(f"{glob.escape(self.path)}.{self._run}-*.child"), key=_pid_of)
         try:

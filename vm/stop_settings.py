@@ -14,20 +14,9 @@ from langdebug.protocol.replies.causes import Unhit
 from langdebug.protocol.replies.frames import Location
 from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.stopping import Break, Catch
-from langdebug.vm.messages import Advanced, Stage
+from langdebug.vm.messages import Advanced, Moved, Site, Stage
 
 _STAGES = get_args(Stage)
-
-
-class Site(msgspec.Struct, omit_defaults=True):
-    """A line that a probe has found for a place. Every process is given it back as it is."""
-
-    path: str
-    # The path as clients see it.
-    file: str
-    line: int
-    # For a function's place: its name and its first line.
-    function: tuple[str, int] | None = None
 
 
 class Found(msgspec.Struct):
@@ -43,6 +32,8 @@ class Target(msgspec.Struct):
 
     locations: list[Site]
     name: str | None
+    # What the user asked for, which a probe looks up again if it loads an edited file.
+    place: Place
 
 
 class BreakpointOrder(Target):
@@ -76,11 +67,10 @@ class StopSettings:
         """Gives what the probes need, and what the client is told."""
         target = target_of(place, found)
         order = BreakpointOrder(
-            target.locations, target.name, number, request.condition, request.hit, request.log, request.once
+            target.locations, target.name, place, number, request.condition, request.hit, request.log, request.once
         )
         if found.locations:
-            first, *others = [Location(each.file, each.line) for each in found.locations]
-            binding = Binding(file=first.file, line=first.line, verified=True, locations=others and [first, *others])
+            binding = _bound_to(found.locations)
         else:
             near = nearest(str(place.function), found.names)
             advice = f"Did you mean `{near}`?" if near else "For a library's, use `module:function`."
@@ -118,6 +108,12 @@ class StopSettings:
             if not entry.binding.verified and progress.line is not None:
                 entry.binding = Binding(file=progress.file, line=progress.line, verified=True, message=None)
 
+    def move(self, moved: Moved) -> None:
+        """A process has loaded an edit, and found the breakpoint's place anew."""
+        if entry := self._entries.get(moved.id):
+            lost = unbound("Its place is not in the edited file.")
+            entry.binding = _bound_to(moved.locations) if moved.locations else lost
+
     def bank(self, hits: dict[int, int]) -> None:
         """Keeps the hits of a process that has ended."""
         self._banked.update(hits)
@@ -133,12 +129,14 @@ class StopSettings:
         status |= {number: BreakpointStatus(hits[number], each.binding) for number, each in self._entries.items()}
         return status | {number: BreakpointStatus(has_ended=True) for number in self._ended}
 
-    def unhit(self) -> list[Unhit]:
-        """Why each breakpoint that never fired did not."""
+    def unhit(self, is_all_seen: bool) -> list[Unhit]:
+        """Why each breakpoint that never fired did not. `is_all_seen` is false if some process was not debugged."""
         rows = []
         for number, each in self._entries.items():
             if not each.has_fired:
                 kind, message = self._explain(number, each)
+                if not is_all_seen and each.stage != "reached":
+                    message = "No debugged process reached it, but some processes were not debugged."
                 file, line = each.binding.file or None, each.binding.line or None
                 rows.append(Unhit(id=number, at=each.request.at, file=file, line=line, kind=kind, message=message))
         return rows
@@ -166,7 +164,12 @@ class StopSettings:
 
 
 def target_of(place: Place, found: Found) -> Target:
-    return Target(found.locations, None if found.locations else place.function)
+    return Target(found.locations, None if found.locations else place.function, place)
+
+
+def _bound_to(sites: list[Site]) -> Binding:
+    first, *others = [Location(each.file, each.line) for each in sites]
+    return Binding(file=first.file, line=first.line, verified=True, locations=others and [first, *others])
 
 
 def unbound(why: str) -> Binding:

@@ -45,7 +45,7 @@ class Test(Launching, kw_only=True):
 
 
 class Program(Launching, kw_only=True):
-    program: Annotated[Text | None, doc("Script path")] = None
+    program: Annotated[Text | None, doc("Script, or a command such as `uv run app.py`")] = None
     module: Annotated[Text | None, doc("As python -m")] = None
     stdin: str = ""
     timeout: Annotated[Timeout | None, doc("Seconds (30)")] = None
@@ -54,6 +54,7 @@ class Program(Launching, kw_only=True):
 class Run(Program, kw_only=True):
     code: Annotated[Text | None, doc("Python source, run as snippet.py")] = None
     engine: Annotated[Text | None, doc("lldb, gdb, delve or debugpy; chosen from the program by default")] = None
+    tty: bool = False
     sandbox: Annotated[bool | None, doc("No writes, network or child processes, 5 s. Default for code")] = None
 
 
@@ -63,6 +64,7 @@ class Debug(Run, kw_only=True):
         default_factory=list, name="break"
     )
     evals: Annotated[Texts, doc("Expressions to evaluate at the stop")] = field(default_factory=list, name="eval")
+    catch: Annotated[Text | None, doc("Also stop at: escaped (swallowed exceptions), or raised [TYPE]")] = None
     hits: Annotated[Annotated[int, Meta(ge=1, le=MOST_HITS)] | None, doc("Tabulate eval over this many hits")] = None
     history: Annotated[bool, doc("false: full speed, no origin")] = True
     full_history: Annotated[bool, doc("Record a long run throughout")] = False

@@ -1,7 +1,6 @@
 """What the tools share while the server runs, and the form of their answers."""
 
 import os
-import tempfile
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import trio
 
 from langdebug.debugger.clients.link import Link, LinkOpener, ungrouped
+from langdebug.debugger.system.scratch import scratch_folder
 from langdebug.protocol.wire import Json
 
 _KEPT_TRACES = 8
@@ -67,7 +67,7 @@ class Host:
 
 @asynccontextmanager
 async def open_host(open_private: LinkOpener, open_lasting: LinkOpener) -> AsyncIterator[Host]:
-    with ungrouped(), tempfile.TemporaryDirectory(prefix="lang-mcp-") as scratch:
+    with ungrouped(), scratch_folder("mcp") as scratch:
         async with trio.open_nursery() as nursery:
             yield Host(open_private, open_lasting, scratch, nursery)
             nursery.cancel_scope.cancel()

@@ -1,20 +1,21 @@
 """The tools that run a program once and report: `debug`, `test` and `run`."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from langdebug.agents.server import arguments
 from langdebug.agents.server.arguments import as_list
 from langdebug.agents.server.host import Answer, Host
+from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.reports.running import run_program
 from langdebug.debugger.reports.snapshot import Question, take_snapshot
 from langdebug.debugger.reports.testing import Inquiry, exit_status, fitted_tests, run_tests
 from langdebug.debugger.reports.trimming import fitted
 from langdebug.debugger.system.interpreter import find_interpreter
+from langdebug.debugger.system.scratch import scratch_folder
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.requests.stopping import Break
+from langdebug.protocol.requests.stopping import Break, Catch
 from langdebug.protocol.short_form import parse_arguments
 from langdebug.protocol.text import reports
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
@@ -27,7 +28,9 @@ async def debug(host: Host, given: arguments.Debug) -> Answer:
     breaks = [parse_arguments(Break, text) for text in as_list(given.breaks)]
     with _launch_of(host, given) as launch:
         choices = as_list(given.evals), given.hits, given.timeout, given.history, given.full_history
-        question = Question({**launch, "break": breaks}, *choices)
+        question = Question(
+            {**launch, "break": breaks, "catch": given.catch and parse_arguments(Catch, given.catch)}, *choices
+        )
         document = await take_snapshot(host.open_private, question)
     return Answer(*fitted(document, reports.snapshot, given.format == "json", given.budget))
 
@@ -35,7 +38,13 @@ async def debug(host: Host, given: arguments.Debug) -> Answer:
 async def test(host: Host, given: arguments.Test) -> Answer:
     inquiry = Inquiry(given.rerun_seconds, given.repeat, given.repeat_seed)
     document = await run_tests(
-        host.open_private, _surroundings(given), given.timeout, given.history, given.rerun, inquiry
+        host.open_private,
+        Surroundings(host.folder),
+        _surroundings(given),
+        given.timeout,
+        given.history,
+        given.rerun,
+        inquiry,
     )
     return Answer(*fitted_tests(document, given.format == "json", given.budget), exit_status(document) != 0)
 
@@ -67,11 +76,11 @@ def program_fields(given: arguments.Program) -> Json:
 @contextmanager
 def _launch_of(host: Host, given: arguments.Run) -> Iterator[Json]:
     is_confined = given.code is not None if given.sandbox is None else given.sandbox
-    launch = {**program_fields(given), "engine": given.engine, "sandbox": is_confined}
+    launch = {**program_fields(given), "engine": given.engine, "sandbox": is_confined, "tty": given.tty}
     if given.code is None:
         yield launch
         return
-    with tempfile.TemporaryDirectory(prefix="lang-code-") as folder:
+    with scratch_folder("code") as folder:
         path = os.path.join(folder, _SNIPPET)
         with open(path, "w", encoding="utf-8", errors="backslashreplace") as file:
             file.write(given.code)

@@ -18,6 +18,7 @@ from langdebug.cli.program_arguments import (
     PythonOption,
     RecordOption,
     SandboxOption,
+    TtyOption,
     break_fields,
     program_fields,
 )
@@ -50,6 +51,7 @@ def debug(
     record: RecordOption = None,
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
+    tty: TtyOption = False,
     session: SessionOption = None,
 ) -> None:
     """Debug a program at a prompt, or with --agent over JSON lines.
@@ -57,6 +59,7 @@ def debug(
     With --agent the program may be left out, and started later by a `launch` request.
     """
     options = {"python": python, "break": break_fields(breaks), "record": record, "engine": engine, "sandbox": sandbox}
+    options["tty"] = tty
     if program or any(options.values()) or not (agent or session):
         _debug({"cmd": "launch", **program_fields(program), **options, "session": session}, agent)
     _debug({"cmd": "join", "session": session} if session else None, agent)

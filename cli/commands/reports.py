@@ -16,7 +16,9 @@ from langdebug.cli.program_arguments import (
     ProgramWords,
     PythonOption,
     SandboxOption,
+    TtyOption,
     break_fields,
+    catch_fields,
     program_fields,
 )
 from langdebug.cli.program_input import InputForwarder
@@ -49,10 +51,15 @@ def snapshot(
     hits: Annotated[
         int | None, typer.Option(min=1, max=MOST_HITS, metavar="N", help="Make a table of the first N breakpoint hits.")
     ] = None,
+    catch: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="Also stop at exceptions: `escaped`, or `raised` with any types after it."),
+    ] = None,
     timeout: TimeoutOption = None,
     python: PythonOption = None,
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
+    tty: TtyOption = False,
     no_history: NoHistoryOption = False,
     full_history: Annotated[
         bool, typer.Option("--full-history", help="Record a long run throughout, and keep its end.")
@@ -61,7 +68,7 @@ def snapshot(
 ) -> None:
     """Run to the first breakpoint, crash or timeout, report, and end the program."""
     options = {"python": python, "break": break_fields(breaks), "engine": engine, "sandbox": sandbox}
-    launch = {**program_fields(program), **options}
+    launch = {**program_fields(program), **options, "tty": tty, "catch": catch_fields(catch)}
     question = Question(launch, evals or [], hits, timeout, not no_history, full_history)
     document = finish_report(partial(take_snapshot, open_link, question, [InputForwarder()]), json)
     print_answer(*fitted(document, reports.snapshot, json, budget), json)
@@ -76,9 +83,10 @@ def run(
     python: PythonOption = None,
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
+    tty: TtyOption = False,
 ) -> None:
     """Run a program with a time limit and an output cap. Exits as it does, or with 124 at the limit."""
-    launch = {**program_fields(program), "python": python, "engine": engine, "sandbox": sandbox}
+    launch = {**program_fields(program), "python": python, "engine": engine, "sandbox": sandbox, "tty": tty}
     copier = OutputCopier(_write, max_output)
     outcome = finish_report(partial(run_program, open_link, launch, timeout, copier, [InputForwarder()]), json=False)
     if outcome.has_story:

@@ -14,6 +14,7 @@ from langdebug.cli.program_arguments import (
     PythonOption,
     RecordOption,
     SandboxOption,
+    TtyOption,
     break_fields,
     program_fields,
 )
@@ -54,6 +55,7 @@ def start(
     record: RecordOption = None,
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
+    tty: TtyOption = False,
     timeout: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="Pause the program if it has not stopped by then. By default 30."),
@@ -66,6 +68,7 @@ def start(
     """Start a program in the shared daemon, for `lang do` to drive."""
     launch = {"cmd": "launch", **program_fields(program), "break": break_fields(breaks), "session": session}
     launch |= {"python": python, "record": record, "engine": engine, "sandbox": sandbox, "timeout": timeout}
+    launch["tty"] = tty
     if no_wait:
         launch |= {"wait": False, "stop_on_entry": False}
     _run([], json, first=launch, client=client)

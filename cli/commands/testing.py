@@ -11,6 +11,7 @@ from langdebug.cli.program_arguments import (
     PythonOption,
 )
 from langdebug.cli.report_options import BudgetOption, NoHistoryOption, finish_report, open_link, timeout_option
+from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.reports.testing import (
     GREATEST_SEED,
     MOST_REPEATS,
@@ -46,7 +47,7 @@ def register(app: typer.Typer) -> None:
 
 
 def test(
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[PYTEST ARGUMENT]...")] = None,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[COMMAND] [PYTEST ARGUMENT]...")] = None,
     json: JsonOption = False,
     timeout: Annotated[float | None, timeout_option("Seconds after which one test counts as hanging: 30.")] = None,
     python: PythonOption = None,
@@ -66,9 +67,14 @@ def test(
     ] = None,
     budget: BudgetOption = None,
 ) -> None:
-    """Run pytest, and report the counts and each failure's suspects. Exits as pytest does, or with 124 at a hang."""
+    """Run the tests, and report the counts and each failure's suspects.
+
+    It uses pytest, or Django's runner or unittest where the project does. A command, such as `uv run pytest`, is run as
+    it is given. It exits as the runner does, or with 124 at a hang.
+    """
     launch = {"args": arguments or [], "python": python}
     inquiry = Inquiry(rerun_seconds, repeat, repeat_seed)
-    report = finish_report(partial(run_tests, open_link, launch, timeout, not no_history, not no_rerun, inquiry), json)
+    choices = timeout, not no_history, not no_rerun, inquiry
+    report = finish_report(partial(run_tests, open_link, Surroundings(), launch, *choices), json)
     print_answer(*fitted_tests(report, json, budget), json)
     raise typer.Exit(exit_status(report))

@@ -171,6 +171,8 @@ class AdapterEngine(Engine):
 
     async def catch(self, request: Catch) -> None:
         adapter = self._plan.adapter
+        if request.when == "escaped" or request.exits:
+            raise self.unsupported("catch exits=true" if request.exits else "catch escaped")
         wanted = [] if request.when == "never" else adapter.catch.get("uncaught", [])
         wanted = wanted + (adapter.catch.get("raised", []) if request.when == "raised" else [])
         if not self._over and self._connection.can("exceptionBreakpointFilters"):
@@ -263,6 +265,8 @@ class AdapterEngine(Engine):
             output.category not in ("stdout", "stderr")
             or self._processes.has_streams
             or not self._plan.adapter.output_events
+            # Until the adapter is in the process, the words are its own.
+            or not self._initialized.is_set()
         ):
             if output.category != "telemetry":
                 self._processes.overhear(output.output)

@@ -5,15 +5,18 @@ A client's first line is its greeting (see `greeting.Greeting`), and the daemon'
 
 import json
 import os
+import select
 import socket
 import sys
 import time
+from collections.abc import Iterator
 
 from langdebug.debugger.daemon.home import HOME_VARIABLE, Home, Unreachable, open_private
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.version import VERSION
 
 _PATIENCE_SECONDS = 30.0
+_QUIET_SECONDS = 2.0
 # A daemon that is just ending hangs up before it answers, having done nothing.
 _ATTEMPTS = 3
 _IDLE_VARIABLE = "LANG_DEBUG_IDLE"
@@ -49,7 +52,7 @@ def reach(home: Home, greeting: dict[str, object], start: bool) -> tuple[socket.
                 return None
             answer = None
             try:
-                answer = _greet(connection, line)
+                answer = _greet(home, connection, line)
             finally:
                 if answer is None:
                     connection.close()
@@ -62,6 +65,29 @@ def reach(home: Home, greeting: dict[str, object], start: bool) -> tuple[socket.
         message = f"The daemon's folder {home.folder} cannot be used: {error.strerror or error}."
         raise Unreachable("no_daemon", message, f"Set {HOME_VARIABLE} to a folder that you can write to.") from None
     raise Unreachable("no_daemon", "The daemon ended as soon as it started.", f"See {home.log}.")
+
+
+def lines_from(connection: socket.socket) -> Iterator[bytes]:
+    """The daemon's whole lines. A request may rightly take long, so in each silence the daemon is asked if it lives."""
+    unread = b""
+    while True:
+        while not select.select([connection], [], [], _QUIET_SECONDS)[0]:
+            if reached := reach(Home(), {"purpose": "status"}, start=False):
+                reached[0].close()
+        data = connection.recv(1 << 16)
+        if not data:
+            return
+        *lines, unread = (unread + data).split(b"\n")
+        yield from lines
+
+
+def _refuse_if_suspended(home: Home) -> None:
+    from langdebug.debugger.daemon.session_list import read_record
+
+    record = read_record(home)
+    if record is not None and PLATFORM.is_suspended(record.pid):
+        hint = f"`kill -CONT {record.pid}` lets it go on, and `kill -KILL {record.pid}` ends it with its programs."
+        raise Unreachable("no_daemon", f"The daemon (pid {record.pid}) is suspended.", hint)
 
 
 def _connect(home: Home) -> socket.socket | None:
@@ -78,12 +104,14 @@ def _connect(home: Home) -> socket.socket | None:
     return connection
 
 
-def _greet(connection: socket.socket, line: bytes) -> dict[str, object] | None:
+def _greet(home: Home, connection: socket.socket, line: bytes) -> dict[str, object] | None:
     if PLATFORM.peer_of(connection.getsockopt)[0] != os.getuid():  # The greeting holds the environment.
         hint = f"Set {HOME_VARIABLE} to a folder of your own."
         raise Unreachable("permission_denied", "Another user is listening on the daemon's socket.", hint)
     try:
         connection.sendall(line)
+        if not select.select([connection], [], [], _QUIET_SECONDS)[0]:
+            _refuse_if_suspended(home)
         with connection.makefile("rb", buffering=0) as unbuffered:  # What follows the answer is the caller's.
             text = unbuffered.readline()
     except ConnectionError:

@@ -7,7 +7,6 @@ breakpoint that was never reached, it is why not.
 import keyword
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 
 from langdebug.debugger.reports.following import Run
 from langdebug.debugger.reports.scene import focus_of
+from langdebug.debugger.system.scratch import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.reports import LastChange, Scene
 from langdebug.protocol.replies.state import ProgramState
@@ -44,7 +44,7 @@ def recording(history: History) -> Iterator[RecordOptions | None]:
     if history == "none":
         yield None
         return
-    with tempfile.TemporaryDirectory(prefix="lang-snapshot-") as folder:
+    with scratch_folder("snapshot") as folder:
         path = os.path.join(folder, "run.jsonl")
         if history == "end":
             yield RecordOptions(path=path, max_bytes=_KEPT_END_BYTES, keep="end")

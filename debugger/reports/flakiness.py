@@ -8,7 +8,6 @@ are compared. A seed is reported only if it gave the same outcome every time, an
 import itertools
 import os
 import shutil
-import tempfile
 from collections import defaultdict
 
 import trio
@@ -16,6 +15,7 @@ import trio
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.rerunning import run_plan
 from langdebug.debugger.reports.suspects.notes import Plan, RunNotes
+from langdebug.debugger.system.scratch import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.reruns import Flaky, Repeats
 from langdebug.protocol.requests.recordings import Diff
@@ -60,7 +60,7 @@ async def repeat_tests(open_link: LinkOpener, launch: Json, first: RunNotes, run
             repeats.flaky.append(flaky)
             if len(repeats.flaky) <= _MOST_LOOKED_INTO:
                 flaky.looked_into = True
-                with tempfile.TemporaryDirectory(prefix="lang-repeat-", ignore_cleanup_errors=True) as folder:
+                with scratch_folder("repeat") as folder:
                     await _Comparison(open_link, launch, flaky, by_seed, folder, seconds).fill_in()
     return repeats
 

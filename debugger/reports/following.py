@@ -14,6 +14,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from langdebug.debugger.clients.link import Answer, Answered, Link, LinkOpener
+from langdebug.debugger.reports.output import fold_tracebacks
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import RunWarning, read
 from langdebug.protocol.replies.causes import Limit
@@ -106,7 +107,7 @@ class Run:
             if sizes and stream in sizes.ranges:
                 start = max(sizes.ranges[stream].total - _TAIL_BYTES, 0)
                 tail = await self.ask(Output(stream=stream, start=start, count=_TAIL_BYTES, budget=_STATE_BUDGET))
-                setattr(news, stream, getattr(tail, stream, ""))
+                setattr(news, stream, fold_tracebacks(getattr(tail, stream, "")))
                 news.cut |= {stream: start} if start else {}
         return news
 

@@ -1,4 +1,4 @@
-"""Runs some tests of a suite again, in a new pytest process that is given the first run's arguments."""
+"""Runs some tests of a suite again, in a new process that is started as the first run was."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -29,17 +29,17 @@ class NarrowRun:
         return test in self.notes.passed
 
 
-def pytest_launch(launch: Json, folder: str, seed: int | None) -> Json:
-    """The fields of `launch` for a pytest run that leaves its notes in `folder`."""
+def noted_launch(launch: Json, folder: str, seed: int | None) -> Json:
+    """The fields of `launch` for a test run that leaves its notes in `folder`."""
     # Hashes are seeded before any of our code runs. The probe seeds the rest, from the plan.
     env = {} if seed is None else {"env": {**launch.get("env", {}), "PYTHONHASHSEED": str(seed)}}
-    return {**launch, **env, "module": "pytest", "stdin": "", "test_notes": folder}
+    return {**launch, **env, "stdin": "", "test_notes": folder}
 
 
 class Standby:
-    """A pytest process that can start before its plan is known, which takes its start-up off a report's time.
+    """A process that can start before its plan is known, which takes its start-up off a report's time.
 
-    It imports pytest, and nothing of the project, and then waits for the end of its standard input.
+    It imports the runner, and nothing of the project, and then waits for the end of its standard input.
     """
 
     def __init__(self, link: Link, fields: Json, folder: str) -> None:
@@ -75,12 +75,12 @@ class Standby:
 async def open_standby(
     open_link: LinkOpener, launch: Json, seed: int | None, has_focus: bool
 ) -> AsyncIterator[Standby]:
-    """`launch` has the first run's `args` and may have any other field, such as `record`.
+    """`launch` is the first run's, and may have any other field, such as `record`.
 
     Lines and calls are noted only for a plan that has a focus.
     """
     with notes_folder() as folder:
-        fields = pytest_launch({"catch": {"when": "never"}, **launch, "test_calls": has_focus}, folder, seed)
+        fields = noted_launch({"catch": {"when": "never"}, **launch, "test_calls": has_focus}, folder, seed)
         async with open_link() as link:
             yield Standby(link, {**fields, "stdin": None}, folder)
 

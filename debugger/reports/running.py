@@ -99,9 +99,10 @@ async def run_program(
             status = TIMED_OUT if state.limit and state.limit.name == "time" else shell_status(state.exit_code)
             # A child's crash matters only if the run failed, and a fatal signal's own stack is later than any crash.
             if crash and not state.call_stack and (status or crash.pid == state.pid):
-                report = replace(crash, exit_code=state.exit_code, signal=state.signal)
+                report = replace(crash, exit_code=state.exit_code, signal=state.signal, swallowed=state.swallowed)
         if copier is not None:
             await copier.copy_tails(run)
         add_news(report, run.take_notes() if copier else await run.news())
     has_story = any((report.reason, report.signal, report.limit, report.warnings, report.sandbox))
+    has_story |= any((report.swallowed, report.exit_call, status and report.unfollowed))
     return Outcome(status, to_line(report), has_story)

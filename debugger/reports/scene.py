@@ -17,7 +17,7 @@ _LINES_BEFORE, _LINES_AFTER = 3, 1
 _MOST_WAITERS = 8
 _EVAL_SECONDS = 3.0
 # These describe the run or the stop, whichever process is looked at.
-_OF_THE_RUN = ("status", "reason", "processes", "tests", "test_failures", "sandbox")
+_OF_THE_RUN = ("status", "reason", "processes", "tests", "test_failures", "sandbox", "swallowed", "unfollowed")
 
 
 async def describe_stop(run: Run, state: ProgramState) -> Scene:
@@ -30,6 +30,8 @@ async def describe_stop(run: Run, state: ProgramState) -> Scene:
     if backtrace and backtrace.frames:
         # The innermost frame's locals are the state's own.
         scene.call_stack = [replace(backtrace.frames[0], locals=UNSET, cut={}), *backtrace.frames[1:]]
+        if scene.exception and backtrace.frames[0].library:
+            scene.call_stack[0].source = scene.source
         if missing := backtrace.cut.get("frames"):
             scene.cut = {**scene.cut, "call_stack": missing}
     if focus := focus_of(scene):
@@ -86,6 +88,7 @@ async def _process_in_project(run: Run, state: ProgramState) -> ProgramState:
             other = replace(other, **{name: getattr(state, name) for name in _OF_THE_RUN})
             if waiters := await run.ask(Threads(pid=row.pid)):
                 other.threads, other.tasks, other.cut = waiters.threads, waiters.tasks or [], waiters.cut | other.cut
+                other.deadlocks = waiters.deadlocks
             return other
     return state
 

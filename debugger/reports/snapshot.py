@@ -1,6 +1,5 @@
 """A snapshot: run to the first breakpoint, crash or timeout, report all that matters there, and end the program."""
 
-import re
 from dataclasses import dataclass, field
 
 import trio
@@ -8,6 +7,7 @@ import trio
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.changes import History, add_origin, add_unreached, recording, take_recording_warnings
 from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, start_run, time_limit
+from langdebug.debugger.reports.output import without_pytest_progress, without_terminal_codes
 from langdebug.debugger.reports.scene import describe_stop, evaluate
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import to_fields, to_line
@@ -16,9 +16,6 @@ from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.wire import Json
 
 MOST_HITS = 1000
-# At a stop these say nothing. What a test prints under `-s` is kept.
-_PYTEST_BANNER = re.compile(r"^=+ test session starts =+\n(?:.+\n)+\n", re.MULTILINE)
-_PYTEST_PROGRESS = re.compile(r"^(?:\S+\.py )?[.FEsxX]* *(?:\[ *\d+%\])?(?:\n|\Z)", re.MULTILINE)
 
 
 @dataclass
@@ -56,7 +53,7 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
             if record is not None:
                 places = (
                     []
-                    if hits or state.reason == "breakpoint"
+                    if hits or state.reason == "breakpoint" or state.unfollowed
                     else [str(each["at"]) for each in launch.get("break") or ()]
                 )
                 await _add_history(run, report, places, take_recording_warnings(news, history))
@@ -69,8 +66,10 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
                 report.evals, report.eval_errors = hits[-1].evals or {}, hits[-1].eval_errors
             elif state.status == "paused" and not hits:  # A table's expressions would mean nothing at another stop.
                 report.evals, report.eval_errors = await evaluate(run, report, question.evals)
-            if state.status == "paused" and news.stdout and _PYTEST_BANNER.search(news.stdout):
-                news.stdout = _PYTEST_PROGRESS.sub("", _PYTEST_BANNER.sub("", news.stdout, count=1))
+            if state.status == "paused" and news.stdout:
+                news.stdout = without_pytest_progress(news.stdout)
+            if launch.get("tty") and news.stdout:
+                news.stdout = without_terminal_codes(news.stdout)
             add_news(report, news)
             add_news(report, run.take_notes())
     return to_line(report)

@@ -1,4 +1,4 @@
-"""A pytest run, reported as its counts and its failures, each cause once."""
+"""A test run, reported as its counts and its failures, each cause once."""
 
 import time
 from collections import Counter
@@ -9,14 +9,17 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from langdebug.debugger.clients.link import LinkOpener
+from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.reports.flakiness import repeat_tests
 from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Run, open_run, shell_status
 from langdebug.debugger.reports.pollution import find_pollution
-from langdebug.debugger.reports.rerunning import NarrowRun, Standby, open_standby, pytest_launch, run_plan
+from langdebug.debugger.reports.rerunning import NarrowRun, Standby, noted_launch, open_standby, run_plan
+from langdebug.debugger.reports.runners import Runner, choose_runner, unittest_instead
 from langdebug.debugger.reports.scene import describe_stop, focus_of
 from langdebug.debugger.reports.suspects.causes import Cause, with_suspects
 from langdebug.debugger.reports.suspects.notes import Focus, Plan, RunNotes, notes_folder, read_notes, write_plan
 from langdebug.debugger.reports.trimming import Report, fitted
+from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import recast, to_fields
 from langdebug.protocol.replies.runners import Progress
 from langdebug.protocol.replies.state import ProgramState
@@ -25,6 +28,8 @@ from langdebug.protocol.text import test_report
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 
 _MOST_DESCRIBED = 20
+# pytest's exit status when it has collected nothing.
+_NO_TESTS = 5
 # For the text of one cause, with its suspects.
 _TEXT_BUDGET = 4800
 # The tests that run again get this long, and twice the first run's time, but never more than one test may take.
@@ -49,18 +54,37 @@ class Inquiry:
 
 async def run_tests(
     open_link: LinkOpener,
+    surroundings: Surroundings,
     launch: Json,
     timeout: float | None = None,
     history: bool = True,
     rerun: bool = True,
     inquiry: Inquiry | None = None,
 ) -> TestReport:
-    """`launch` has pytest's `args`. `timeout` is for each test, not for all. The report is not yet cut to a budget.
+    """`launch` has the runner's `args`. `timeout` is for each test, not for all. The report is not yet cut to a budget.
 
     Without `history` nothing is noted of the tests as they run. With `rerun`, the first failed tests run again.
     """
-    seconds, started = DEFAULT_SECONDS if timeout is None else timeout, time.time()
-    stops, inquiry, rerun = _Stops(), inquiry or Inquiry(), rerun and history
+    options = DEFAULT_SECONDS if timeout is None else timeout, history, rerun and history, inquiry or Inquiry()
+    runner = choose_runner(launch, surroundings)
+    try:
+        report = await _run_with(open_link, runner, *options)
+    except ProtocolError as error:
+        if error.code != "no_such_module" or not (other := unittest_instead(runner, surroundings)):
+            raise
+        return await _run_with(open_link, other, *options)
+    if report.exit_code == _NO_TESTS and not report.counts and (other := unittest_instead(runner, surroundings)):
+        return await _run_with(open_link, other, *options)
+    return report
+
+
+async def _run_with(
+    open_link: LinkOpener, runner: Runner, seconds: float, history: bool, rerun: bool, inquiry: Inquiry
+) -> TestReport:
+    if runner.name != "pytest" and (inquiry.repeat or inquiry.seed is not None):
+        message = f"Only pytest can repeat tests with seeds, and these are run by {runner.name}."
+        raise ProtocolError("unsupported", message, "`lang test pytest --repeat N` runs them with pytest.")
+    launch, stops, started, rerun = runner.launch, _Stops(), time.time(), rerun and runner.can_rerun
 
     async def run_seeded(plan: Plan, most_seconds: float) -> NarrowRun:
         return await run_plan(open_link, launch, replace(plan, seed=inquiry.seed), most_seconds)
@@ -74,7 +98,7 @@ async def run_tests(
     async with open_standby(open_link, launch, inquiry.seed, has_focus=True) as standby:
         with notes_folder() as folder:
             write_plan(folder, Plan(seed=inquiry.seed))
-            fields = pytest_launch({**launch, "test_calls": history}, folder, inquiry.seed)
+            fields = noted_launch({**launch, "test_calls": history}, folder, inquiry.seed)
             async with open_run(open_link, fields) as run:
                 state = await _run_to_end(run, seconds, stops, standby if rerun else None)
                 scene = await describe_stop(run, state)
@@ -87,6 +111,7 @@ async def run_tests(
     code = TIMED_OUT if state.status == "paused" else None if state.exit_code is UNSET else state.exit_code
     failures = [each.failure for each in causes]
     report = TestReport(exit_code=code, counts=progress.counts, failures=failures, warnings=news.warnings)
+    report.runner = runner.name
     if inquiry.repeat and state.status == "exited":
         # A first run that several workers shared takes longer in one process.
         report.repeats = await repeat_tests(
@@ -94,7 +119,7 @@ async def run_tests(
         )
     flaky = {each.test for each in report.repeats.flaky} if report.repeats else set()
     deadline = trio.current_time() + (inquiry.search_seconds or _SEARCH_SECONDS + 3 * took)
-    for cause in causes:
+    for cause in causes if runner.name == "pytest" else ():
         failure = cause.failure
         if cause.noted and failure.rerun and failure.rerun.outcome == "passed" and failure.test not in flaky:
             failure.pollution = await find_pollution(run_seeded, failure.test, cause.noted.ran_before, deadline)
@@ -103,8 +128,9 @@ async def run_tests(
         report.hang, scene.timeout = scene, seconds if progress.running else max(seconds, DEFAULT_SECONDS)
     elif state.signal or progress.running:
         report.crash = scene
-    # pytest's own output is wanted only when nothing here says what happened.
+    # The runner's own output is wanted only when nothing here says what happened.
     if not (report.failures or report.hang or state.signal or (code == 0 and report.counts)):
+        report.unfollowed = scene.unfollowed
         report.stdout, report.stderr, report.cut = news.stdout, news.stderr, news.cut
     return report
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from langdebug.protocol.budget import ELLIPSIS, fit, note_cut, within
+from langdebug.protocol.rules.value_text import start_of
 from langdebug.protocol.text.renderer import Renderer
 from langdebug.protocol.wire import DEFAULT_BUDGET, STREAMS, Json, encode, without_surrogates
 
@@ -30,6 +31,9 @@ _ROWS = {
     "tasks": (3, 0.3),
     "processes": (3, 0.3),
     "members": (1, 0.2),
+    "swallowed": (1, 0.1),
+    "frames": (2, 0.1),
+    "exit_call": (1, 0.1),
     "warnings": (1, 0.2),
     "logs": (3, 2.0),
 }
@@ -46,7 +50,7 @@ _OTHER_TEXTS = (40, 5.0)
 # These texts are of no use in part.
 _WHOLE = frozenset(
     {"file", "test", "function", "expr", "at", "waits_in", "no_changes", "no_calls", "why", "scratch", "callers"}
-    | {"evidence", "outcome", "after", "polluter", "path", "stopped", "kind"}
+    | {"evidence", "outcome", "after", "polluter", "path", "stopped", "kind", "how", "interpreter", "held_by"}
 )
 # The keys of these are the program's, and mean nothing to us.
 BY_THE_PROGRAMS_NAMES = frozenset(
@@ -124,7 +128,7 @@ def _trimmed(row: Json, detail: int) -> Json:
 def _shortened(name: str, value: Any, detail: int) -> Any:
     if isinstance(value, str):
         most = _allowed(_TEXTS.get(name, _OTHER_TEXTS), detail)
-        return value if name in _WHOLE or len(value) <= most + 1 else value[:most] + ELLIPSIS
+        return value if name in _WHOLE or len(value) <= most + 1 else start_of(value, most) + ELLIPSIS
     if isinstance(value, list):
         return [_shortened(name, each, detail) for each in value]
     if isinstance(value, dict) and name in BY_THE_PROGRAMS_NAMES:

@@ -1,8 +1,9 @@
 """Finds the interpreter that a program should run in."""
 
+import glob
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from langdebug.protocol.errors import ProtocolError
 
@@ -18,7 +19,7 @@ def find_interpreter(python: str | None, folder: str, env: Mapping[str, str], sc
         path = os.path.join(folder, python)
         if os.path.isdir(path):
             path = os.path.join(path, "bin", "python")
-        found = path if _is_executable(path) else None if "/" in python else shutil.which(python, path=search_path)
+        found = path if is_executable(path) else None if "/" in python else shutil.which(python, path=search_path)
         if found is None:
             hint = "Give the path of a Python executable or virtual environment, or a name on PATH."
             raise ProtocolError("no_interpreter", f"There is no interpreter `{python}`.", hint)
@@ -26,7 +27,7 @@ def find_interpreter(python: str | None, folder: str, env: Mapping[str, str], sc
     starts = [folder, os.path.dirname(script)] if script else [folder]
     environments = [env.get("VIRTUAL_ENV"), *(each for start in starts for each in _project_environments(start))]
     for environment in environments:
-        if environment and _is_executable(path := os.path.join(environment, "bin", "python")):
+        if environment and is_executable(path := os.path.join(environment, "bin", "python")):
             return path
     found = shutil.which("python3", path=search_path) or shutil.which("python", path=search_path)
     if found is None:
@@ -34,11 +35,36 @@ def find_interpreter(python: str | None, folder: str, env: Mapping[str, str], sc
     return os.path.abspath(found)
 
 
+def environment_below(folder: str, paths: list[str], looks_around: bool) -> str | None:
+    """The environment of a subproject of `folder`: the nearest one above the first of `paths`, if that lies inside.
+
+    With no path and `looks_around`, it is that of the only subfolder that has one, unless the project has its own.
+    """
+    top = os.path.realpath(folder)
+    if paths:
+        path = os.path.realpath(paths[0])
+        found = _existing(_project_environments(path if os.path.isdir(path) else os.path.dirname(path)))[:1]
+    elif looks_around and not _existing(_project_environments(top)):
+        found = _existing(glob.glob(os.path.join(glob.escape(top), "*", ".venv")))
+    else:
+        return None
+    is_inside = len(found) == 1 and os.path.dirname(found[0]).startswith(top + os.sep)
+    return found[0] if is_inside else None
+
+
+def _existing(environments: Iterable[str]) -> list[str]:
+    return [each for each in environments if is_executable(os.path.join(each, "bin", "python"))]
+
+
 def _project_environments(folder: str) -> Iterator[str]:
+    return (os.path.join(each, name) for each in project_folders(folder) for name in (".venv", "venv"))
+
+
+def project_folders(folder: str) -> Iterator[str]:
     """From `folder` up to the project's top. Another user's folder, such as /tmp, is not ours to run things from."""
     is_start = True
     while is_start or _is_ours(folder):
-        yield from (os.path.join(folder, name) for name in (".venv", "venv"))
+        yield folder
         if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
             return
         folder, is_start = os.path.dirname(folder), False
@@ -52,5 +78,5 @@ def _is_ours(folder: str) -> bool:
     return status.st_uid == os.getuid() and not status.st_mode & 0o002
 
 
-def _is_executable(path: str) -> bool:
+def is_executable(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)

@@ -39,6 +39,9 @@ class Linux(Posix):
         pairs = [os.fsdecode(each).partition("=") for each in _read(f"/proc/{pid}/environ").split(b"\0")]
         return {name: value for name, _, value in pairs if name}
 
+    def arguments_of(self, pid: int) -> list[str]:
+        return [os.fsdecode(each) for each in _read(f"/proc/{pid}/cmdline").split(b"\0")[:-1]]
+
     def owner_of(self, pid: int) -> tuple[int, int]:
         status = os.stat(f"/proc/{pid}")
         return status.st_uid, status.st_gid
@@ -67,6 +70,11 @@ class Linux(Posix):
             if _status_fields(f"/proc/{pid}")[0] == b"Z":  # It has ended, and its parent has not yet noticed.
                 return False
         return super().is_running(pid)
+
+    def is_suspended(self, pid: int) -> bool:
+        with suppress(OSError):
+            return _status_fields(f"/proc/{pid}")[0] in (b"T", b"t")
+        return False
 
     def open_exit_notice(self, pid: int) -> int:
         return os.pidfd_open(pid)

@@ -44,6 +44,10 @@ class Posix:
         """The environment that the process started with."""
         raise _not_shown()
 
+    def arguments_of(self, pid: int) -> list[str]:
+        """The process's command line. It is empty once the process has ended."""
+        raise _not_shown()
+
     def owner_of(self, pid: int) -> tuple[int, int]:
         """The process's user and group ids."""
         raise _not_shown()
@@ -67,6 +71,10 @@ class Posix:
         except OSError:
             return False
         return True
+
+    def is_suspended(self, pid: int) -> bool:
+        """Whether the process is known to be stopped, by a signal or a debugger."""
+        return False
 
     def open_exit_notice(self, pid: int) -> int:
         """A descriptor that becomes readable when the process ends, though it is not our child."""

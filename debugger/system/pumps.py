@@ -50,6 +50,8 @@ class OutputPump:
             data = os.read(self._descriptors[stream], _CHUNK)
         except (BlockingIOError, KeyError):
             return 0
+        except OSError:  # This is how a terminal ends.
+            data = b""
         if not data:
             _close(self._descriptors.pop(stream))
             return 0
@@ -89,7 +91,7 @@ class InputPump:
 
     async def feed(self) -> None:
         """Returns when the input has ended and is all written, or the program has closed its end."""
-        with suppress(trio.ClosedResourceError, BrokenPipeError):
+        with suppress(trio.ClosedResourceError, OSError):
             while self._descriptor is not None and (self._unwritten or not self._is_ending):
                 if self._unwritten:
                     await trio.lowlevel.wait_writable(self._descriptor)

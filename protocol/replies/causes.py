@@ -1,12 +1,23 @@
 """The parts of a state that say why the program stopped or ended."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import UNSET, UnsetType
 
 from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Row, SourceText, Trend
-from langdebug.protocol.replies.frames import Location
+from langdebug.protocol.replies.frames import Library, Locals, Location
 from langdebug.protocol.wire import doc
+
+Escape = Literal["logged", "printed", "error_page", "dropped", "unread", "finalizer"]
+
+
+class Passed(Location):
+    """A frame that is gone, as it was when an exception came through it."""
+
+    library: Library = False
+    source: SourceText = UNSET
+    locals: Locals = UNSET
+    cut: Cut = {}
 
 
 class Raised(Row):
@@ -19,10 +30,21 @@ class Raised(Row):
     file: File = UNSET
     line: Line = UNSET
     function: Function = UNSET
+    interpreter: Annotated[str | None, doc("For a missing module: the Python that does not have it.")] = None
+    frames: Annotated[list[Passed], doc("Where the call stack does not have them: its innermost frames.")] = []
     cause: Annotated["Raised | None", doc("What it was raised `from`.")] = None
     context: Annotated["Raised | None", doc("What was being handled when it was raised.")] = None
     members: Annotated["list[Raised] | UnsetType", doc("The exceptions of a group.")] = UNSET
     cut: Cut = {}
+
+
+class Swallowed(Row):
+    """An exception that came through the project's code and did not end the program."""
+
+    how: Annotated[Escape, doc("What became of it. `dropped` is by a library's catch-all, and `unread` in a future.")]
+    exception: Annotated[Raised, doc("The first of this type from this line, with its place and frames.")]
+    times: Annotated[int, doc("How many there were.")] = 1
+    task: Annotated[str | None, doc("The asyncio task that died of it.")] = None
 
 
 class Recursion(Trend):
@@ -85,6 +107,13 @@ class Unhit(Row, kw_only=True):
         str, doc("`not_loaded`, `not_called`, `not_reached`, `not_defined`, `condition_false` or `too_few_hits`.")
     ]
     message: Annotated[str, doc("The reason in words.")]
+
+
+class Unfollowed(Row):
+    """A Python process of the run that could not be debugged."""
+
+    command: Annotated[str, doc("Its command line.")]
+    why: Annotated[str, doc("What kept the debugger out.")]
 
 
 class Limit(Row):

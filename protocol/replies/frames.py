@@ -52,6 +52,25 @@ class Frame(Row):
     cut: Cut = {}
 
 
+class AwaitedLock(Row):
+    """The lock that a thread or task waits for. The place is where its holder took it."""
+
+    held_by: Annotated[str | None, doc("The thread or task that holds it. Null if no stack shows it being taken.")]
+    file: File = UNSET
+    line: Line = UNSET
+    uncertain: Annotated[bool, doc("The holder is a suspect: it has passed an `acquire()`, and no `release()`.")] = (
+        False
+    )
+    has_timeout: Annotated[bool, doc("The wait may give up by itself.")] = False
+
+
+class Deadlock(Row):
+    """Threads or tasks that can never go on."""
+
+    cycle: Annotated[list[str], doc("Each waits for the next, and the last for the first.")]
+    uncertain: Annotated[bool, doc("One of the holders is only a suspect.")] = False
+
+
 class Waiter(Row):
     """A thread, task or process, and its innermost frame in the project's code."""
 
@@ -66,7 +85,8 @@ class Waiter(Row):
     source: SourceText = UNSET
     waits_in: Annotated[str | None, doc("The library function that the frame has called.")] = None
     callers: Annotated[list[str], doc("The frame's callers in the project, innermost first.")] = []
-    waits_for: Annotated[str | None, doc("The task that this one awaits.")] = None
+    waits_for: Annotated[str | None, doc("The task that this one awaits, or the thread that it joins.")] = None
+    lock: Annotated[AwaitedLock | None, doc("The lock that it waits for.")] = None
     blocked: Annotated[bool, doc("It is inside a C call.")] = False
     repeat: Annotated[int, doc("How many at this same place the row stands for.")] = 0
     others: Annotated[list[str], doc("The names of some of those.")] = []

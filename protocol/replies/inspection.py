@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import UNSET, UnsetType
 
 from langdebug.protocol.replies.base import Function, Maybe, Reply, Row
-from langdebug.protocol.replies.frames import Frame, Waiter
+from langdebug.protocol.replies.frames import Deadlock, Frame, Waiter
 from langdebug.protocol.wire import doc
 
 ValueType = Annotated[Maybe[str | None], doc("The name of its type.")]
@@ -38,6 +38,11 @@ class Contents(Reply, kw_only=True):
     value_type: ValueType = UNSET
     length: Annotated[int | None, doc("How many children there are in all.")]
     children: Annotated[list[Variable], doc("Those that were asked for.")]
+    shape: Annotated[
+        list[int], doc("Of an array or a table. A table's children are its columns and then its rows.")
+    ] = []
+    class_attributes: Annotated[list[Variable], doc("On the first page: the public data of its classes.")] = []
+    properties: Annotated[list[str], doc("On the first page: the names of its properties, which `eval` runs.")] = []
     not_recorded: Annotated[int, doc("How many of them a recording does not hold.")] = 0
 
 
@@ -102,6 +107,7 @@ class Waiters(Reply):
 
     threads: Annotated[Maybe[list[Waiter]], doc("The threads.")] = UNSET
     tasks: Annotated[Maybe[list[Waiter]], doc("The asyncio and trio tasks, and the greenlets.")] = UNSET
+    deadlocks: Annotated[list[Deadlock], doc("The cycles among them.")] = []
     groups: Annotated[list[Waiter], doc("Where there are many: one row for all those that wait in one place.")] = []
     processes: Annotated[list[Waiter], doc("The session's processes, if there are several.")] = []
 

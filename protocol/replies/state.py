@@ -6,8 +6,19 @@ from typing import Annotated, Literal
 from msgspec import UNSET
 
 from langdebug.protocol.replies.base import File, Function, Line, Maybe, Row
-from langdebug.protocol.replies.causes import Limit, Raised, Recursion, Sandboxing, Unhit, WatchHit
-from langdebug.protocol.replies.frames import Call, Frame, Locals, Waiter, fold_stack
+from langdebug.protocol.replies.causes import (
+    Escape,
+    Limit,
+    Passed,
+    Raised,
+    Recursion,
+    Sandboxing,
+    Swallowed,
+    Unfollowed,
+    Unhit,
+    WatchHit,
+)
+from langdebug.protocol.replies.frames import Call, Deadlock, Frame, Locals, Waiter, fold_stack
 from langdebug.protocol.replies.runners import RunnerFields
 from langdebug.protocol.wire import doc
 
@@ -66,16 +77,23 @@ class ProgramState(RunnerFields):
     returned: Annotated[str | None, doc("After a step that left a function, its result.")] = None
     exception: Annotated[Raised | None, doc("The exception that it stopped for.")] = None
     post_mortem: Annotated[bool, doc("Nothing caught it: the frames have unwound, and `finally` has run.")] = False
+    escaped: Annotated[Escape | None, doc("With `catch escaped`: how it is being swallowed.")] = None
+    swallowed: Annotated[
+        list[Swallowed], doc("Exceptions that were swallowed so far, or in the test that failed.")
+    ] = []
     recursion: Annotated[Recursion | None, doc("At a RecursionError: what recurs.")] = None
     watch: Annotated[WatchHit | None, doc("The watch that it stopped for.")] = None
     other_watches: Annotated[list[WatchHit], doc("Watches that fired at the same time.")] = []
     threads: Annotated[Maybe[list[Waiter]], doc("On `pause` and `timeout`: where each thread is.")] = UNSET
     threads_cut: Annotated[bool, doc("There are more threads than could be read.")] = False
     tasks: Annotated[list[Waiter], doc("The same for asyncio and trio tasks, and greenlets.")] = []
+    deadlocks: Annotated[list[Deadlock], doc("The cycles among those threads and tasks.")] = []
     processes: Annotated[list[Waiter], doc("The same for the session's processes, if there are several.")] = []
     exit_code: Annotated[Maybe[int | None], doc("At the exit, as `subprocess` gives it. Null if unknown.")] = UNSET
+    exit_call: Annotated[list[Passed], doc("After a failing `sys.exit`: the project's frames at that call.")] = []
     signal: Annotated[str | None, doc("The signal that ended it. A fatal one comes with the Python stack.")] = None
     unhit: Annotated[list[Unhit], doc("At the exit: the breakpoints that never fired.")] = []
+    unfollowed: Annotated[list[Unfollowed], doc("At the exit and at a pause: processes that were not debugged.")] = []
     position: Annotated[int | None, doc("The event's number in the recording.")] = None
     past: Annotated[bool, doc("A live program has gone back into its recording.")] = False
     incomplete: Annotated[str | None, doc("At the end of a trace: why it is not the end of the run.")] = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET
 
 from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Reply, Row
-from langdebug.protocol.replies.causes import Raised, Recursion
+from langdebug.protocol.replies.causes import Raised, Recursion, Swallowed, Unfollowed
 from langdebug.protocol.replies.frames import Frame, Locals
 from langdebug.protocol.replies.reports import Context, Scene
 from langdebug.protocol.replies.reruns import Pollution, Repeats
@@ -80,10 +80,11 @@ class AlsoFailed(Row):
 class Failure(Row):
     """One cause of failure, as the first test that met it shows it."""
 
-    test: Annotated[str, doc("The test, as it can be given to pytest again.")]
+    test: Annotated[str, doc("The test, as it can be given to its runner again.")]
     phase: Annotated[str | None, doc("`collect`, `setup`, `call` or `teardown`.")]
     message: Annotated[str | None, doc("pytest's own text, where there is no frame to show.")] = None
     exception: Annotated[Raised | None, doc("The exception.")] = None
+    swallowed: Annotated[list[Swallowed], doc("The exceptions that were swallowed while the test ran.")] = []
     recursion: Annotated[Recursion | None, doc("At a RecursionError: what recurs.")] = None
     file: File = UNSET
     line: Line = UNSET
@@ -105,13 +106,17 @@ class Failure(Row):
 
 
 class TestReport(Reply, kw_only=True):
-    """A pytest run. The counts and the exit code are those of the first run, whatever ran again."""
+    """A test run. The counts and the exit code are those of the first run, whatever ran again."""
 
-    exit_code: Annotated[int | None, doc("pytest's, or 124 at a hang.")]
+    runner: Annotated[str, doc("`pytest`, `Django`, `unittest`, or the name of the command that was given.")] = "pytest"
+    exit_code: Annotated[int | None, doc("The runner's, or 124 at a hang.")]
     counts: Annotated[dict[str, int], doc("How many tests had each outcome, as pytest names them.")]
     failures: Annotated[list[Failure], doc("Each cause once, in the order in which they were met.")]
     repeats: Annotated[Repeats | None, doc("With `--repeat`: the flaky tests.")] = None
     hang: Annotated[Scene | None, doc("A snapshot of the test that hung.")] = None
     crash: Annotated[Scene | None, doc("A snapshot of the interpreter's end, if a test ended it.")] = None
-    stdout: Annotated[Maybe[str], doc("The end of pytest's output, where nothing else explains the result.")] = UNSET
+    unfollowed: Annotated[list[Unfollowed], doc("With `stdout`: processes that were not debugged.")] = []
+    stdout: Annotated[Maybe[str], doc("The end of the runner's output, where nothing else explains the result.")] = (
+        UNSET
+    )
     stderr: Annotated[Maybe[str], doc("The same for standard error.")] = UNSET

@@ -43,25 +43,27 @@ class Opening(Running, kw_only=True):
 class Launch(Opening, kw_only=True):
     """Start a program in a new session.
 
-    Gives its state before its first line or, if there are breakpoints, at its first stop.
+    Gives its state before its first line or, if there are breakpoints, at its first stop. A command is written as in a
+    shell, such as `launch uv run app.py`, and every Python process under it is debugged.
     """
 
     cmd = "launch"
     positional = ("program", "args")
     example = "launch app.py --verbose"
 
-    program: Annotated[Text | None, doc("A script, or a binary for another engine.")] = None
+    program: Annotated[Text | None, doc("A script, a command such as `pytest` or `make`, or a native binary.")] = None
     module: Annotated[Text | None, doc("A module to run, as with `python -m`.")] = None
     args: Annotated[list[str], doc("The program's arguments.")] = []
     env: Annotated[dict[str, str | None], doc("Changes to the client's environment; null unsets.")] = {}
     python: Annotated[Text | None, doc("The interpreter; by default the project's.")] = None
     stdin: Annotated[str | None, doc("All of the program's input. By default it stays open for `input`.")] = None
-    tty: Annotated[Text | None, doc("A terminal device to use as the program's standard streams.")] = None
+    tty: Annotated[Text | bool | None, doc("Run it on a terminal: true for a new one, or the path of a device.")] = None
     engine: Annotated[Text | None, doc("`python`, or a debug adapter's name; by default from the program.")] = None
     record: Annotated[Text | RecordOptions | None, doc("A trace to write: a path, or an object.")] = None
     sandbox: Annotated[bool | SandboxOptions, doc("Confine the program: true, or an object of limits.")] = False
     test_calls: Annotated[bool, doc("Under pytest, add a failing test's last `calls` into the project.")] = False
     test_notes: Annotated[Text | None, doc("For `lang test` itself: a folder for its plan and notes.")] = None
+    escapes: Annotated[bool, doc("Note swallowed exceptions, and where a failing exit was called.")] = True
     children: Annotated[bool, doc("Debug child Python processes too.")] = True
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from langdebug.protocol.replies.stopping import BreakpointList, BreakpointSet, C
 from langdebug.protocol.requests.base import ALWAYS, Positive, Reading, Request, Text
 from langdebug.protocol.wire import doc
 
-CatchWhen = Literal["uncaught", "raised", "never"]
+CatchWhen = Literal["uncaught", "escaped", "raised", "never"]
 
 
 class Break(Request, kw_only=True):
@@ -80,8 +80,9 @@ class Breakpoints(Request, kw_only=True):
 class Catch(Request, kw_only=True):
     """Choose which exceptions stop the program.
 
-    By default only uncaught ones do. With `raised`, it also stops before any handler runs: where the project's code
-    raises an exception, or where one from a library first reaches that code.
+    By default only uncaught ones do. With `escaped`, it also stops at one that has come through the project's code and
+    is being swallowed: logged, printed, made into an error page or dropped by a library. With `raised`, it stops before
+    any handler runs: where the project's code raises an exception, or where one from a library first reaches that code.
     """
 
     cmd = "catch"
@@ -93,3 +94,4 @@ class Catch(Request, kw_only=True):
     when: Annotated[CatchWhen, doc("Which exceptions.")] = "uncaught"
     types: Annotated[list[Text], doc("Only these classes and their subclasses, by name.")] = []
     libraries: Annotated[bool, doc("With `raised`, stop in library code too.")] = False
+    exits: Annotated[bool, doc("Also stop where `sys.exit` is called with a failure.")] = False

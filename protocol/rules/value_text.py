@@ -24,6 +24,7 @@ DEEPEST = 6
 LEAST_ROOM = 24
 # Printing an integer takes quadratic time, and is refused past the interpreter's digit limit, which is at least 640.
 MOST_BITS = 2100
+_LONGEST_MARK = 32
 _BRACKETS = {"tuple": "()", "set": "{}", "frozenset": "{}", "dict": "{}", "mappingproxy": "{}"}
 
 
@@ -35,8 +36,22 @@ NO_LABEL = Label()
 
 
 def clip(text: str, limit: int) -> str:
-    """Cuts text that is longer than `limit`, and says how long it was."""
-    return text if len(text) <= limit else f"{text[:limit]}… ({len(text)} chars)"
+    """Cuts text that is longer than `limit`, and says how long it was, unless some of it had been cut before."""
+    if len(text) <= limit:
+        return text
+    return f"{start_of(text, limit)}…" if "… +" in text or "… (" in text else f"{text[:limit]}… ({len(text)} chars)"
+
+
+def start_of(text: str, limit: int) -> str:
+    """At most `limit` characters, which never end inside the mark of an earlier cut: `… +19` is not `… +1996`."""
+    head = text[:limit]
+    mark = head.rfind("…")
+    rest = text[mark + 1 : mark + _LONGEST_MARK] if mark >= 0 else ""
+    if rest.startswith(" +"):
+        length = len(rest) - len(rest[2:].lstrip("0123456789"))
+    else:
+        length = rest.find(")") + 1 if rest.startswith(" (") else 0
+    return head[:mark] if mark >= 0 and mark + 1 + length >= limit else head
 
 
 def summary_room(room: int) -> int:

@@ -8,7 +8,7 @@ from langdebug.protocol.replies.frames import Frame
 from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.reports import Hit, LastChange, Scene
 from langdebug.protocol.text import origins, stacks, states
-from langdebug.protocol.text.parts import assignments, more, place, rows, section, words
+from langdebug.protocol.text.parts import assignments, count, indented, more, place, rows, section, words
 from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.results.inspection import listing
 from langdebug.protocol.text.safety import one_line
@@ -18,8 +18,8 @@ _WIDEST_COLUMN = 30
 
 @shows(Scene)
 def snapshot(report: Scene) -> Iterator[str]:
-    is_explained = report.hits or report.signal or report.limit or report.test_failures or report.test
-    finished = report.status == "exited" and not is_explained
+    stories = (report.hits, report.signal, report.limit, report.test_failures, report.test, report.swallowed)
+    finished = report.status == "exited" and not any((*stories, report.exit_call))
     return scene(report, _label(report), "No breakpoint or exception stopped it." if finished else None)
 
 
@@ -33,9 +33,14 @@ def run(report: Scene) -> Iterator[str]:
 def _label(report: Scene) -> str | None:
     """The program is over by the time that this is read, so it is not called paused."""
     if report.status != "paused":
-        return "ended by the sandbox" if report.limit and report.signal else None
+        if report.limit and report.signal:
+            return "ended by the sandbox"
+        number = sum(row.times for row in report.swallowed)
+        return f"{states.ending(report)}, after {count(number, 'swallowed exception')}" if number else None
     if report.reason == "timeout":
         return f"still running after {report.timeout or 0:g} s"
+    if report.escaped:
+        return f"exception {stacks.fate(report.escaped)}"
     if report.reason == "exception":
         return "test failed" if report.test else "crashed"
     return words("stopped by", report.reason, ", ".join(map(str, report.breakpoints)))
@@ -47,6 +52,9 @@ def scene(report: Scene, label: str | None, note: str | None = None, names_test:
     if context and context.frame:  # It stopped inside a library, whose place the stack gives.
         report.file, report.line, report.function = context.file, context.line, context.function
         report.blocked, report.source = False, None
+    elif report.reason == "timeout" and all(row.library for row in frames) and _is_elsewhere(report):
+        report.file, report.line, report.function, report.blocked = None, None, None, False
+        report.source, report.locals, context, frames = None, {}, None, []
     report.position = None
     yield states.headline(report, label)
     yield from filter(None, [note])
@@ -54,7 +62,7 @@ def scene(report: Scene, label: str | None, note: str | None = None, names_test:
     own_line = [SourceLine(report.line or 0, report.source)] if report.source else []
     yield from listing((context.lines if context else []) or own_line, report.line or None)
     yield from _hits(report)
-    yield from section("evals", assignments(_outcomes(report), more(report.cut, "evals")))
+    yield from section("evals", _evals(_outcomes(report)), more(report.cut, "evals"))
     if [place(each) for each in frames] == [place(report)]:
         yield from section("locals", assignments(frames[0].locals, more(frames[0].cut, "locals")))
     else:
@@ -64,6 +72,11 @@ def scene(report: Scene, label: str | None, note: str | None = None, names_test:
     yield from stacks.waiters(report)
     yield from _history(report)
     yield from states.news(report)
+
+
+def _is_elsewhere(report: Scene) -> bool:
+    """Whether another thread or task is in the project's code. A main thread that only waits for those says nothing."""
+    return any(row.file and not row.library for row in [*(report.threads or ()), *report.tasks])
 
 
 def _history(report: Scene) -> Iterator[str]:
@@ -82,7 +95,7 @@ def _frames(report: Scene) -> list[Frame]:
     """The stack with the innermost frame's locals in their row, and without the runner that started the project."""
     frames, focus = list(report.call_stack or ()), report.context.frame if report.context else None
     missing = report.cut.pop("locals", 0)
-    if frames and report.locals and (focus == 0 or not frames[0].library):
+    if frames and report.locals and (focus == 0 or not frames[0].library or report.exception):
         frames[0].locals, frames[0].cut = report.locals, {"locals": missing}
     frames[1:] = [row for row in frames[1:] if not (row.file or "").startswith("<frozen importlib")]
     if tests := [number for number, row in enumerate(frames) if _is_test(row)]:
@@ -105,6 +118,16 @@ def _is_test(frame: Frame) -> bool:
 def _outcomes(row: Scene | Hit) -> dict[str, str]:
     values, errors = row.evals or {}, row.eval_errors
     return {expr: f"<{errors.get(expr, 'unknown')}>" if text is None else text for expr, text in values.items()}
+
+
+def _evals(values: dict[str, str]) -> Iterator[str]:
+    """A text of several lines, such as a data frame's, keeps them."""
+    if not any("\n" in text for text in values.values()):
+        yield from assignments(values)
+        return
+    for expr, text in values.items():
+        yield one_line(f"{expr} =" if "\n" in text else f"{expr} = {text}")
+        yield from indented([text] if "\n" in text else [])
 
 
 def _hits(report: Scene) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
+from langdebug.protocol.replies.causes import Unfollowed
 from langdebug.protocol.replies.errors import ErrorReply
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.text import stacks, testing, watches
@@ -60,6 +61,7 @@ def headline(shown: ProgramState, label: str | None = None) -> str:
         what = words(ending(shown), shown.reason and f"({shown.reason})")
     else:
         uncaught = shown.post_mortem and ("failed test" if shown.test else "uncaught exception")
+        uncaught = f"exception {stacks.fate(shown.escaped)}" if shown.escaped else uncaught
         reason = words(uncaught or shown.reason, ", ".join(map(str, shown.breakpoints)))
         what = words(shown.status, reason and f"({reason})")
     facts = (
@@ -89,6 +91,10 @@ def causes(shown: ProgramState, names_test: bool = True) -> Iterator[str]:
         yield f"test: {testing.name(shown.test, shown.phase)}"
     if shown.exception:
         yield from stacks.exception(shown.exception)
+    yield from section("exit called", rows(shown.exit_call, stacks.passed), more(shown.cut, "exit_call", "frames"))
+    yield from stacks.deadlocks(shown.deadlocks)
+    if not shown.exception:  # Otherwise they come after its stack.
+        yield from swallowed(shown)
     if shown.recursion:
         yield one_line(f"recursion: {shown.recursion.message}")
     yield from rows([shown.watch, *shown.other_watches] if shown.watch else [], watches.watch)
@@ -99,11 +105,24 @@ def causes(shown: ProgramState, names_test: bool = True) -> Iterator[str]:
         shown.warnings = [each for each in shown.warnings if each.message != limit.message]
     yield from (one_line(f"breakpoint {each.id} ({each.at}) was not hit: {each.message}") for each in shown.unhit)
     yield from more(shown.cut, "unhit")
+    if shown.unhit or shown.exit_code != 0:  # Otherwise nobody is looking for them.
+        yield from unfollowed(shown.unfollowed)
     yield from testing.progress(shown)
+
+
+def swallowed(shown: ProgramState) -> list[str]:
+    """They are taken out of the state, so that they are shown once."""
+    taken, shown.swallowed = shown.swallowed, []
+    return [*rows(taken, stacks.swallowed), *more(shown.cut, "swallowed", "swallowed exceptions")]
+
+
+def unfollowed(processes: list[Unfollowed]) -> list[str]:
+    return [one_line(f"not debugged, because {each.why}: {each.command}") for each in processes]
 
 
 def news(shown: ProgramState) -> Iterator[str]:
     """What has come since the last state, and the remarks that end one."""
+    yield from swallowed(shown)
     yield from testing.evidence(shown)
     yield from take_warnings(shown)
     yield from section("logs", earlier(shown.cut.pop("earlier_logs", 0), "logs"), shown.logs, more(shown.cut, "logs"))

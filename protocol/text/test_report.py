@@ -25,8 +25,11 @@ _SHORT_CALLS = 200
 @shows(TestReport)
 def tests(report: TestReport) -> Iterator[str]:
     code = report.exit_code
-    ending = "then it was stopped" if report.hang else code not in (0, 1) and f"pytest exited with {code}"
-    yield words(testing.counts_text(report.counts) or "no test finished", ending, between="; ")
+    is_odd = code not in (0, 1) or (code and not report.failures)
+    ending = "then it was stopped" if report.hang else is_odd and f"{report.runner} exited with {code}"
+    runner = report.runner in ("Django", "unittest") and f"run by {report.runner}"
+    yield words(testing.counts_text(report.counts) or "no test finished", ending or runner, between="; ")
+    yield from states.unfollowed(report.unfollowed)
     yield from rows(report.failures, _failure)
     yield from more(report.cut, "failures")
     yield from repeats_text(report.repeats) if report.repeats else ()

@@ -9,6 +9,11 @@ from langdebug.debugger.engine import Surroundings
 
 
 @pytest.fixture
-def open_link(tmp_path):
+def surroundings(tmp_path):
+    return Surroundings(str(tmp_path), environment())
+
+
+@pytest.fixture
+def open_link(surroundings):
     """A daemon in the test's own process, which saves starting `lang`."""
-    return partial(open_own_link, create_engine, Surroundings(str(tmp_path), environment()))
+    return partial(open_own_link, create_engine, surroundings)

@@ -13,7 +13,8 @@ def test_streams_arguments_and_the_exit_status_pass_through(tmp_path):
     """
     command = [LANG, "run", write_program(tmp_path, source), "--timeout"]
     done = subprocess.run(command, input=b"hi\n", capture_output=True, env=environment(), timeout=PATIENCE)
-    assert (done.returncode, done.stdout, done.stderr) == (7, b"\xffhi", b"['--timeout']\n")
+    assert (done.returncode, done.stdout) == (7, b"\xffhi")
+    assert done.stderr.startswith(b"['--timeout']\nlang: exited with 7\n") and b"app.py:4 in <module>" in done.stderr
 
 
 def test_a_crash_and_the_gated_warnings_go_to_standard_error(tmp_path):

@@ -71,7 +71,7 @@ def test_counts_and_each_cause_once(project):
     assert len(short.encode()) < 900 and "assert 90 == 100" in short and "invalid literal" in short
 
 
-async def test_under_xdist_a_failure_and_a_hang_are_seen_in_the_worker(open_link, project):
+async def test_under_xdist_a_failure_and_a_hang_are_seen_in_the_worker(open_link, surroundings, project):
     source = """
         import threading
         def test_first():
@@ -82,21 +82,26 @@ async def test_under_xdist_a_failure_and_a_hang_are_seen_in_the_worker(open_link
             ready.wait()
     """
     write_program(project, source, "test_hang.py")
-    report = await run_tests(open_link, {"args": ["-p", "xdist", "-n1", "test_hang.py"], "env": BARE}, timeout=1.5)
+    report = await run_tests(
+        open_link,
+        surroundings,
+        {"args": ["-p", "xdist", "-n1", "test_hang.py"], "env": BARE},
+        timeout=1.5,
+    )
     assert (exit_status(report), report.counts) == (124, {"failed": 1})
     assert report.failures[0].locals == {"answer": "41"}
     assert "at test_hang.py:7 in test_stuck\ntest: test_hang.py::test_stuck" in text_of(report)
 
 
-async def test_a_test_that_kills_the_interpreter_is_named(open_link, project):
+async def test_a_test_that_kills_the_interpreter_is_named(open_link, surroundings, project):
     write_program(project, "import os\ndef test_fatal():\n    os.abort()", "test_fatal.py")
-    report = await run_tests(open_link, {"args": ["test_fatal.py"], "env": BARE})
+    report = await run_tests(open_link, surroundings, {"args": ["test_fatal.py"], "env": BARE})
     assert exit_status(report) == 134
     assert "killed by SIGABRT at test_fatal.py:3 in test_fatal\ntest: test_fatal.py::test_fatal" in text_of(report)
 
 
-async def test_what_pytest_refuses_is_passed_on(open_link):
-    report = await run_tests(open_link, {"args": ["--no-such-flag"], "env": BARE})
+async def test_what_pytest_refuses_is_passed_on(open_link, surroundings):
+    report = await run_tests(open_link, surroundings, {"args": ["--no-such-flag"], "env": BARE})
     assert exit_status(report) == 4 and "unrecognized arguments: --no-such-flag" in text_of(report)
 
 

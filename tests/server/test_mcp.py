@@ -138,7 +138,7 @@ async def test_hard_bugs_each_take_one_small_answer(folder):
     assert "isleap(year=2000) -> False" in library
     assert "arr=[5], target=7 unchanged" in recursion
     assert "index = 1" in loop and "in parse" in loop
-    assert deadlock.count("async with target.lock:  [waits in asyncio.locks.Lock.acquire]") == 2
+    assert deadlock.count("async with target.lock:  [waits for a lock held by Task-") == 2
     assert "source = Account(name='savings'" in deadlock and "source = Account(name='checking'" in deadlock
     assert max(len(text.encode()) for text in (library, recursion, loop, deadlock)) <= 3000
 

@@ -8,7 +8,7 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import get_args
 
 import msgspec
@@ -21,6 +21,8 @@ _LONGEST_LINE = 1 << 28
 _LONGEST_HEADER = 1 << 22
 _RECORD_HINT = "`lang record -o FILE SCRIPT` writes one."
 _EVENTS = frozenset(map(event_of, get_args(AnyRecord)))
+# What comes of records that are well formed one by one, and do not fit together.
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, StopIteration, AssertionError)
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(AnyRecord)
 
 
@@ -89,18 +91,18 @@ class TraceFile:
             start += piece
             if b"\n" in piece or len(start) > _LONGEST_HEADER:
                 break
-        line, newline, _ = start.partition(b"\n")
+        line = start.partition(b"\n")[0]
         try:
             outline = msgspec.json.decode(line, type=_Outline)
         except (ValueError, RecursionError):
             outline = _Outline("")
-        if (outline.event, outline.format) != ("header", FORMAT) or outline.version is None or not newline:
+        if (outline.event, outline.format) != ("header", FORMAT) or outline.version is None:
             problem = "its first line is not a trace's header" if start else "it is empty"
             raise ProtocolError("bad_trace", f"{self.shown} is not a trace: {problem}.", _RECORD_HINT)
         if outline.version > VERSION:
             message = f"{self.shown} has format version {outline.version}, and this release reads up to {VERSION}."
             raise ProtocolError("newer_trace", message, "Upgrade langdebug.")
-        (header,) = self.parse(line + newline, 0)
+        (header,) = self.parse(line, 0)
         assert isinstance(header, Header)
         return header
 
@@ -117,16 +119,21 @@ class TraceFile:
             yield block
 
     def _whole_lines(self, offset: int) -> Iterator[bytes]:
-        """A last line with no newline was cut off by a crash, and is left out."""
+        """Blank lines at the end are left out, and so is a last line that a crash has cut short."""
         pending: list[bytes] = []
         for piece in self._pieces(offset):
-            whole, newline, rest = piece.rpartition(b"\n")
-            if newline:
-                yield b"".join([*pending, whole, newline])
+            last = len(piece.rstrip())
+            end = piece.find(b"\n", last) + 1 or piece.rfind(b"\n", 0, last) + 1 if last else 0
+            if end:
+                yield b"".join([*pending, piece[:end]])
                 pending = []
-            pending.append(rest)
+            pending.append(piece[end:])
             if len(pending) * _BLOCK > _LONGEST_LINE:
                 raise ProtocolError("bad_trace", f"{self.shown} has a line of over 256 MiB.", _RECORD_HINT)
+        line = b"".join(pending).partition(b"\n")[0]
+        with suppress(ValueError, RecursionError):
+            decode_record(line)
+            yield line + b"\n"
 
     def fraction_read(self, offset: int) -> float:
         return min((self._file.tell() if self.is_compressed else offset) / max(self.status().st_size, 1), 1.0)
@@ -150,6 +157,7 @@ class TraceFile:
 
     def parse(self, block: bytes, position: int) -> list[Record]:
         """Decodes a block whose first line is at this position."""
+        block += b"" if block.endswith(b"\n") else b"\n"  # The file's last line may lack one.
         with suppress(ValueError, RecursionError):
             records = _decoder.decode_lines(block)
             if len(records) == block.count(b"\n"):
@@ -164,6 +172,15 @@ class TraceFile:
             except (ValueError, RecursionError):
                 raise self.damaged(position + len(records), "is not JSON") from None
         return records
+
+    @contextmanager
+    def refusing_nonsense(self) -> Iterator[None]:
+        """Indexing checks only the fields that it uses, so a record that makes no sense may be met in any question."""
+        try:
+            yield
+        except MALFORMED as fault:
+            message = f"{self.shown} has a record that cannot be read: {fault!r:.200}"
+            raise ProtocolError("bad_trace", message, "If the file was not edited, please report this.") from fault
 
     def damaged(self, position: int, problem: str) -> ProtocolError:
         message = f"Line {position + 1} of {self.shown} {problem}."

@@ -252,6 +252,7 @@ class Op(FrameEvent, kw_only=True, tag="op"):
 class Raise(FrameEvent, kw_only=True, tag="raise"):
     ip: int
     exception: ExceptionSummary
+    time: int | None = None
 
 
 class Exit(FrameEvent, kw_only=True):

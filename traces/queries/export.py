@@ -63,7 +63,7 @@ def _events(trace: Trace) -> Iterator[_Event]:
             yield from (_Event("E", *unended.pop(number), time) for number in reversed(list(unended)))
         if frame is None or not isinstance(record, Entry | Exit | Drop | Raise):
             continue
-        time, pid = (record.time if isinstance(record, Entry | Exit) else None) or time, frame.code.process.pid
+        time, pid = (record.time if isinstance(record, Entry | Exit | Raise) else None) or time, frame.code.process.pid
         if (pid, frame.thread) not in threads:
             threads[pid, frame.thread] = number = len(threads) + 1
             yield _Event("M", pid, number, name="thread_name", args={"name": frame.thread})
@@ -76,7 +76,9 @@ def _events(trace: Trace) -> Iterator[_Event]:
             details = {"at": f"{code.file}:{code.line}", "position": state.position, "args": shown}
             yield _Event("B", *where, time, code.function, code.module, args=details)
         elif isinstance(record, Raise):
-            yield _Event("i", *where, time, record.exception.type, s="t", args=record.exception)
+            # The first release did not record when an exception was raised.
+            name = record.exception.type + " (at or after this time)" * (record.time is None)
+            yield _Event("i", *where, time, name, s="t", args=record.exception)
         elif record.frame in unended:
             result = {}
             if isinstance(record, Return | Yield):

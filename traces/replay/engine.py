@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -74,8 +75,13 @@ class ReplayEngine(Engine):
 
     async def work(self, task: Callable[[], Result]) -> Result:
         """Runs a task on a worker thread, once the one before it is done."""
+
+        def guarded() -> Result:
+            with self._replay.trace.file.refusing_nonsense() if self._replay else nullcontext():
+                return task()
+
         async with self._turn:
-            return await trio.to_thread.run_sync(task)
+            return await trio.to_thread.run_sync(guarded)
 
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
@@ -110,6 +116,10 @@ class ReplayEngine(Engine):
         try:
             state = await self.work(partial(self._state_after, move))
         except ProtocolError as error:
+            if error.code == "bad_trace":
+                self._events.warn(RunWarning(kind="trace_incomplete", message=error.message))
+                self._events.exited(ProgramState(exit_code=None))
+                return
             self._events.warn(RunWarning(kind="condition_error", message=error.message))
             state = await self.work(partial(self._state_after, lambda: Stop("pause")))
         self._events.stopped(state)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import msgspec
 
 from langdebug.protocol.errors import ProtocolError
-from langdebug.traces.format.reader import TraceFile, decode_record
+from langdebug.traces.format.reader import MALFORMED, TraceFile, decode_record
 from langdebug.traces.store.catalogue import Catalogue
-from langdebug.traces.store.indexer import LAYOUT, MALFORMED, Indexer, Progress, Totals, create_tables
+from langdebug.traces.store.indexer import LAYOUT, Indexer, Progress, Totals, create_tables
 
 
 class Index(NamedTuple):

@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from langdebug.traces.format.reader import TraceFile
+from langdebug.traces.format.reader import MALFORMED, TraceFile
 from langdebug.traces.format.records import (
     Call,
     Changes,
@@ -38,8 +38,6 @@ from langdebug.traces.store.suspensions import SuspensionSaver
 
 # Is given the fraction done.
 Progress = Callable[[float], None]
-# What a record raises that is well typed but makes no sense, such as a line in a frame that was never called.
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError, StopIteration)
 # Rises with any change to what the tables hold, so that older indexes are rebuilt.
 LAYOUT = 5
 # As many bits as SQLite's integers have.

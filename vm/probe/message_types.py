@@ -26,8 +26,19 @@ class Settings(TypedDict):
     stack_signal: NotRequired[int]
     owns_faulthandler: NotRequired[bool]
     attached: NotRequired[bool]
+    # The project's own texts for its classes' objects, by the name of the class.
+    summaries: NotRequired[dict[str, str]]
     children: NotRequired[bool]
+    # Whether a debugged program started this one.
     is_child: NotRequired[bool]
+    # The run's command is a wrapper, such as a shell script, so each process has to find out what it is itself.
+    is_wrapped: NotRequired[bool]
+    # A folder that was put on the wrapper's PATH.
+    shims: NotRequired[str]
+    # This process runs no program. It only looks places up, before a wrapper has started any Python.
+    is_scout: NotRequired[bool]
+    # The options for the plugin of whichever test runner a wrapper starts.
+    testing: NotRequired[Json]
     # By the name of a module under `plugins`, the options for its `install`.
     plugins: NotRequired[dict[str, Json]]
 
@@ -40,9 +51,10 @@ class Request(TypedDict, total=False):
 
 
 class Catch(TypedDict):
-    when: Literal["never", "uncaught", "raised"]
+    when: Literal["never", "uncaught", "escaped", "raised"]
     types: list[str]
     libraries: bool
+    exits: NotRequired[bool]
 
 
 class Configure(Request, total=False):
@@ -152,8 +164,12 @@ class Cut(TypedDict, total=False):
     cut: dict[str, int]
 
 
-class Parts(Cut, Value):
+class Parts(Cut, Value, total=False):
     """The answer to `inspect`."""
+
+    shape: tuple[int, ...]
+    class_attributes: list[Value]
+    properties: list[str]
 
 
 class SourceLine(TypedDict):
@@ -189,8 +205,19 @@ class Disassembly(Cut):
     total: int
 
 
+class Passed(Cut, total=False):
+    file: str
+    line: int | None
+    function: str
+    library: bool
+    source: str | None
+    locals: dict[str, str]
+
+
 class Raised(TypedDict, total=False):
     type: str
+    interpreter: str
+    frames: list[Passed]
     message: str
     notes: list[str]
     attributes: dict[str, str]
@@ -201,6 +228,13 @@ class Raised(TypedDict, total=False):
     context: Raised
     members: list[Raised]
     cut: dict[str, int]
+
+
+class Swallowed(TypedDict):
+    how: str
+    exception: Raised
+    times: int
+    task: NotRequired[str]
 
 
 class StopFields(TypedDict, total=False):

@@ -46,9 +46,13 @@ class PluginHost:
         self.has_other_tracer = hub.has_other_tracer
         self.send = outbox.send
         self.warn = outbox.warn
-        self.replace = hooks.replace
+        self.replace = hooks.replacements.replace
+        self.when_imported = hooks.replacements.when_imported
+        self.notice = hooks.replacements.notice
         self.post_mortem = hooks.post_mortem
+        self.is_reported = hooks.is_reported
         self.stop_at_line = tracer.stop_at_line
+        self.watch_raises = tracer.watch_raises
 
         # A plugin adds to these. A command takes the daemon's request and gives the reply, or None for no reply.
         self.commands: dict[str, Callable[[Any], Any]] = {}
@@ -57,6 +61,9 @@ class PluginHost:
         # Each is called just before a stop is resumed, and told whether `eval`, `set` or `jump` ran during it.
         self.on_resume: list[Callable[[bool], None]] = []
         self.on_warning = outbox.on_warning
+        self.on_uncaught = hooks.on_uncaught
+        # Each is called as a test begins.
+        self.on_test: list[Callable[[], None]] = []
         # These are called in the child of a fork, and after the program's last `atexit` function.
         self.on_fork: list[Callable[[], None]] = []
         self.on_exit: list[Callable[[], None]] = []

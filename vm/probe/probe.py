@@ -22,6 +22,7 @@ from _thread import get_ident
 from .boot.channel import Channel
 from .boot.hooks import Hooks
 from .boot.listener import Listener
+from .boot.replacements import Replacements
 from .commands.evaluate import Evaluator
 from .commands.state import stop_state
 from .control.breakpoints import Breakpoints
@@ -36,6 +37,7 @@ from .plugin_host import PluginHost
 from .program.files import Files
 from .program.places import Places
 from .system import kill_this_process
+from .values.formatting import set_own_summaries
 
 if sys.version_info >= (3, 12):
     from .events.monitoring import MonitoringSource as DebuggerEvents
@@ -49,7 +51,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-    from .message_types import Request, Settings
+    from .message_types import Json, Request, Settings
     from .plugins.watches.plugin import Watches
 
 
@@ -60,8 +62,9 @@ class Probe:
         self.settings = settings
         self.commands = dict(commands)
         self.outbox = outbox = Outbox("channel" in settings, self._lose_daemon)
-        self.files = files = Files(settings["folder"], outbox.warn)
+        self.files = files = Files(settings["folder"], outbox.warn, settings.get("is_child", False))
         self.places = Places(files, settings.get("first_path_entry"))
+        set_own_summaries(settings.get("summaries", {}))
         self.run = run = RunState(files)
         DELAY.install(run.own_threads)
         if sys.version_info >= (3, 12):
@@ -69,17 +72,18 @@ class Probe:
         else:
             hub = TraceHub(outbox, run.is_own_thread)
         self.listener = Listener(partial(self._serve, "leave"), outbox, run.own_threads)
-        self.breakpoints = Breakpoints(files, outbox)
+        self.breakpoints = Breakpoints(files, self.places, outbox)
         self.planner = planner = Planner(run, self.breakpoints)
         self.control = control = Control(run, planner, hub, outbox, self.listener, self._announce)
         tracer = Tracer(run, planner, control, outbox)
         planner.source = DebuggerEvents(hub, tracer, files, self.breakpoints, planner.filters)
-        self.hooks = Hooks(run, control, outbox)
+        self.hooks = Hooks(run, control, outbox, Replacements())
         self.host = PluginHost(settings, run, hub, outbox, control, tracer, self.hooks)
         self.evaluator = Evaluator(run, control, outbox)
         self.watches: Watches | None = None
         self.pauses_at_start = False
         self._is_started = False
+        self._plugins: set[str] = set()
 
     def connect(self) -> None:
         """Takes the daemon's requests on this thread until it says to start. The listener is not started yet."""
@@ -98,6 +102,12 @@ class Probe:
             self.run.own_threads.discard(get_ident())
         self._is_started = True
 
+    def install_plugin(self, name: str, options: Json) -> None:
+        """`name` is that of a module under `plugins`. One that is installed already is left as it is."""
+        if name not in self._plugins:
+            self._plugins.add(name)
+            __import__(f"plugins.{name}", globals(), None, ("install",), 1).install(self.host, options)
+
     def hit_counts(self) -> list[list[int]]:
         """The number and the hits of each breakpoint and watch."""
         return self.breakpoints.hit_counts() + (self.watches.hit_counts() if self.watches else [])
@@ -115,7 +125,7 @@ class Probe:
         channel, self.outbox.channel = self.outbox.channel, None
         self._close_events()
         self.control.release_all()
-        self.hooks.remove_all()
+        self.hooks.replacements.remove_all()
         if self.settings.get("attached"):
             DELAY.uninstall()
         if channel is not None:
@@ -151,6 +161,7 @@ class Probe:
     def _greeting(self) -> object:
         version = ".".join(map(str, sys.version_info[:3]))
         identity = {"pid": os.getpid(), "main_thread": self.run.main_thread, "version": version}
+        identity["is_scout"] = self.settings.get("is_scout", False)
         return {"event": "hello", **identity, "again": self._is_started}
 
     def _announce(self) -> None:

@@ -57,6 +57,17 @@ def move_high(descriptor: int) -> int:
     return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _DESCRIPTOR_FLOORS[-1])
 
 
+def python_arguments() -> list[str]:
+    """What followed `python` on this process's command line. Where that cannot be told, only the program's part."""
+    if sys.version_info >= (3, 10):
+        return sys.orig_argv[1:]
+    try:
+        with open("/proc/self/cmdline", "rb") as file:
+            return [os.fsdecode(word) for word in file.read().split(b"\0")[1:-1]]
+    except OSError:
+        return sys.argv
+
+
 def leave_terminal() -> None:
     """The terminal is the debugger's. A background process that prompted there, as `getpass` does, would be frozen."""
     try:

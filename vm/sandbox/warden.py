@@ -25,7 +25,7 @@ from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.sandboxing import SandboxOptions
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.vm.fault_stacks import Stacks
-from langdebug.vm.launching import Invocation
+from langdebug.vm.launch.invocation import Invocation
 from langdebug.vm.sandbox.confinement import MEMORY_RESERVE, MIB, Confinement
 from langdebug.vm.sandbox.enter import FAILED
 from langdebug.vm.sandbox.interpreter import ask_interpreter
@@ -43,7 +43,7 @@ class Warden:
     """It is the engine's `Events`, and passes them on to the session's."""
 
     def __init__(self, request: Launch, folder: str, events: Events) -> None:
-        if request.tty is not None:
+        if request.tty:
             hint = "Output to a terminal cannot be counted. Use `stdin` or `input`."
             raise ProtocolError("bad_request", "`tty` does not go with `sandbox`.", hint)
         self._options = options = request.sandbox if isinstance(request.sandbox, SandboxOptions) else SandboxOptions()

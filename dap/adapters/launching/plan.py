@@ -88,6 +88,8 @@ def make_plan(request: Launch | Attach, surroundings: Surroundings) -> Plan:
     }
     # Some adapters add the program's variables to their own, so theirs must lack the ones to unset.
     env = {key: value for key, value in env.items() if key in program_env}
+    if attach and attach.pid and name == "debugpy":
+        env["PYTHONPATH"] = os.path.join(os.path.dirname(__file__), "injection")
     return Plan(request, name, adapter, kind, folder, env, target, arguments, values)
 
 
@@ -124,6 +126,9 @@ def _check_launch(request: Launch, name: str, adapter: Adapter, kind: str | None
     if "native" in adapter.runs and kind not in (*adapter.runs, "go"):
         hint = "Compile it with debug information (`cc -g`, `rustc -g`, `cargo build`) and launch the binary."
         raise ProtocolError("launch_failed", f"`{request.program}` is not a binary.", hint)
+    if request.tty is True:
+        hint = "Give the path of a terminal's device, as the `tty` command prints it."
+        raise ProtocolError("unsupported", f"The {name} engine cannot make a terminal.", hint)
     if request.tty and not Path(request.tty).is_char_device():
         hint = "`tty` is a terminal's device, as the `tty` command prints it."
         raise ProtocolError("bad_request", f"`{request.tty}` is not a terminal.", hint)

@@ -20,7 +20,8 @@ class StreamPaths:
     """Named pipes in the run's scratch folder, or the terminal that the launch names."""
 
     def __init__(self, request: Launch, scratch: str, line_buffered: bool, events: Events) -> None:
-        self._paths = {name: request.tty or os.path.join(scratch, name) for name in ("stdin", "stdout", "stderr")}
+        device = request.tty if isinstance(request.tty, str) else None
+        self._paths = {name: device or os.path.join(scratch, name) for name in ("stdin", "stdout", "stderr")}
         # Whether the adapter was told of the paths. If not, output comes in its events.
         self.in_use = False
         self._held: list[int] = []

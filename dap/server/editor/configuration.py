@@ -130,7 +130,9 @@ def _read_env_file(configuration: Configuration) -> dict[str, str]:
     path = os.path.join(configuration.folder, configuration.env_file)
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return {name: value for name, value in dotenv_values(stream=file).items() if value is not None}
+            pairs = [pair for pair in dotenv_values(stream=file).items() if pair[1] is not None]
+        # The program gets the file's own bytes, whatever this process's locale can spell.
+        return {os.fsdecode(name.encode()): os.fsdecode(str(value).encode()) for name, value in pairs}
     except (OSError, ValueError) as error:
         message = f"`envFile` cannot be read: {error}."
         raise ProtocolError("no_such_file", message, "It is a UTF-8 file of NAME=value lines.") from None

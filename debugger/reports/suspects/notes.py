@@ -1,6 +1,5 @@
 """The plan that a pytest run is given, and the notes that it leaves: see `vm/probe/plugins/testing/notes.py`."""
 
-import tempfile
 from collections import Counter
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from langdebug.debugger.system.scratch import scratch_folder
 from langdebug.protocol.replies.runners import LoggedCall
 
 
@@ -188,7 +188,7 @@ _DECODER = msgspec.json.Decoder(_Codes | _Progress | _Retry | _Failure)
 
 def notes_folder() -> AbstractContextManager[str]:
     """A private folder, for `launch`'s `test_notes`."""
-    return tempfile.TemporaryDirectory(prefix="lang-tests-", ignore_cleanup_errors=True)
+    return scratch_folder("tests")
 
 
 def write_plan(folder: str, plan: Plan) -> None:

@@ -27,7 +27,9 @@ def _value(reply: Value) -> list[str]:
 
 
 def _child(row: Variable) -> Iterator[str]:
-    yield one_line(f"{row.expr or row.name} = {row.value}")
+    # A table's row has a label as well as a position.
+    label = ".iloc[" in row.expr and row.expr.endswith("]") and not row.expr.endswith(f"[{row.name}]")
+    yield words(row.expr or row.name, label and f"({row.name})", f"= {row.value}")
     yield from indented(rows(row.children, _child))
     if row.children and row.length and row.length > len(row.children):
         yield from indented([f"… {row.length - len(row.children)} more children"])
@@ -39,9 +41,11 @@ def _contents(reply: Contents) -> Iterator[str]:
     if reply.value is None:
         yield from children or ["no locals"]
     else:
-        facts = words(reply.value_type, reply.length and f"length {reply.length}", between=", ")
+        facts = words(reply.value_type, not reply.shape and reply.length and f"length {reply.length}", between=", ")
         yield words(reply.value, facts and f"({facts})", between="  ")
         yield from indented(children)
+        yield from section("from its class", rows(reply.class_attributes, _child), more(reply.cut, "class_attributes"))
+        yield from section("properties, not run", filter(None, [words(*reply.properties, between=", ")]))
     yield from block(chosen(reply, "not_recorded"), reply.cut)
 
 

@@ -17,7 +17,7 @@ def start():
         loader["_modules"][mounted] = type(sys)(mounted)
         loader["_modules"][mounted].__path__ = [os.path.normpath(rules)]
     startup, plugin = loader["_load"](f"{name}.boot.startup"), loader["_load"](f"{name}.plugins.recording.plugin")
-    startup._install_plugins = lambda it: [plugin.install(it.host, each) for each in it.settings["plugins"].values()]
+    startup.Probe.install_plugin = lambda probe, name, options: plugin.install(probe.host, options)
     startup.launch(os.environ.pop("LANG_VM_PROBE"))
 
 

@@ -22,6 +22,7 @@ _NO_SIGNAL = getattr(_socket, "MSG_NOSIGNAL", 0)
 _SURROGATES = {point: f"\\\\u{point:04x}" for point in range(0xD800, 0xE000)}
 _native: Any = _json
 _encoder = _native.make_encoder(None, repr, _native.encode_basestring, None, ":", ",", False, False, False)
+_ascii_encoder = _native.make_encoder(None, repr, _native.encode_basestring_ascii, None, ":", ",", False, False, False)
 _scanner = _native.make_scanner(
     SimpleNamespace(
         **dict.fromkeys(("object_hook", "object_pairs_hook", "array_hook")),
@@ -40,6 +41,11 @@ def encode(message: object) -> bytes:
         return text.encode()
     except UnicodeEncodeError:  # A lone surrogate becomes its visible escape.
         return text.translate(_SURROGATES).encode()
+
+
+def encode_exactly(message: object) -> str:
+    """For another probe, which can read a path that is not UTF-8."""
+    return "".join(_ascii_encoder(message, 0))
 
 
 def decode(text: str) -> Any:

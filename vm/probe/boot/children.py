@@ -5,20 +5,32 @@ from __future__ import annotations
 import os
 import sys
 
+from langdebug.protocol.rules.command_lines import (
+    PREFIXES,
+    SHELLS,
+    TASK_RUNNERS,
+    PythonCommand,
+    is_python,
+    path_with_probe,
+    shebang_of,
+)
+
 from ..program.files import PROBE_FOLDER
-from .channel import encode
+from .channel import encode_exactly
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
-    from ..message_types import Settings
+    from ..message_types import Json, Settings
     from ..probe import Probe
     from .hooks import Hooks
+    from .replacements import Replacements
 
-_SITE_FOLDER = os.fsencode(PROBE_FOLDER + "boot/site")
-_SHELLS = (b"sh", b"bash", b"dash", b"zsh", b"env", b"uv", b"timeout", b"nice", b"nohup")
+_SITE_FOLDER = PROBE_FOLDER + "boot/site"
+_SHELL_PUNCTUATION = dict.fromkeys(map(ord, "\"'`;|&()<>="), " ")
+_MOST_WORDS = 200
 _ENVIRONMENT_ARGUMENT = 5
 
 
@@ -52,43 +64,58 @@ def catch_worker_exceptions(hooks: Hooks) -> None:
             hooks.post_mortem(error)
         print_exc(*args, **kwargs)
 
-    hooks.replace(traceback, "print_exc", print_and_stop)
+    hooks.replacements.replace(traceback, "print_exc", print_and_stop)
 
 
-def follow_programs(settings: Settings, hooks: Hooks) -> None:
-    """Only a child that is Python, or a shell about to run it, gets our variables, and its probe removes them again."""
+def follow_programs(settings: Settings, replacements: Replacements, tell: Callable[[Json], None]) -> None:
+    """Gives our variables to each child that is Python or may start it. Its probe removes them again.
+
+    `settings` are those that the children are to get. `tell` sends an event to the daemon.
+    """
     real_os: Any = sys.modules["os"]
-    inherited = {
-        name: value for name, value in settings.items() if name not in ("first_path_entry", "owns_faulthandler")
-    }
-    settings_text = encode({**inherited, "is_child": True})
+    settings_text = encode_exactly(settings)
 
-    def with_probe(programs: Iterable[Any], arguments: Any, environment: Any) -> dict[bytes, bytes] | None:
-        """None for a child that is to be left alone."""
+    def variables_for(programs: Iterable[Any], arguments: Any, environment: dict[str, str]) -> dict[str, str]:
+        """What to add to a child's environment. Nothing for one that is to be left alone."""
+        words = [os.fsdecode(each) for each in arguments]
+        search_path = environment.get("PATH", os.defpath)
+        program = next(filter(os.path.isfile, map(os.fsdecode, programs)), None) or _find(words[0], search_path)
+        if "LANG_VM_PROBE" in environment:  # The program is a debugger too.
+            return {}
+        if is_python(program) or program == sys.executable:
+            flag = PythonCommand(words[1:]).shutting_flag
+            if flag:  # It would ignore the variables, and so not remove them.
+                command = " ".join([os.path.basename(program), *words[1:]])
+                tell({"event": "unfollowed", "process": {"command": command, "why": f"it was started with {flag}"}})
+                return {}
+        elif _may_start_python(program, words[1:], search_path):
+            tell({"event": "unfollowed", "process": None})
+        else:
+            return {}
+        return {"PYTHONPATH": path_with_probe(_SITE_FOLDER, environment), "LANG_VM_PROBE": settings_text}
+
+    def with_probe(programs: Iterable[Any], arguments: Any, environment: Any) -> dict[str, str] | None:
+        """The whole environment, or None for a child that is to be left alone."""
         try:
-            if not _runs_python(map(os.fsencode, programs), [os.fsencode(each) for each in arguments]):
-                return None
             if environment is None:
-                environment = real_os.environb
-            if type(environment) is list:
-                environment = dict(each.split(b"=", 1) for each in environment)
-            changed = {os.fsencode(name): os.fsencode(value) for name, value in environment.items()}
-        except (TypeError, ValueError, AttributeError):  # The real function will say what is wrong.
+                environment = real_os.environ
+            if type(environment) in (list, tuple):
+                environment = dict(os.fsdecode(each).split("=", 1) for each in environment)
+            given = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
+            added = variables_for(programs, arguments, given)
+        except (TypeError, ValueError, AttributeError, IndexError):  # The real function will say what is wrong.
             return None
-        if b"LANG_VM_PROBE" in changed:  # The program is a debugger too.
-            return None
-        path = changed.get(b"PYTHONPATH")
-        changed[b"PYTHONPATH"] = _SITE_FOLDER if path is None else _SITE_FOLDER + b":" + path
-        return {**changed, b"LANG_VM_PROBE": settings_text}
+        return {**given, **added} if added else None
 
     native = _real_module("_posixsubprocess")
     real_fork_exec, real_execv, real_execve = native.fork_exec, real_os.execv, real_os.execve
+    real_system = real_os.system
 
     def fork_exec(*args: Any) -> Any:
         if len(args) > _ENVIRONMENT_ARGUMENT:
             changed = with_probe(args[1], args[0], args[_ENVIRONMENT_ARGUMENT])
             if changed is not None:
-                pairs = [name + b"=" + value for name, value in changed.items()]
+                pairs = [os.fsencode(f"{name}={value}") for name, value in changed.items()]
                 args = (*args[:_ENVIRONMENT_ARGUMENT], pairs, *args[_ENVIRONMENT_ARGUMENT + 1 :])
         return real_fork_exec(*args)
 
@@ -96,19 +123,28 @@ def follow_programs(settings: Settings, hooks: Hooks) -> None:
         changed = with_probe([path], argv, None)
         return real_execv(path, argv) if changed is None else real_execve(path, argv, changed)
 
+    def system(command: Any) -> Any:
+        """The variables go into the text, because the environment is shared with the other threads."""
+        changed = with_probe(["/bin/sh"], ["sh", "-c", command], None)
+        if changed is None:
+            return real_system(command)
+        exports = " ".join(f"{name}={_quoted(changed[name])}" for name in ("PYTHONPATH", "LANG_VM_PROBE"))
+        return real_system(f"export {exports}; {os.fsdecode(command)}")
+
     def passing_environment(real: Callable[..., Any]) -> Callable[..., Any]:
         def start(path: Any, argv: Any, env: Any, **options: Any) -> Any:
             return real(path, argv, with_probe([path], argv, env) or env, **options)
 
         return start
 
-    hooks.replace(native, "fork_exec", fork_exec)
+    replacements.replace(native, "fork_exec", fork_exec)
     if getattr(sys.modules.get("subprocess"), "_fork_exec", None) is real_fork_exec:
-        hooks.replace(sys.modules["subprocess"], "_fork_exec", fork_exec)
-    hooks.replace(real_os, "execv", execv)
+        replacements.replace(sys.modules["subprocess"], "_fork_exec", fork_exec)
+    replacements.replace(real_os, "execv", execv)
+    replacements.replace(real_os, "system", system)
     for name in ("execve", "posix_spawn", "posix_spawnp"):
         if hasattr(real_os, name):
-            hooks.replace(real_os, name, passing_environment(getattr(real_os, name)))
+            replacements.replace(real_os, name, passing_environment(getattr(real_os, name)))
     if real_execve in real_os.supports_fd:
         real_os.supports_fd.add(real_os.execve)
 
@@ -118,21 +154,27 @@ def _real_module(name: str) -> Any:
     return sys.modules["_frozen_importlib"]._gcd_import(name)
 
 
-def _runs_python(programs: Iterable[bytes], arguments: list[bytes]) -> bool:
-    program = next((each for each in programs if os.path.isfile(each)), arguments[0] if arguments else b"")
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "'\\''") + "'"
+
+
+def _find(name: str, search_path: str) -> str:
+    paths = () if "/" in name else (os.path.join(folder, name) for folder in search_path.split(os.pathsep))
+    return next(filter(os.path.isfile, paths), name)
+
+
+def _may_start_python(program: str, arguments: list[str], search_path: str) -> bool:
+    """A child such as `env` or `sh -c ls` is left alone, so that it sees the very environment that it would have."""
     name = os.path.basename(program)
-    if name in _SHELLS:
-        return any(b"python" in each or b"pytest" in each or b".py" in each for each in arguments[1:])
-    if name.startswith(b"python") or program == os.fsencode(sys.executable):
-        for argument in arguments[1:]:
-            if not argument.startswith(b"-") or argument[:2] in (b"-c", b"-m"):
-                break
-            if argument[1:].isalpha() and argument[1:2] not in b"WX" and set(argument) & set(b"IES"):
-                return False  # It would ignore the variables, and so not remove them.
+    if name not in SHELLS and name not in PREFIXES:
+        return name in TASK_RUNNERS or is_python(name) or bool(shebang_of(program))
+    is_command_given = any(each[:1] == "-" and "c" in each for each in arguments)
+    if name in SHELLS and not is_command_given:
         return True
-    try:
-        with open(program, "rb") as script:
-            first = script.readline(256)
-    except OSError:
-        return False
-    return first.startswith(b"#!") and b"python" in first
+    for word in " ".join(arguments).translate(_SHELL_PUNCTUATION).split()[:_MOST_WORDS]:
+        # A variable may hold anything, and so may a file that the shell reads.
+        if word[0] == "$" or word in (".", "source") or word.endswith((".py", ".sh")):
+            return True
+        if word not in PREFIXES and _may_start_python(_find(word, search_path), [], search_path):
+            return True
+    return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _thread
-import atexit
 import os
 import sys
 
@@ -25,42 +24,31 @@ if TYPE_CHECKING:
     from ..control.threads import Control
     from ..message_types import StopFields
     from ..outbox import Outbox
+    from .replacements import Replacements
 
 
 class Hooks:
     """The functions that the probe puts in the place of the interpreter's, and the stops that they make."""
 
-    def __init__(self, run: RunState, control: Control, outbox: Outbox) -> None:
+    def __init__(self, run: RunState, control: Control, outbox: Outbox, replacements: Replacements) -> None:
         self._run = run
         self._control = control
         self._outbox = outbox
-        self._undo: list[Callable[[], None]] = []
+        self.replacements = replacements
+        # Each is told of an exception that is about to be reported in its own right.
+        self.on_uncaught: list[Callable[[BaseException], None]] = []
+        # The id of that exception and of its traceback. Its thread may go on to print or log it.
+        self._reported = (0, 0)
 
-    def replace(self, owner: Any, name: str, replacement: Any) -> None:
-        """Sets an attribute of a module or class until the probe detaches."""
-        original = getattr(owner, name)
-        for label in ("__module__", "__name__", "__qualname__", "__doc__"):
-            if hasattr(original, label):
-                setattr(replacement, label, getattr(original, label))
-        setattr(owner, name, replacement)
-
-        def restore() -> None:
-            if getattr(owner, name, None) is replacement:
-                setattr(owner, name, original)
-
-        self._undo.append(restore)
-
-    def at_exit(self, function: Callable[[], None]) -> None:
-        """Registers a function with `atexit` until the probe detaches."""
-        atexit.register(function)
-        self._undo.append(lambda: atexit.unregister(function))
-
-    def remove_all(self) -> None:
-        while self._undo:
-            self._undo.pop()()
+    def is_reported(self, error: BaseException) -> bool:
+        return self._reported == (id(error), id(stored_attribute(error, "__traceback__"))) or is_fatal(error)
 
     def post_mortem(self, error: BaseException, **fields: Any) -> None:
         """Stops in the frame that raised `error`, which has unwound since. `fields` go into the state."""
+        if "escaped" not in fields:
+            self._reported = id(error), id(stored_attribute(error, "__traceback__"))
+            for listener in self.on_uncaught:
+                listener(error)
         if self._run.catch["when"] != "never" and self._may_stop():
             with Shelter(self._outbox.warn):
                 stop = self._stop_for(error, fields)  # type: ignore[arg-type]
@@ -93,26 +81,34 @@ class Hooks:
 
         # Libraries install their own hook only where these two are the same.
         if sys.__excepthook__ is main_hook:
-            self.replace(sys, "__excepthook__", excepthook)
-        self.replace(sys, "excepthook", excepthook)
+            self.replacements.replace(sys, "__excepthook__", excepthook)
+        self.replacements.replace(sys, "excepthook", excepthook)
         threading = sys.modules.get("threading")
         if threading is None:
-            self.replace(sys.modules["_thread"], "_excepthook", thread_excepthook)
+            self.replacements.replace(sys.modules["_thread"], "_excepthook", thread_excepthook)
         else:
             thread_hook = threading.excepthook
             for name in ("excepthook", "__excepthook__"):
                 if stored_attribute(threading, name, None) is thread_hook:
-                    self.replace(threading, name, thread_excepthook)
-        self.at_exit(catch_at_exit)
+                    self.replacements.replace(threading, name, thread_excepthook)
+        self.replacements.at_exit(catch_at_exit)
 
     def catch_breakpoint_calls(self) -> None:
-        """Stops where the program calls `breakpoint()`."""
+        """Stops where the program calls `breakpoint()`, or `set_trace()` of pdb or of a debugger built on it."""
 
         def breakpointhook(*args: Any, **kwargs: Any) -> None:
             if os.environ.get("PYTHONBREAKPOINT") != "0" and self._may_stop():
                 self._control.stop_at_next_instruction(sys._getframe(1), "breakpoint")
 
-        self.replace(sys, "breakpointhook", breakpointhook)
+        def taking_over(debugger: object, set_trace: Any) -> Any:
+            def stop(frame: FrameType | None = None, **options: object) -> None:
+                self._control.stop_at_next_instruction(frame or sys._getframe(1), "breakpoint")
+
+            # A debugger that reads from elsewhere, such as a socket, is part of the program.
+            return stop if stored_attribute(debugger, "stdin") is sys.stdin and self._may_stop() else set_trace
+
+        self.replacements.replace(sys, "breakpointhook", breakpointhook)
+        self.replacements.when_imported("pdb", lambda pdb: self.replacements.notice(pdb.Pdb, "set_trace", taking_over))
 
     def _may_stop(self) -> bool:
         return self._outbox.is_connected and not self._run.is_debugger_running()
@@ -120,7 +116,7 @@ class Hooks:
     def _stop_for(self, error: BaseException, fields: StopFields) -> Stop | None:
         catch, files = self._run.catch, self._run.files
         passed = [each for each in entries_to_raise(error) if not files.of_frame(each.tb_frame).is_probe]
-        if not passed or (catch["types"] and catch["when"] == "uncaught" and not matches(error, catch["types"])):
+        if not passed or (catch["types"] and catch["when"] != "raised" and not matches(error, catch["types"])):
             return None
         if "test" in fields:
             del passed[_first_helper([each.tb_frame for each in passed], error) :]

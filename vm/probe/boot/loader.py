@@ -22,7 +22,7 @@ _real_import = builtins.__import__
 _STANDARD = os.path.dirname(os.__file__)
 _SEARCH = [_STANDARD, *(entry for entry in sys.path if entry.endswith("lib-dynload"))]
 # These hold state of the whole interpreter, which a second instance would split.
-_SHARED = ("sys", "atexit", "abc", "io", "_collections", "_collections_abc", "_warnings")
+_SHARED = ("sys", "atexit", "abc", "io", "_collections", "_collections_abc", "_warnings", "zipimport")
 
 _modules: "dict[str, Any]" = {}
 # The lock is not an RLock, of which eventlet would complain. `_loading` holds the thread that has it.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..cpython.variables import shown_variables
+from ..program.embedded import visible_variables
 from ..values.contents import LEAVES, Room
 from ..values.fingerprint import Fingerprint, leaf_digest
 
@@ -25,7 +25,7 @@ class Pause:
         self._digests: dict[str, int] = {}
         # The variables whose digest covers all of them.
         self._whole: set[str] = set()
-        variables, used = shown_variables(frame), 0.0
+        variables, used = visible_variables(frame), 0.0
         for name in filter(variables.__contains__, texts):
             if id(type(variables[name])) in LEAVES:
                 self._digests[name] = leaf_digest(variables[name])

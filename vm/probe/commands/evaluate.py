@@ -95,7 +95,7 @@ class Evaluator:
                 self._finish()
         except Interrupted:
             self._finish()
-            hint = "Give it a longer `timeout`. What it had done so far stays done."
+            hint = "Give it a longer `timeout`. What it did stays done. An `await` cannot wait for a paused task."
             raise Refused("eval_timeout", "The expression was interrupted at its timeout.", hint) from None
         finally:
             self._control.hold_again()
@@ -117,7 +117,7 @@ def run_eval(run: RunState, selection: Selection, request: Eval) -> Value:
 def run_set(run: RunState, selection: Selection, request: Set) -> Value:
     """Assigns to a variable that exists, or to an attribute or item."""
     name, frame = request["name"].strip(), selection.frame
-    for text, template in ((name, "{} = 0"), (request["expr"].strip(), "({}\n)")):
+    for text, template in ((name, "{} = 0"), (request["expr"].strip(), "async def _(): ({}\n)")):
         try:
             parse(text, "eval")
             compile(template.format(text), "<set>", "exec")
@@ -139,7 +139,7 @@ def _evaluated(run: RunState, selection: Selection, request: Eval, source: str) 
     try:
         if "__assigned__" in source:
             scratch["__assigned__"] = None
-        value = evaluate(frame, source, scratch, selection.is_settled)
+        value = evaluate(frame, source, scratch, selection.is_settled, may_await=True)
         reply = _real_repr(value, request["budget"] - _REPLY_ENVELOPE)
         reply["value_type"] = type_name(value)
     except (Interrupted, Refused):

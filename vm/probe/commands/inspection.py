@@ -11,13 +11,16 @@ from langdebug.protocol.rules.waiters import fold_alike
 from ..control.stacks import Selection, line_of
 from ..cpython import layout
 from ..cpython.bytecode import listing_of
-from ..cpython.variables import shown_variables, variables_of
+from ..cpython.variables import variables_of
 from ..errors import Refused
-from ..program.paths import Scope, child_count, children
+from ..program.embedded import spot_of, template_variables, visible_variables
+from ..program.paths import Scope, attribute_path, child_count, children, class_members
 from ..values.attributes import class_dict, class_mro, is_a, stored_attributes, type_name
+from ..values.containers import Verbatim, View
 from ..values.formatting import describe
+from ..values.parts import parts_of
 from .state import frame_row, frame_state, locals_fields, operands_of, stack_table, value_limit
-from .waits import task_rows, thread_rows
+from .waits import waiters_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,6 +63,7 @@ def scope_of(selection: Selection) -> Scope:
     """The names that a path may start with in the selected frame."""
     frame = selection.frame
     variables = {**selection.stop.scratch, **variables_of(frame, selection.is_settled)}
+    variables.update(template_variables(frame) or {})
     operands = operands_of(selection)
     if operands is not None:
         variables["__stack__"] = [None if each is layout.EMPTY else each for each in operands]
@@ -90,7 +94,7 @@ def frame_locals(run: RunState, request: FrameLocals) -> Json:
     return {
         "frames": [
             {
-                "source": run.files.of_frame(entry[0]).line(line_of(entry)),
+                "source": spot_of(entry[0], line_of(entry), run.files).source,
                 **locals_fields(entry[0], selection.is_settled, request["budget"]),
             }
             for entry in entries
@@ -104,26 +108,41 @@ def inspect(run: RunState, request: Inspect) -> Parts:
     path, limit = request.get("expr"), value_limit(request["budget"])
     room = [request["budget"] // SMALLEST_ROW]
     if path is None:
-        variables = list(shown_variables(selection.frame, selection.is_settled).items())
+        variables = list(visible_variables(selection.frame, selection.is_settled).items())
         rows, cut = page(request, len(variables), "children")
         found = [(name, name, value) for name, value in variables[rows]]
-        whole: Value = {"length": len(variables)}
-        return {**whole, "children": _rows(found, request["depth"], limit, room), **cut}
+        return {
+            "length": len(variables),
+            "children": _rows(found, request["depth"], limit, room),
+            "cut": cut.get("cut", {}),
+        }
     value = scope_of(selection).follow(path)
     total = child_count(value)
     rows, cut = page(request, total, "children")
     found = children(value, path.strip(), rows.start, rows.stop - rows.start)
     # Where there are no children, the value is all there is to see.
     text = describe(value, limit if total else request["budget"] // 2)
-    described: Value = {"value": text, "value_type": type_name(value), "length": total}
-    return {**described, "children": _rows(found, request["depth"], limit, room), **cut}
+    reply: Parts = {"value": text, "value_type": _type_of(value), "length": total, "cut": cut.get("cut", {})}
+    reply["children"] = _rows(found, request["depth"], limit, room)
+    parts = parts_of(value)
+    if parts is not None and parts.shape is not None:
+        reply["shape"] = parts.shape
+    if not rows.start:
+        inherited, reply["properties"] = class_members(value)
+        found = [(name, attribute_path(path.strip(), name), member) for name, member in inherited.items()]
+        reply["class_attributes"] = _rows(found, 1, limit, room)
+    return reply
+
+
+def _type_of(value: object) -> str:
+    return value.kind if type(value) is View else "scalar" if type(value) is Verbatim else type_name(value)
 
 
 def _rows(found: list[tuple[str, str, Any]], depth: int, limit: int, room: list[int]) -> list[Value]:
     rows = []
     room[0] -= len(found)
     for name, path, value in found:
-        row: Value = {"name": name, "value": describe(value, limit), "value_type": type_name(value), "expr": path}
+        row: Value = {"name": name, "value": describe(value, limit), "value_type": _type_of(value), "expr": path}
         count = child_count(value)
         if count:
             row["length"] = count
@@ -171,18 +190,20 @@ def source(run: RunState, places: Places, request: ShowSource) -> SourcePage:
     """The lines around a place or, without one, around the selected frame's line."""
     place = request.get("place") or {}
     line: int | None = place.get("line")
+    lines: list[str] = []
     if "text" in place or "function" in place:
         locations = places.locate(place)
         if not locations:
             name, names = place["function"], places.function_names()
             raise Refused("no_such_function", f"No known file defines `{name}`.", "Use `module:function`.", name, names)
-        file, line = run.files.at(locations[0]["path"]), locations[0]["line"]
+        file, line = run.files.shown_as(locations[0]["file"]), locations[0]["line"]
     elif "file" in place:
         file = places.find_file(place["file"])
     else:
         entry = Selection(run, request).entry
-        file, line = run.files.of_frame(entry[0]), line or line_of(entry)
-    lines = file.lines()
+        spot = spot_of(entry[0], line_of(entry), run.files)
+        file, line, lines = spot.file, line or spot.line, spot.lines()
+    lines = lines or file.lines()
     if not lines and (file.is_stale or file.path.startswith("<")):
         problem = "was edited after the program loaded it" if file.is_stale else "is not a file"
         raise Refused("no_such_file", f"{file.shown} {problem}.", "`disassemble` shows the code that runs.")
@@ -231,7 +252,8 @@ def threads(run: RunState, request: Paged) -> Json:
     Selection(run, request)
     reply: Json = {}
     groups = []
-    for name, found in (("threads", thread_rows(run)), ("tasks", task_rows(run))):
+    thread_rows, task_rows, reply["deadlocks"] = waiters_of(run)
+    for name, found in (("threads", thread_rows), ("tasks", task_rows)):
         rows, cut = page(request, len(found), name)
         if found:
             reply[name] = found[rows]

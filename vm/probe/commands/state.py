@@ -6,8 +6,8 @@ from ..control.stacks import Selection, line_of, thread_names
 from ..control.stops import AT_INSTRUCTION, ELSEWHERE
 from ..cpython import layout
 from ..cpython.bytecode import listing_of
-from ..cpython.variables import shown_variables
 from ..events.frame_trace import notes_of
+from ..program.embedded import DJANGO_METHOD, spot_of, visible_variables
 from ..values.attributes import is_a
 from ..values.formatting import DEFAULT_LIMIT, describe
 from .changes import Pause
@@ -63,15 +63,20 @@ def stop_state(run: RunState) -> Sight:
         notes["last_pause"] = pause = Pause(selection.frame, state["locals"], value_limit(run.budget))
         state.update(pause.differences_from(before) if before else {})
     # These parts are loaded only when they are needed, to keep the start quick.
+    if stop.error is not None and state.get("exception", {}).keys() & {"cause", "context", "members"}:
+        from .raised import add_frames
+
+        add_frames(state["exception"], stop.error, run.files, {id(entry[0]) for entry in selection.entries})
     if is_a(stop.error, RecursionError):
         from .recursion import summarise_recursion
 
         recursion = summarise_recursion(selection.entries, run.files)
         state.update({"recursion": recursion} if recursion else {})
     if state["reason"] in ("pause", "timeout"):
+        from .raised import dead_tasks
         from .waits import folded_waiters
 
-        state.update(folded_waiters(run))
+        state.update(folded_waiters(run), swallowed=dead_tasks(run.files))
     return sight
 
 
@@ -84,10 +89,10 @@ def frame_state(run: RunState, selection: Selection, budget: int) -> Sight:
         state["frame"] = selection.number
     if selection.entries or selection.number:
         frame, offset, _ = selection.entry
-        file, listing = run.files.of_frame(frame), listing_of(frame.f_code)
+        spot, listing = spot_of(frame, line_of(selection.entry), run.files), listing_of(frame.f_code)
         ip, operands = listing.instruction_at(offset), operands_of(selection)
-        source = file.line(line_of(selection.entry))
-        run.files.warn_if_stale(file)
+        source = spot.source
+        run.files.warn_if_edited(spot.file)
         state.update(source=source and source[:_LONGEST_SOURCE], ip=ip, op=listing.ops[ip])
         state["stack"] = None if operands is None else [_operand(each) for each in operands]
         state.update(locals_fields(frame, selection.is_settled, budget))
@@ -112,7 +117,7 @@ def _operand(value: object) -> str:
 
 def locals_fields(frame: FrameType, is_settled: bool, budget: int) -> Json:
     """`locals`, and `cut` if there are more than the budget could ever hold."""
-    variables = list(shown_variables(frame, is_settled).items())
+    variables = list(visible_variables(frame, is_settled).items())
     most, limit = budget // _SMALLEST_ROW, value_limit(budget)
     fields: Json = {"locals": {name: describe(value, limit) for name, value in variables[:most]}}
     if len(variables) > most:
@@ -122,9 +127,9 @@ def locals_fields(frame: FrameType, is_settled: bool, budget: int) -> Json:
 
 def frame_row(entry: Entry, files: Files) -> Call:
     """Where one frame is."""
-    file = files.of_frame(entry[0])
-    row: Call = {"function": entry[0].f_code.co_name, "file": file.shown, "line": line_of(entry)}
-    if not file.is_project:
+    spot = spot_of(entry[0], line_of(entry), files)
+    row: Call = {"function": spot.function, "file": spot.file.shown, "line": spot.line}
+    if not spot.file.is_project:
         row["library"] = True
     return row
 
@@ -138,7 +143,8 @@ def stack_table(entries: list[Entry], files: Files) -> CallTable:
     for entry in entries:
         if entry[1] != offset or entry[0].f_code is not code:
             code, offset = entry[0].f_code, entry[1]
-            number = numbers.setdefault((id(code), offset), len(rows))
+            # Each frame of Django's one method is at a tag of its own.
+            number = numbers.setdefault((id(entry[0] if code.co_name == DJANGO_METHOD else code), offset), len(rows))
             if number == len(rows):
                 rows.append(frame_row(entry, files))
         order.append(number)

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 def check_program(probe: Probe, request: CheckProgram) -> object:
     """Refuses a program that cannot be found or does not compile, before Python tries it."""
-    path, module = request.get("path"), request.get("module")
+    script, module = request.get("path"), request.get("module")
+    path = script and os.path.join(probe.files.folder, script)
     if module is not None:
         spec = probe.places.module_spec(module)
         # A package may change its own path or alias its modules, so only a plain absence is certain.
@@ -50,16 +51,15 @@ def locate(probe: Probe, request: Json) -> object:
     check_expressions(request.get("if"), request.get("log"))
     locations = probe.places.locate(request["place"])
     for location in locations:
-        file = probe.files.at(location["path"])
-        location["file"] = file.shown
-        file.lines()
-        probe.files.warn_if_stale(file)
+        probe.files.warn_if_edited(probe.files.shown_as(location["file"]))
     return {"locations": locations, "names": [] if locations else probe.places.function_names()}
 
 
 def configure(probe: Probe, request: Configure) -> object:
     """Changes the breakpoints and the exceptions to catch. A number to remove may be a watch's."""
     if "catch" in request:
+        if request["catch"]["when"] == "escaped" or request["catch"].get("exits"):
+            probe.install_plugin("escapes.plugin", {})
         probe.control.catch(request["catch"])
     for number in request.get("remove", ()):
         if probe.watches is not None:

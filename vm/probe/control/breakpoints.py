@@ -4,6 +4,9 @@ A breakpoint comes as a file and a line, often before that file is imported. It 
 source first sees that code run, or at once if the code has run before. Binding gives each instruction at which the line
 begins a `Site`. Breakpoints are indexed by line, and so is the code that has run, so the cost of adding, removing or
 binding one does not depend on how many others there are.
+
+A line is a line of one text of the file. When a module starts to run from another text, as after `importlib.reload` or
+in a reloader's new process, each of its breakpoints is looked up again. Code of the old text keeps the sites it has.
 """
 
 from __future__ import annotations
@@ -15,9 +18,12 @@ from langdebug.protocol.rules.hits import Hits, LogText
 
 from ..cpython.bytecode import CO_OPTIMIZED, line_ranges, listing_of
 from ..errors import Refused
+from ..events.shelter import Shelter
+from ..program.embedded import DJANGO_METHOD, django_tag, embedding_of, may_be_embedded, spot_of
 from ..program.evaluation import compile_reader, parse
 from ..program.exceptions import exception_line
 from ..program.places import entry_of
+from ..program.sources import read_source
 from ..values.attributes import stored_attribute
 
 TYPE_CHECKING = False
@@ -27,8 +33,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..outbox import Outbox
+    from ..program.embedded import Embedding
     from ..program.files import File, Files
-    from ..program.places import Location
+    from ..program.places import Location, Places
 
 # How far the program has come towards a breakpoint, which explains one that never fires.
 _STAGES = ("set", "loaded", "entered", "reached")
@@ -55,6 +62,8 @@ class Breakpoint:
     def __init__(self, spec: dict[str, Any]) -> None:
         self.number: int = spec["id"]
         self.locations: list[Location] = spec["locations"]
+        # The place as the user gave it, to look it up again after an edit.
+        self.place: dict[str, Any] = spec["place"]
         # A function's name that no known file defines.
         self.name: str | None = spec.get("name")
         self.condition: str | None = spec.get("if")
@@ -90,6 +99,8 @@ class _SeenCode:
         self.bound: set[int] = set()
         self._unindexed: dict[int, ref[CodeType]] = {}
         self._by_line: dict[int | None, list[ref[CodeType]]] = {}
+        # The code of templates and doctests that stands for lines of the file.
+        self.embedded: dict[int, tuple[ref[CodeType], Embedding]] = {}
 
     def add(self, code: CodeType) -> None:
         known = self.by_id.get(id(code))
@@ -117,41 +128,66 @@ def _lines_of(code: CodeType) -> set[int | None]:
 class Breakpoints:
     """`add` and `remove` are called under the run's lock. `bind` and `hit` are not, so lists are only replaced."""
 
-    def __init__(self, files: Files, outbox: Outbox) -> None:
+    def __init__(self, files: Files, places: Places, outbox: Outbox) -> None:
         self._files = files
+        self._places = places
         self._outbox = outbox
         self.by_number: dict[int, Breakpoint] = {}
         # By the id of a code object, then by offset. The breakpoints hold that code, so that its id stays its own.
         self.sites: dict[int, dict[int, Site]] = {}
         # The breakpoints that have locations, by path and line.
-        self.paths: dict[str, dict[int | None, list[tuple[Breakpoint, Location]]]] = {}
+        self._paths: dict[str, dict[int | None, list[tuple[Breakpoint, Location]]]] = {}
         # The breakpoints that have only a function's name, by the last part of that.
-        self.names: dict[str, list[Breakpoint]] = {}
+        self._names: dict[str, list[Breakpoint]] = {}
         # A line that is not among these has no site in any file.
         self.lines: set[int] = set()
         self._seen: dict[File, _SeenCode] = {}
         # By path, the breakpoints whose file has not been loaded yet.
         self._unloaded: dict[str, list[Breakpoint]] = {}
 
+    def may_be_in(self, file: File) -> bool:
+        """False for a file none of whose code needs to be bound."""
+        return bool(self._names) or file.path in self._paths or (bool(self._paths) and may_be_embedded(file))
+
     def add(self, spec: dict[str, Any]) -> list[CodeType]:
         """Gives the code objects that it has been bound to."""
         added = self.by_number[spec["id"]] = Breakpoint(spec)
-        if added.name is not None:
-            name = added.name.rpartition(".")[2]
-            self.names[name] = [*self.names.get(name, ()), added]
+        for name in _names_of(added):
+            self._names[name] = [*self._names.get(name, ()), added]
             for file, seen in list(self._seen.items()):
                 for code in _alive(list(seen.by_id.values())):
                     self._bind_by_name(added, code, file, is_starting=False)
         for location in added.locations:
-            file, by_line = self._files.at(location["path"]), self.paths.setdefault(location["path"], {})
-            by_line[location["line"]] = [*by_line.get(location["line"], ()), (added, location)]
+            file = self._index(added, location)
             if file.loaded_at or (file.path not in self._unloaded and self._is_imported(file)):
                 self._advance(added, "loaded")
             else:
                 self._unloaded.setdefault(file.path, []).append(added)
-            for code in self._seen[file].with_line(location["line"]) if file in self._seen else ():
-                self._bind_location(added, location, code, is_starting=False)
+            self._bind_to_seen(added, location, file)
         return [code for code, _ in added.bindings]
+
+    def _index(self, each: Breakpoint, location: Location) -> File:
+        file = self._files.shown_as(location["file"])
+        by_line = self._paths.setdefault(file.path, {})
+        by_line[location["line"]] = [*by_line.get(location["line"], ()), (each, location)]
+        return file
+
+    def _unindex(self, each: Breakpoint, location: Location) -> None:
+        path = self._files.shown_as(location["file"]).path
+        by_line = self._paths.get(path, {})
+        others = [pair for pair in by_line.get(location["line"], ()) if pair[0] is not each]
+        _set_or_drop(by_line, location["line"], others)
+        _set_or_drop(self._paths, path, by_line)
+
+    def _bind_to_seen(self, each: Breakpoint, location: Location, file: File) -> None:
+        seen, line = self._seen.get(file) or _SeenCode(), location["line"]
+        for code in seen.with_line(line):
+            older = file.older_lines(code)
+            if older is None or older[line - 1 : line] == file.lines()[line - 1 : line]:
+                self._bind_location(each, location, code, is_starting=False)
+        for reference, embedding in list(seen.embedded.values()):
+            for code in _alive([reference]):
+                self._bind_embedded(each, line, code, embedding, is_starting=False)
 
     def _is_imported(self, file: File) -> bool:
         """For a file none of whose code has been seen to run."""
@@ -165,14 +201,10 @@ class Breakpoints:
         if removed is None:
             return []
         removed.is_deleted = True
-        if removed.name is not None:
-            name = removed.name.rpartition(".")[2]
-            _set_or_drop(self.names, name, [each for each in self.names[name] if each is not removed])
+        for name in _names_of(removed):
+            _set_or_drop(self._names, name, [each for each in self._names[name] if each is not removed])
         for location in removed.locations:
-            by_line = self.paths.get(location["path"], {})
-            others = [each for each in by_line.get(location["line"], ()) if each[0] is not removed]
-            _set_or_drop(by_line, location["line"], others)
-            _set_or_drop(self.paths, location["path"], by_line)
+            self._unindex(removed, location)
         for code, offset in removed.bindings:
             sites = self.sites.get(id(code), {})
             staying = [each for each in sites[offset].breakpoints if each is not removed] if offset in sites else []
@@ -182,52 +214,113 @@ class Breakpoints:
             self.lines.clear()
         return [code for code, _ in removed.bindings]
 
-    def bind(self, code: CodeType, file: File, is_starting: bool) -> bool:
-        """Takes note of a code object that runs, finds the sites in it, and says whether it has any."""
-        seen = None if file.path.startswith("<") else self._seen.get(file) or self._seen.setdefault(file, _SeenCode())
+    def bind(self, frame: FrameType, file: File, is_starting: bool) -> bool:
+        """Takes note of the code of a frame that runs, finds the sites in it, and says whether it has any."""
+        code, embedding = frame.f_code, embedding_of(frame, self._files)
+        if embedding is not None:
+            self._seen.setdefault(embedding.file, _SeenCode()).embedded[id(code)] = ref(code), embedding
+            for line in set(embedding.starts.values()):
+                for each, _ in self._paths.get(embedding.file.path, {}).get(line, ()):
+                    self._bind_embedded(each, line, code, embedding, is_starting)
+            return id(code) in self.sites
+        if code.co_name == "<module>" and is_starting and (file.path in self._paths or file.stamp):
+            with Shelter(self._outbox.warn):
+                self._notice_edit(file, code)
+        is_named = file.is_project or not file.path.startswith("<")
+        seen = self._seen.get(file) or self._seen.setdefault(file, _SeenCode()) if is_named else None
         if seen is not None:
             seen.add(code)
             if id(code) in seen.bound and not is_starting:
                 return id(code) in self.sites
         for each in self._unloaded.pop(file.path, ()):
             self._advance(each, "loaded")
-        by_line = self.paths.get(file.path)
-        if by_line:
-            for line in _lines_of(code):
-                for each, location in by_line.get(line, ()):
+        by_line = self._paths.get(file.path)
+        if by_line and file.older_lines(code) is None:
+            for own_line in _lines_of(code):
+                for each, location in by_line.get(own_line, ()):
                     self._bind_location(each, location, code, is_starting)
-        for each in self.names.get(code.co_name, ()):
+        for each in self._names.get(code.co_name, ()):
             self._bind_by_name(each, code, file, is_starting)
         if seen is not None:
             seen.bound.add(id(code))
         return id(code) in self.sites
 
+    def _notice_edit(self, file: File, module: CodeType) -> None:
+        if file.is_edited():
+            file.take_edit(module, read_source(file.path))
+        else:
+            file.adopt(module)
+        self.follow_edit(file)
+
+    def follow_edit(self, file: File) -> None:
+        """Looks up again each breakpoint that was found in another text of the file than the one that now runs."""
+        pairs = [pair for pairs in list(self._paths.get(file.path, {}).values()) for pair in pairs]
+        for each in dict.fromkeys(each for each, location in pairs if location.get("stamp") != file.stamp):
+            old = [location for location in each.locations if location["file"] == file.shown]
+            try:
+                new = self._places.locate({**each.place, "file": file.path})
+            except Refused as refusal:
+                new, message = [], f"Breakpoint {each.number} is not set: {refusal}"
+                self._outbox.warn({"kind": "breakpoint_lost", "message": message, "breakpoint": each.number})
+            for location in old:
+                self._unindex(each, location)
+            each.locations = [location for location in each.locations if location not in old] + new
+            for location in new:
+                self._index(each, location)
+            self._outbox.send({"event": "moved", "id": each.number, "locations": each.locations})
+
     def _bind_by_name(self, each: Breakpoint, code: CodeType, file: File, is_starting: bool) -> None:
-        dotted = "." + getattr(code, "co_qualname", each.name or "").replace(".<locals>", "")
+        if each.name is None:  # It is in a template, which may be one of Django's.
+            if code.co_name == DJANGO_METHOD and file.path.endswith("/django/template/base.py"):
+                self._bind_line(each, code, entry_of(file, code)["line"], is_starting=False, first_only=True)
+            return
+        dotted = "." + getattr(code, "co_qualname", each.name).replace(".<locals>", "")
         if code.co_flags & CO_OPTIMIZED and dotted.endswith(f".{each.name}") and dotted.endswith(f".{code.co_name}"):
             self._advance(each, "loaded")
             self._bind_location(each, entry_of(file, code), code, is_starting)
 
     def _bind_location(self, each: Breakpoint, location: Location, code: CodeType, is_starting: bool) -> None:
         function = location.get("function")
-        if each.is_deleted or function not in (None, [code.co_name, code.co_firstlineno]):
-            return
-        for offset in listing_of(code).beginnings(location["line"], first_only=function is not None):
+        if function in (None, [code.co_name, code.co_firstlineno]) and not location.get("is_embedded"):
+            self._bind_line(each, code, location["line"], is_starting, first_only=function is not None)
+
+    def _bind_embedded(
+        self, each: Breakpoint, line: int, code: CodeType, embedding: Embedding, is_starting: bool
+    ) -> None:
+        # A template's line may come up again, as when a loop's end is laid at its start.
+        own = [start for start in _lines_of(code) if start and embedding.starts.get(start) == line]
+        if own:
+            self._bind_line(each, code, min(own), is_starting, first_only=False)
+
+    def _bind_line(self, each: Breakpoint, code: CodeType, line: int, is_starting: bool, first_only: bool) -> None:
+        for offset in () if each.is_deleted else listing_of(code).beginnings(line, first_only):
             sites = self.sites.setdefault(id(code), {})
             there = sites[offset].breakpoints if offset in sites else []
             if each not in there:
                 each.bindings.append((code, offset))
-                self.lines.add(location["line"])
+                self.lines.add(line)
                 # The site is a new one, because the old one's filter would pass over this breakpoint.
                 sites[offset] = Site(sorted([*there, each], key=lambda breakpoint: breakpoint.number))
             if is_starting:
                 self._advance(each, "entered", function=code.co_name)
 
+    def _is_at_other_tag(self, each: Breakpoint, frame: FrameType) -> bool:
+        """One site serves every tag of every Django template."""
+        if frame.f_code.co_name != DJANGO_METHOD or not _is_in_template(each):
+            return False
+        tag = django_tag(frame)
+        here = tag and (self._files.at(tag[0]).shown, tag[1], tag[2])
+        return not any((one["file"], one["line"], one.get("tag")) == here for one in each.locations)
+
     def hit(self, frame: FrameType, site: Site, filtered: bool | BaseException | None) -> list[int]:
         """The breakpoints that stop here. `filtered` is what the site's filter gave or raised, if it ran."""
         stopping = []
         for each in site.breakpoints:
-            self._advance(each, "reached", file=self._files.of_frame(frame).shown, line=frame.f_lineno)
+            if self._is_at_other_tag(each, frame):
+                continue
+            if each.stage < _STAGES.index("reached"):
+                spot = spot_of(frame, frame.f_lineno, self._files)
+                self._advance(each, "reached", file=spot.file.shown, line=spot.line)
             try:
                 if isinstance(filtered, BaseException):
                     raise filtered
@@ -239,7 +332,7 @@ class Breakpoints:
                 stopping.append(each.number)
                 continue
             finally:
-                if each.condition and len(site.breakpoints) == 1:
+                if each.condition and len(site.breakpoints) == 1 and not _is_in_template(each):
                     site.filter = site.readers.get(each.condition)
             if not each.hits.fires():
                 continue
@@ -264,6 +357,15 @@ class Breakpoints:
     def hit_counts(self) -> list[list[int]]:
         """The number and the hits of each breakpoint that has had any."""
         return [[number, each.hits.count] for number, each in list(self.by_number.items()) if each.hits.count]
+
+
+def _is_in_template(each: Breakpoint) -> bool:
+    return any("tag" in location for location in each.locations)
+
+
+def _names_of(each: Breakpoint) -> list[str]:
+    """The name of the code, in whatever file, that the breakpoint may have to be bound to."""
+    return [DJANGO_METHOD] if _is_in_template(each) else [] if each.name is None else [each.name.rpartition(".")[2]]
 
 
 def _set_or_drop(table: dict[Any, Any], key: object, value: object) -> None:

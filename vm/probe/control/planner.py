@@ -27,6 +27,7 @@ class Planner:
         self.plan = Plan()
         # Whether only breakpoints are wanted.
         self.is_calm = True
+        self.has_raise_watcher = False
         self._is_closed = False
 
     def replan(self) -> None:
@@ -38,8 +39,9 @@ class Planner:
             plan, step = Plan(), run.step
             plan.scope = run.holding
             plan.loops = bool(run.holding)
-            # Before 3.12 this is what makes the source see the main module start.
-            plan.raises = run.catch["when"] == "raised" or (run.awaits_entry and sys.version_info < (3, 12))
+            # Before 3.12 these events are what makes the source see the main module start, and they cost much.
+            is_wanted = run.awaits_entry if sys.version_info < (3, 12) else self.has_raise_watcher
+            plan.raises = is_wanted or run.catch["when"] in ("raised", "escaped")
             if step is not None:
                 step.add_to(plan)
             self.plan = plan

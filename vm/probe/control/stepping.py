@@ -6,6 +6,7 @@ from _thread import get_ident
 
 from ..cpython.bytecode import listing_of
 from ..events.event_source import EVERYWHERE, NOWHERE, PROJECT, RETURNED
+from ..program.embedded import jinja_table
 from ..values.formatting import describe
 
 TYPE_CHECKING = False
@@ -49,7 +50,10 @@ class Step:
             is_wanted = self._stops_at_line
         else:
             is_wanted = self._enters_calls and self._may_enter(frame)
-        return is_wanted and listing_of(frame.f_code).begins_line(frame.f_lasti)
+        if not is_wanted or not listing_of(frame.f_code).begins_line(frame.f_lasti):
+            return False
+        template_starts = jinja_table(frame)
+        return template_starts is None or frame.f_lineno in template_starts
 
     def ends_at_instruction(self, frame: FrameType) -> bool:
         if frame is not self.frame or not self._stops_at_instruction:

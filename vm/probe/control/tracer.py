@@ -14,6 +14,7 @@ from .stops import AT_INSTRUCTION, AT_LINE, ELSEWHERE, UNTIL, Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType, FrameType, TracebackType
     from typing import Any
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from .run_state import RunState
     from .stepping import Step
     from .threads import Control
+
+    RaiseWatcher = Callable[[FrameType, BaseException, "TracebackType | None"], None]
 
 _OWN_BUILTINS = globals()["__builtins__"]
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration)
@@ -39,6 +42,16 @@ class Tracer:
         self._breakpoints = planner.breakpoints
         self._control = control
         self._warn = outbox.warn
+        self._raise_watcher: RaiseWatcher | None = None
+
+    def watch_raises(self, watcher: RaiseWatcher) -> None:
+        """Shares the debugger's events for exceptions. A subscription of its own would take a tool id from the program.
+
+        Before 3.12 they come only under `catch escaped` or `catch raised`.
+        """
+        self._raise_watcher = watcher
+        self._planner.has_raise_watcher = True
+        self._planner.replan()
 
     def stop_at_line(self, frame: FrameType, fields: Any) -> None:
         """Stops from another subscriber's line event. A breakpoint or the end of a step there joins in the one stop."""
@@ -121,6 +134,8 @@ class Tracer:
                 self._planner.replan()
 
     def raised(self, frame: FrameType, error: BaseException, traceback: TracebackType | None) -> None:
+        if self._raise_watcher is not None:
+            self._raise_watcher(frame, error, traceback)
         catch = self._run.catch
         if catch["when"] != "raised" or self._run.is_debugger_running():
             return

@@ -184,6 +184,14 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
     return (constant for constant in code.co_consts if type(constant) is type(code))
 
 
+def all_codes(code: CodeType) -> list[CodeType]:
+    """The code and all that is nested in it, however deeply."""
+    found = [code]
+    for each in found:
+        found.extend(nested_codes(each))
+    return found
+
+
 _listings: dict[int, Listing] = {}
 
 

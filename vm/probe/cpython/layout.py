@@ -23,6 +23,7 @@ _STACK_TOP = 8
 _TAGGED = _VERSION >= (3, 14)
 _FIRST_SLOT = 10 if _TAGGED else 9
 _TAG_BITS, _INTEGER_TAG = 3, 3
+_TYPE_FLAGS, _IMMUTABLE_TYPE, _HEAP_TYPE = 21, 1 << 8, 1 << 9
 
 # An empty slot: an unbound variable, or the NULL beside a callable.
 EMPTY = object()
@@ -87,6 +88,18 @@ def drop_locals_copy(frame: FrameType) -> None:
     copy = locals_copy(frame)
     words[(id(frame) >> 3) + _OLD_LOCALS - 1] = 0
     c_api.drop_reference(copy)
+
+
+def set_on_builtin_type(kind: type, name: str, value: object) -> None:
+    """Before 3.12. For a moment the type is made to look like a class that may be changed."""
+    position, flags = (id(kind) >> 3) + _TYPE_FLAGS - 1, kind.__flags__
+    if words[position] == flags:
+        toggled = _HEAP_TYPE if _VERSION < (3, 10) else _IMMUTABLE_TYPE
+        words[position] ^= toggled
+        try:
+            setattr(kind, name, value)
+        finally:
+            words[position] ^= toggled
 
 
 def _stack_words(frame: FrameType, height: int | None) -> list[int] | None:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .subscription import Hub, Subscription
 
 _getframe = sys._getframe
+_traceback_of = vars(BaseException)["__traceback__"].__get__
 # From 3.13, a body on the line of its `def` or `lambda` has no line event unless its start has an event too.
 _HIDES_ONE_LINERS = sys.version_info >= (3, 13)
 
@@ -155,7 +156,7 @@ class MonitoringSource(EventSource):
 
     def _register(self, frame: FrameType) -> None:
         code, file = frame.f_code, self._files.of_frame(frame)
-        if not file.is_probe and self._breakpoints.bind(code, file, is_starting=True):
+        if not file.is_probe and self._breakpoints.bind(frame, file, is_starting=True):
             self._update(code)
 
     def _mute(self, frame: FrameType, generation: int) -> object:
@@ -236,4 +237,7 @@ class MonitoringSource(EventSource):
         return on_leave
 
     def _on_raise(self, code: CodeType, offset: int, error: BaseException) -> None:
-        self._listener.raised(_getframe(1), error, error.__traceback__)
+        try:
+            self._listener.raised(_getframe(1), error, _traceback_of(error))
+        except RecursionError:
+            pass

@@ -5,7 +5,7 @@ from __future__ import annotations
 from _thread import get_ident
 
 from ..cpython.bytecode import listing_of
-from ..program.files import innermost_frames
+from ..program.files import PICKLED_CODE, innermost_frames
 from .event_source import RETURNED, UNWOUND, YIELDED, EventSource, Plan
 from .frame_trace import add_follower, is_follower
 from .subscription import DEBUGS
@@ -101,10 +101,11 @@ class SettraceSource(EventSource):
 
     def _has_sites(self, frame: FrameType, is_starting: bool) -> bool:
         code, file, breakpoints = frame.f_code, self._files.of_frame(frame), self._breakpoints
-        if file.is_probe or not (breakpoints.names or file.path in breakpoints.paths):
-            self._dull_files.add(code.co_filename)
+        if file.is_probe or not breakpoints.may_be_in(file):
+            if code.co_filename != PICKLED_CODE:
+                self._dull_files.add(code.co_filename)
         elif not (
-            id(code) in self._dull_codes or id(code) in breakpoints.sites or breakpoints.bind(code, file, is_starting)
+            id(code) in self._dull_codes or id(code) in breakpoints.sites or breakpoints.bind(frame, file, is_starting)
         ):
             self._dull_codes[id(code)] = code
         return id(code) in breakpoints.sites

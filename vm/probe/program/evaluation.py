@@ -6,10 +6,11 @@ import _ast
 from types import CellType, FunctionType
 
 from ..cpython import layout
-from ..cpython.bytecode import CO_OPTIMIZED, nested_codes
+from ..cpython.bytecode import CO_OPTIMIZED, all_codes, nested_codes
 from ..cpython.variables import assign, uses_slots, variables_of
 from ..errors import Refused
 from ..values.attributes import MISSING, class_dict, class_mro, class_name, is_a, stored_attribute
+from .embedded import template_variables
 from .files import OWN_CODE, compile_quietly
 
 TYPE_CHECKING = False
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-_CO_SUSPENDS = 0x20 | 0x80 | 0x200
+_CO_YIELDS, _CO_COROUTINE = 0x20 | 0x200, 0x80
 _RESULT = "__result__"
 _REPORT = "__report__"
 
@@ -48,7 +49,9 @@ def names_in(tree: Any) -> set[str]:
     return {node.id for node in walk(tree) if isinstance(node, _ast.Name)}
 
 
-def evaluate(frame: FrameType, source: str, scratch: dict[str, Any], is_settled: bool = True) -> Any:
+def evaluate(
+    frame: FrameType, source: str, scratch: dict[str, Any], is_settled: bool = True, may_await: bool = False
+) -> Any:
     """The value of the last expression, or None. Names that are new to a function's frame go into `scratch`."""
     body = parse(source).body
     if body and isinstance(body[-1], _ast.Expr):
@@ -56,7 +59,7 @@ def evaluate(frame: FrameType, source: str, scratch: dict[str, Any], is_settled:
         keeping.value = body[-1].value
         body[-1] = keeping
     code = frame.f_code
-    own = variables_of(frame, is_settled)
+    own = {**variables_of(frame, is_settled), **(template_variables(frame) or {})}
     is_function = code.co_flags & CO_OPTIMIZED
     if not is_function and (frame.f_locals is frame.f_globals or not is_a(frame.f_locals, dict)):
         # In a module only an inlined comprehension's variables are not globals.
@@ -66,7 +69,13 @@ def evaluate(frame: FrameType, source: str, scratch: dict[str, Any], is_settled:
     mentioned = names_in(body)
     unbound = [name for name in slots if name in mentioned and name not in given and name != "__class__"]
     is_module = code.co_name == "<module>"
-    bound = _bound_names(body) - {_RESULT, *given, *unbound}
+    scope = _compiled_scope(body, may_await)
+    is_async = bool(scope.co_flags & _CO_COROUTINE)
+    bound = {name for name in scope.co_varnames + scope.co_cellvars if name.isidentifier()} - {
+        _RESULT,
+        *given,
+        *unbound,
+    }
     as_globals = [name for name in bound if is_module or name in frame.f_globals]
     lines = [f"global {name}" for name in as_globals] + [f"{name} = None; del {name}" for name in unbound]
     lines += ["try: pass", f"finally: {_REPORT}[0]({_REPORT}[1]())"]
@@ -76,7 +85,12 @@ def evaluate(frame: FrameType, source: str, scratch: dict[str, Any], is_settled:
         function.body[-1].body = body or function.body[-1].body
 
     try:
-        _function_in(frame, own, [*given, _REPORT], lines, fill)(*given.values(), (after.update, locals))
+        function = _function_in(frame, own, [*given, _REPORT], lines, fill, is_async)
+        called = function(*given.values(), (after.update, locals))
+        if is_async:
+            from .awaiting import run_coroutine
+
+            run_coroutine(called)
     finally:
         after.pop(_REPORT, None)  # It refers to `after`, and that cycle would keep the frame's values alive.
         for name, value in after.items():
@@ -119,7 +133,7 @@ def compile_reader(frame: FrameType, source: str) -> Callable[[FrameType], Any]:
         compiled = compile_quietly(tree, OWN_CODE, "eval")
         return lambda frame: eval(compiled, frame.f_globals)
     slots = layout.slot_names(code)
-    if "super" in mentioned or is_private:
+    if "super" in mentioned or is_private or template_variables(frame) is not None:
         return lambda frame: evaluate(frame, source, {})
     names = [name for name in dict.fromkeys(slots) if name in mentioned]
     # It runs among the program's globals, so what it needs of ours comes as default arguments.
@@ -156,23 +170,34 @@ def _is_parameter(name: str) -> bool:
     return name.isidentifier() and name not in ("__class__", "__debug__")
 
 
-def _bound_names(body: list[Any]) -> set[str]:
-    """What the statements bind in their own scope, as the compiler sees it."""
-    tree = parse("def scope(): pass")
+def _compiled_scope(body: list[Any], may_await: bool, keyword: str = "def") -> CodeType:
+    """The statements as a function, which tells what they bind. It is a coroutine only if it has to be."""
+    tree = parse(f"{keyword} scope(): pass")
     tree.body[0].body = body or tree.body[0].body
-    scope = next(nested_codes(compile_quietly(tree, OWN_CODE, "exec")))
-    if scope.co_flags & _CO_SUSPENDS:
+    try:
+        scope = next(nested_codes(compile_quietly(tree, OWN_CODE, "exec")))
+    except SyntaxError as error:
+        if not may_await or "async" not in error.msg:
+            raise
+        return _compiled_scope(body, False, "async def")
+    if scope.co_flags & _CO_YIELDS:
         raise SyntaxError("`yield` cannot be evaluated")
-    return {name for name in scope.co_varnames + scope.co_cellvars if name.isidentifier()}
+    return scope
 
 
 def _function_in(
-    frame: FrameType, variables: dict[str, Any], parameters: list[str], lines: list[str], fill: Callable[[Any], None]
+    frame: FrameType,
+    variables: dict[str, Any],
+    parameters: list[str],
+    lines: list[str],
+    fill: Callable[[Any], None],
+    is_async: bool = False,
 ) -> Callable[..., Any]:
     """Compiles a function inside a class named as the frame's is. `fill` puts the user's syntax tree into it."""
     owner = _owning_class(frame, variables)
     scope = class_name(owner) if owner is not None and class_name(owner).isidentifier() else "_"
-    tree = parse(f"class {scope}:\n def evaluated({', '.join(parameters)}):\n  " + "\n  ".join(lines))
+    header = f"{'async ' * is_async}def evaluated({', '.join(parameters)}):"
+    tree = parse(f"class {scope}:\n {header}\n  " + "\n  ".join(lines))
     fill(tree.body[0].body[0])
     (class_body,) = nested_codes(compile_quietly(tree, OWN_CODE, "exec"))
     code = next(each for each in nested_codes(class_body) if each.co_name == "evaluated")
@@ -195,13 +220,9 @@ def _owning_class(frame: FrameType, variables: dict[str, Any]) -> type | None:
 
 
 def _holds(member: Any, code: CodeType, depth: int = 0) -> bool:
-    if type(member) is FunctionType and _contains(member.__code__, code):
+    if type(member) is FunctionType and any(each is code for each in all_codes(member.__code__)):
         return True
     if depth > 3 or not is_a(member, (FunctionType, staticmethod, classmethod, property)):
         return False
     inner = (stored_attribute(member, name, None) for name in ("__func__", "__wrapped__", "fget", "fset"))
     return any(_holds(each, code, depth + 1) for each in inner)
-
-
-def _contains(outer: CodeType, code: CodeType) -> bool:
-    return outer is code or any(_contains(inner, code) for inner in nested_codes(outer))

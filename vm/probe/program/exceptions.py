@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from types import FunctionType
 
 from ..values.attributes import (
@@ -9,6 +10,7 @@ from ..values.attributes import (
     class_mro,
     class_name,
     full_class_name,
+    is_a,
     stored_attribute,
     stored_attributes,
     type_name,
@@ -80,10 +82,22 @@ def entries_to_raise(error: BaseException) -> list[TracebackType]:
     return entries
 
 
-def describe_exception(error: BaseException, files: Files, depth: int = 0) -> Raised:
+def related_to(error: BaseException) -> BaseException | None:
+    """The exception that a traceback would show above this one."""
+    cause = _base["__cause__"].__get__(error)
+    is_context_shown = cause is None and not _base["__suppress_context__"].__get__(error)
+    related: BaseException | None = _base["__context__"].__get__(error) if is_context_shown else cause
+    return related
+
+
+def describe_exception(error: BaseException, files: Files, depth: int = 0, with_place: bool = False) -> Raised:
     """The exception with its causes and members, as far as a state can show them."""
     row: Raised = {"type": type_name(error), "message": message_of(error, files)}
     attributes = stored_attributes(error)
+    if is_a(error, SyntaxError):  # No frame is in the text that did not compile.
+        attributes.update((name, stored_attribute(error, name, None)) for name in ("text", "offset"))
+    if is_a(error, ModuleNotFoundError):
+        row["interpreter"] = sys.executable
     notes = attributes.pop("__notes__", None)
     if type(notes) is list:
         row["notes"] = [clip(note, 400) for note in notes[:_MOST_ATTRIBUTES] if type(note) is str]
@@ -91,16 +105,15 @@ def describe_exception(error: BaseException, files: Files, depth: int = 0) -> Ra
     public = [item for item in attributes.items() if not item[0].startswith("_") and item[0] not in repeats]
     if public:
         row["attributes"] = {name: describe(value) for name, value in public[:_MOST_ATTRIBUTES]}
-    if depth:
-        entries = [(entry, files.of_frame(entry.tb_frame)) for entry in reversed(traceback_entries(error))]
+    if depth or with_place:
+        passed = entries_to_raise(error) if with_place else traceback_entries(error)
+        entries = [(entry, files.of_frame(entry.tb_frame)) for entry in reversed(passed)]
         for entry, file in ([pair for pair in entries if pair[1].is_project] or entries)[:1]:
             row["file"], row["line"], row["function"] = file.shown, entry.tb_lineno, entry.tb_frame.f_code.co_name
-    cause, members = _base["__cause__"].__get__(error), members_of(error)
-    is_context_shown = cause is None and not _base["__suppress_context__"].__get__(error)
-    other = _base["__context__"].__get__(error) if is_context_shown else cause
+    other, members = related_to(error), members_of(error)
     if other is not None and not any(other is member for member in members):
         inner: Raised = describe_exception(other, files, depth + 1) if depth < _DEEPEST else {"type": type_name(other)}
-        row["context" if is_context_shown else "cause"] = inner
+        row["context" if _base["__cause__"].__get__(error) is None else "cause"] = inner
     shown = members[: _MOST_MEMBERS if depth < _DEEPEST else 0]
     if members:
         row["members"] = [describe_exception(member, files, depth + 1) for member in shown]

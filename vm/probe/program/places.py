@@ -11,8 +11,10 @@ from langdebug.protocol.rules.places import PlaceRules, is_named, may_define, pr
 from ..cpython.bytecode import CO_OPTIMIZED, line_ranges, listing_of, nested_codes
 from ..errors import Refused
 from ..values.attributes import stored_attribute
+from .embedded import first_tag
 from .evaluation import parse
-from .files import OWN_CODE, compile_quietly, read_source
+from .files import OWN_CODE, compile_quietly
+from .sources import has_source, read_source, split_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,13 +25,17 @@ if TYPE_CHECKING:
     from .files import File, Files
 
     class _Line(TypedDict):
-        path: str
+        file: str
         line: int
 
     class Location(_Line, total=False):
-        """A line of a file. `path` is the real one, and `file` is as replies show it."""
+        """A line of a file. `file` is as replies show it."""
 
-        file: str
+        # Of the text in which the line was found.
+        stamp: str | None
+        # For a template or a doctest: the line is not one of Python's. `tag` is the first on a template's line.
+        is_embedded: bool
+        tag: str
         # For a function's entry: the function's name and its first line.
         function: list[str | int]
 
@@ -75,7 +81,8 @@ class Places:
         self._files = files
         # Python adds the script's folder to sys.path only after the probe has started.
         self._first_path_entry = first_path_entry
-        self._compiled: dict[str, CodeType] = {}
+        # By path, each with the text that it was made from.
+        self._compiled: dict[str, tuple[bytes, CodeType]] = {}
         self._outlines: dict[str, _Outline] = {}
 
     def locate(self, place: dict[str, Any]) -> list[Location]:
@@ -83,21 +90,32 @@ class Places:
         if "function" in place:
             return self._functions(place.get("file"), place["function"])
         file = self.find_file(place["file"])
-        lines = self._text_lines(file)
+        if file.path.startswith("<") and "line" in place and not file.source():  # It may be compiled later.
+            return [location_in(file, place["line"])]
+        lines = file.lines() or split_lines(self._source(file))
         line = _RULES.line_with_text(file.shown, lines, place["text"]) if "text" in place else place["line"]
+        if "".join(lines[line - 1 : line]).lstrip().startswith(">>> "):
+            return [{**location_in(file, line), "is_embedded": True}]
+        if _is_template(file, lines):
+            tagged = (number for number, text in enumerate(lines, 1) if first_tag(text) is not None)
+            line = _RULES.line_with_code(file.shown, line, len(lines), tagged)
+            return [{**location_in(file, line), "is_embedded": True, "tag": first_tag(lines[line - 1]) or ""}]
         with_code = self._outline(file).lines_from(line)
-        return [{"path": file.path, "line": _RULES.line_with_code(file.shown, line, len(lines), with_code)}]
+        return [location_in(file, _RULES.line_with_code(file.shown, line, len(lines), with_code))]
 
     def find_file(self, name: str) -> File:
         """By its path, its module's name, or the end of its path."""
+        if name.startswith("<"):
+            return self._files.at(name)
         for folder in (self._files.folder, *self._search_path()):
-            if os.path.isfile(os.path.join(folder, name)):
-                return self._files.at(os.path.join(folder, name))
+            joined = os.path.join(folder, name)
+            if not os.path.isdir(joined) and has_source(joined):
+                return self._files.at(joined)
         if all(part.isidentifier() for part in name.split(".")) and not name.endswith(".py"):
             path = self.module_path(name)
             if path is not None:
                 return self._files.at(path)
-        known = list(self._project_paths())
+        known = list(self._project_paths(also=name))
         for candidates in (known, self._loaded_paths()):
             found = _RULES.file_called(name, candidates, shown=lambda path: self._files.at(path).shown)
             if found is not None:
@@ -150,15 +168,21 @@ class Places:
         return None
 
     def compile(self, file: File) -> CodeType:
-        if file.path not in self._compiled:
+        source = self._source(file)
+        if file.path not in self._compiled or self._compiled[file.path][0] != source:
+            self._outlines.pop(file.path, None)
             try:
-                with open(file.path, "rb") as source:
-                    self._compiled[file.path] = compile_quietly(source.read(), OWN_CODE, "exec")
-            except OSError as error:
-                raise Refused("no_such_file", f"{file.shown}: {error.strerror}.", "Check its permissions.") from None
+                self._compiled[file.path] = source, compile_quietly(source, OWN_CODE, "exec")
             except (SyntaxError, ValueError) as error:
-                raise _syntax_error(file, error) from None
-        return self._compiled[file.path]
+                raise syntax_error(file.shown, split_lines(source), error) from None
+        return self._compiled[file.path][1]
+
+    def _source(self, file: File) -> bytes:
+        """The text that runs or, if that is not known, the file's."""
+        try:
+            return file.source() or read_source(file.path)
+        except OSError as error:
+            raise Refused("no_such_file", f"{file.shown}: {error.strerror}.", "Check its permissions.") from None
 
     def function_names(self) -> list[str]:
         """Of the project's loaded files, for suggestions."""
@@ -172,8 +196,9 @@ class Places:
         return entries if self._first_path_entry is None else [self._first_path_entry, *entries]
 
     def _outline(self, file: File) -> _Outline:
+        module = self.compile(file)
         if file.path not in self._outlines:
-            self._outlines[file.path] = _Outline(self.compile(file))
+            self._outlines[file.path] = _Outline(module)
         return self._outlines[file.path]
 
     def _outline_if_valid(self, file: File) -> _Outline | None:
@@ -182,10 +207,6 @@ class Places:
             return self._outline(file)
         except Refused:
             return None
-
-    def _text_lines(self, file: File) -> list[str]:
-        self.compile(file)
-        return file.lines() or read_source(file.path).splitlines()
 
     def _functions(self, where: str | None, name: str) -> list[Location]:
         if where is not None:
@@ -233,42 +254,53 @@ class Places:
         paths = (stored_attribute(module, "__file__", None) for module in list(sys.modules.values()))
         return [path for path in paths if type(path) is str]
 
-    def _project_paths(self) -> Iterator[str]:
+    def _project_paths(self, also: str = ".py") -> Iterator[str]:
+        """The Python files, and any others that end with `also`, as a template may."""
         yield from (path for path in [*self._compiled, *self._loaded_paths()] if self._files.named(path).is_project)
         roots = (self._files.folder, self._first_path_entry or self._files.folder)
-        yield from (path for path in project_files(roots, build_folder="build") if path.endswith(".py"))
+        yield from (path for path in project_files(roots, build_folder="build") if path.endswith((".py", also)))
+
+
+def location_in(file: File, line: int) -> Location:
+    return {"file": file.shown, "line": line, "stamp": file.stamp}
+
+
+def _is_template(file: File, lines: list[str]) -> bool:
+    is_named_as_python = file.path.startswith("<") or os.path.splitext(file.path)[1] in ("", ".py", ".pyw", ".pyi")
+    return not is_named_as_python and any(first_tag(line) is not None for line in lines)
 
 
 def entry_of(file: File, code: CodeType) -> Location:
     """The location of a function's first line of code."""
     line = next(iter(listing_of(code).lines.values()), code.co_firstlineno)
-    return {"path": file.path, "line": line, "function": [code.co_name, code.co_firstlineno]}
+    return {**location_in(file, line), "function": [code.co_name, code.co_firstlineno]}
 
 
-def _is_parsed(file: File) -> bool:
+def _is_parsed(lines: list[str]) -> bool:
     try:
-        parse("\n".join(file.lines()))
+        parse("\n".join(lines))
     except SyntaxError:
         return False
     return True
 
 
-def _in_characters(file: File, line: int, column: int) -> int:
-    text = "".join(file.lines()[line - 1 : line])
+def _in_characters(lines: list[str], line: int, column: int) -> int:
+    text = "".join(lines[line - 1 : line])
     return len(text.encode()[: column - 1].decode(errors="ignore")) + 1
 
 
-def _syntax_error(file: File, error: Exception) -> Refused:
+def syntax_error(file: str, lines: list[str], error: Exception) -> Refused:
+    """The refusal of a text that does not compile. `file` is as replies show it."""
     line, column = getattr(error, "lineno", None) or 1, max(getattr(error, "offset", None) or 1, 1)
     end_line = getattr(error, "end_lineno", None) or line
     end_column = max(getattr(error, "end_offset", None) or 0, column + 1 if end_line == line else 1)
-    if _is_parsed(file):  # The compiler counts bytes; the parser, characters.
-        column, end_column = _in_characters(file, line, column), _in_characters(file, end_line, end_column)
+    if _is_parsed(lines):  # The compiler counts bytes; the parser, characters.
+        column, end_column = _in_characters(lines, line, column), _in_characters(lines, end_line, end_column)
     message = getattr(error, "msg", None) or str(error)
     diagnostic: dict[str, Any] = {
         "code": "invalid-syntax",
         "severity": "error",
-        "file": file.shown,
+        "file": file,
         "line": line,
         "column": column,
         "end_line": end_line,
@@ -277,6 +309,6 @@ def _syntax_error(file: File, error: Exception) -> Refused:
         "notes": [],
         "fixes": [],
     }
-    hint = f"Mend line {line}: {(file.line(line) or '')[:160]}"
-    fields = {"file": file.shown, "line": line, "diagnostics": [diagnostic]}
-    return Refused("syntax_error", f"{file.shown}:{line}:{column}: {message}", hint, "", (), **fields)
+    hint = f"Mend line {line}: {''.join(lines[line - 1 : line]).strip()[:160]}"
+    fields = {"file": file, "line": line, "diagnostics": [diagnostic]}
+    return Refused("syntax_error", f"{file}:{line}:{column}: {message}", hint, "", (), **fields)

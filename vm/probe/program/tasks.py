@@ -29,15 +29,18 @@ def find_tasks() -> list[tuple[str, Any]]:
     """The unfinished tasks with their names, oldest first. The collector knows them all, whichever loop runs them."""
     classes = [stored_attribute(sys.modules.get(module), name, None) for module, name in _TASK_CLASSES]
     classes = [each for each in classes if is_a(each, type)]
-    if not classes:
-        return []
-    for each in classes:
-        classes.extend(type.__subclasses__(each))
-    wanted, objects = set(map(id, classes)), gc.get_objects()
-    tasks = list(compress(objects, map(wanted.__contains__, map(id, map(type, objects)))))
-    named = [(name_of(task), task) for task in tasks if task_frames(task)]
+    named = [(name_of(task), task) for task in instances_of(classes) if task_frames(task)]
     # The names of trio's own tasks are in angle brackets.
     return sorted(named, key=lambda pair: (pair[0].startswith("<"), len(pair[0]), pair[0]))
+
+
+def instances_of(classes: list[type]) -> list[Any]:
+    """All that there are of these classes and their subclasses."""
+    classes = list(classes)
+    for each in classes:
+        classes.extend(type.__subclasses__(each))
+    wanted, objects = set(map(id, classes)), gc.get_objects() if classes else []
+    return list(compress(objects, map(wanted.__contains__, map(id, map(type, objects)))))
 
 
 def name_of(task: Any) -> str:

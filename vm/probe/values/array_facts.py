@@ -5,12 +5,13 @@ from __future__ import annotations
 from _blake2 import blake2b
 from marshal import dumps
 
-from .arrays import base_named, frame_columns, index_labels, pandas_field, plain_array
-from .attributes import full_class_name, is_a, type_name
+from .arrays import base_named, frame_columns, index_labels, pandas_field
+from .attributes import full_class_name
 from .containers import is_plain
 from .content_reader import ContentReader
 from .contents import LEAVES, PLAIN_FORMAT, branch_places
 from .fingerprint import DEEPEST, thorough_room
+from .nulls import missing_flags
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,9 +27,6 @@ if TYPE_CHECKING:
 
 _DIGEST_BYTES = 8
 _MOST_GAPS = 8
-_MOST_CELLS = 50_000_000
-# Objects are looked at one by one, in Python.
-_MOST_OBJECT_CELLS = 200_000
 
 
 def digest(value: object) -> str | None:
@@ -72,7 +70,7 @@ def missing(value: object) -> list[Gap] | None:
     try:
         gaps = (_gap(name, data) for name, data in _named_columns(value))
         return [gap for gap in gaps if gap is not None][:_MOST_GAPS]
-    except (_Unreadable, AttributeError, TypeError, ValueError, LookupError):  # It is half built, or of another kind.
+    except (AttributeError, TypeError, ValueError, LookupError):  # It is too large, half built, or of another kind.
         return None
 
 
@@ -92,7 +90,7 @@ def _named_columns(value: object) -> list[tuple[str | int | None, Any]]:
 
 
 def _gap(column: str | int | None, data: object) -> Gap | None:
-    flags = _missing_flags(data)
+    flags = missing_flags(data)
     if type(flags) is list:
         return {"column": column, "row": flags.index(True), "count": flags.count(True)} if any(flags) else None
     # The methods `sum` and `nonzero` would run Python code, or make an index for each cell.
@@ -105,33 +103,3 @@ def _gap(column: str | int | None, data: object) -> Gap | None:
         place, position = divmod(place, length)
         index.insert(0, position)
     return {"column": column, "row": index[0] if len(index) == 1 else index, "count": marks.count(1)}
-
-
-def _missing_flags(data: Any) -> Any:
-    """An array or a list that is true at each missing value. None for a type that has no such values."""
-    if base_named(data, "BaseMaskedArray"):
-        return plain_array(pandas_field(data, "_mask"))
-    if base_named(data, "Categorical"):
-        return plain_array(pandas_field(data, "_ndarray")) < 0
-    if base_named(data, "PeriodArray"):
-        return _missing_flags(plain_array(pandas_field(data, "_ndarray")).view("M8[ns]"))
-    if base_named(data, "NDArrayBacked"):
-        return _missing_flags(pandas_field(data, "_ndarray"))
-    if base_named(data, "ArrowExtensionArray"):
-        arrow = pandas_field(data, "_pa_array")
-        return _missing_among(arrow.slice(0, _MOST_OBJECT_CELLS + 1).to_pylist()) if arrow.null_count else None
-    array = plain_array(data)
-    if array.dtype.kind == "O" and array.ndim == 1:
-        return _missing_among(array[: _MOST_OBJECT_CELLS + 1].tolist())
-    if array.dtype.hasobject or array.size > _MOST_CELLS:
-        raise _Unreadable
-    return array != array if array.dtype.kind in "fcmM" else None
-
-
-def _missing_among(items: list[Any]) -> list[bool]:
-    if len(items) > _MOST_OBJECT_CELLS:
-        raise _Unreadable
-    return [
-        float.__ne__(item, item) if is_a(item, float) else item is None or type_name(item) in ("NAType", "NaTType")
-        for item in items
-    ]

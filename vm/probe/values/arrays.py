@@ -1,4 +1,4 @@
-"""Summaries of NumPy's and pandas's values.
+"""Reads NumPy's and pandas's arrays, and sums up their single values. `tables.py` builds on this.
 
 They are read from what the objects store, through the libraries' compiled types. pandas's Python methods are slow, fill
 its caches, and can be overridden.
@@ -31,9 +31,6 @@ if TYPE_CHECKING:
     Summary = Callable[[Any, Any, Show], "str | None"]
 
 _SAMPLE = 16
-_MOST_NAMES = 50
-# A frame with few columns shows their first values, and a wider one only their names.
-_FEW_COLUMNS, _FEW_ROWS = 4, 4
 
 
 def base_named(value: object, name: str) -> Any:
@@ -67,7 +64,7 @@ def first_items(array: Any, count: int) -> list[Any]:
     return list(map(Verbatim, items)) if is_text else items
 
 
-def _masked(items: list[Any], mask: object, mark: str) -> list[Any]:
+def masked(items: list[Any], mask: object, mark: str) -> list[Any]:
     if base_named(mask, "ndarray") is None:
         return items
     flags = plain_array(mask).flat[: len(items)].tolist()
@@ -82,68 +79,49 @@ def dtype_name(dtype: Any) -> str:
     return class_name(dtype.type).rstrip("_") + unit
 
 
-def _numpy_array(value: Any, base: Any, show: Show) -> str:
-    plain = plain_array(value)
-    items = _masked(first_items(plain, _SAMPLE), stored_attribute(value, "_mask", None), "--")
-    shown: Any = Sample.of(items, plain.size)
-    if 0 < plain.size <= _SAMPLE:
-        for length in reversed(plain.shape):
-            items = [items[start : start + length] for start in range(0, len(items), length)]
-        shown = items[0]
-    return f"{type_name(value)}(shape={plain.shape}, dtype={dtype_name(plain.dtype)}, {show(shown)})"
-
-
 def _numpy_number(value: Any, base: Any, show: Show) -> str:
     return f"np.{type_name(value)}({show(first_items(base.__array__(value), 1)[0])})"
 
 
-def _column(data: Any, count: int) -> tuple[list[Any], int, str]:
-    """The first items, the length and the name of the type, for an index or any of pandas's arrays."""
+def column_items(data: Any, count: int, start: int = 0) -> tuple[list[Any], int, str]:
+    """Some items, the length and the name of the type, for an index or any of pandas's arrays. Else TypeError."""
+
+    def inner(name: str) -> tuple[list[Any], int, str]:
+        return column_items(pandas_field(data, name), count, start)
+
     if base_named(data, "ndarray"):
-        return first_items(plain_array(data), count), plain_array(data).size, dtype_name(plain_array(data).dtype)
+        array = plain_array(data)
+        return first_items(array[start:], count), array.size, dtype_name(array.dtype)
     if base_named(data, "RangeIndex"):
-        return list(pandas_field(data, "_range")[:count]), len(pandas_field(data, "_range")), "int64"
+        return list(pandas_field(data, "_range")[start : start + count]), len(pandas_field(data, "_range")), "int64"
     if base_named(data, "MultiIndex"):
         codes, levels = (list.copy(pandas_field(data, name)) for name in ("_codes", "_levels"))
-        return list(zip(*map(_decoded, codes, levels, [count] * len(codes)))), plain_array(codes[0]).size, "object"
+        decoded = [_decoded(plain_array(each)[start : start + count], level) for each, level in zip(codes, levels)]
+        return list(zip(*decoded)), plain_array(codes[0]).size, "object"
     if base_named(data, "Index"):
-        return _column(pandas_field(data, "_data"), count)
+        return inner("_data")
     if base_named(data, "BaseMaskedArray"):
-        items, length, name = _column(pandas_field(data, "_data"), count)
-        return _masked(items, pandas_field(data, "_mask"), "<NA>"), length, f"nullable {name}"
+        items, length, name = inner("_data")
+        return masked(items, plain_array(pandas_field(data, "_mask"))[start:], "<NA>"), length, f"nullable {name}"
     if base_named(data, "Categorical"):
-        codes = pandas_field(data, "_ndarray")
-        return (
-            _decoded(codes, pandas_field(pandas_field(data, "_dtype"), "_categories"), count),
-            plain_array(codes).size,
-            "category",
-        )
+        numbers = plain_array(pandas_field(data, "_ndarray"))
+        categories = pandas_field(pandas_field(data, "_dtype"), "_categories")
+        return _decoded(numbers[start : start + count], categories), numbers.size, "category"
     if base_named(data, "IntervalArray"):
-        (lefts, length, _), (rights, _, _) = (_column(pandas_field(data, name), count) for name in ("_left", "_right"))
+        (lefts, length, _), (rights, _, _) = inner("_left"), inner("_right")
         closed = pandas_field(pandas_field(data, "_dtype"), "_closed")
         return [_interval_of(left, right, closed) for left, right in zip(lefts, rights)], length, "interval"
     if base_named(data, "ArrowExtensionArray"):
         arrow = pandas_field(data, "_pa_array")
-        return arrow.slice(0, count).to_pylist(), len(arrow), f"{arrow.type}[pyarrow]"
+        return arrow.slice(start, count).to_pylist(), len(arrow), f"{arrow.type}[pyarrow]"
     if base_named(data, "NDArrayBacked") and not base_named(data, "PeriodArray"):
-        items, length, name = _column(pandas_field(data, "_ndarray"), count)
+        items, length, name = inner("_ndarray")
         return items, length, f"{name} as UTC" if base_named(pandas_field(data, "_dtype"), "DatetimeTZDtype") else name
     raise TypeError(type_name(data))
 
 
-def _values(data: Any, count: int) -> tuple[Any, str]:
-    """An array whose items cannot be read stands for them."""
-    try:
-        items, length, dtype = _column(data, count)
-    except TypeError:
-        return Verbatim(f"<{type_name(data)}>"), "?"
-    return Sample.of(items, length), dtype
-
-
-def _decoded(codes: Any, categories: Any, count: int) -> list[Any]:
-    numbers = plain_array(codes)[:count].tolist()
-    known = _column(categories, min(max(numbers, default=0) + 1, 1000))[0]
-    return [Verbatim("NaN" if n < 0 else f"<code {n}>") if not 0 <= n < len(known) else known[n] for n in numbers]
+def _decoded(codes: Any, categories: Any) -> list[Any]:
+    return [Verbatim("NaN") if code < 0 else column_items(categories, 1, code)[0][0] for code in codes.tolist()]
 
 
 def _interval_of(left: object, right: object, closed: str) -> Any:
@@ -157,29 +135,8 @@ def _interval(value: Any, base: Any, show: Show) -> str:
 
 
 def _pandas_array(value: Any, base: Any, show: Show) -> str:
-    items, length, dtype = _column(value, _SAMPLE)
+    items, length, dtype = column_items(value, _SAMPLE)
     return f"{type_name(value)}(dtype={dtype}, {show(Sample.of(items, length))})"
-
-
-def _series(value: Any, base: Any, show: Show) -> str:
-    manager, name = pandas_field(value, "_mgr"), stored_attribute(value, "_name", None)
-    values, dtype = _values(pandas_field(pandas_field(manager, "blocks")[0], "values"), _SAMPLE)
-    index = pandas_field(manager, "axes")[0]
-    numbers = stored_attribute(index, "_range", None)
-    is_numbered = type(numbers) is range and (numbers.start, numbers.step) == (0, 1)
-    labels = "" if is_numbered else f", index={show(_values(index, _FEW_ROWS)[0])}"
-    return f"{type_name(value)}({'' if name is None else f'name={show(name)}, '}dtype={dtype}, {show(values)}{labels})"
-
-
-def _data_frame(value: Any, base: Any, show: Show) -> str:
-    manager = pandas_field(value, "_mgr")
-    columns, index = pandas_field(manager, "axes")
-    names, width, _ = _column(columns, _MOST_NAMES)
-    start = f"{type_name(value)}(shape=({_column(index, 0)[1]}, {width})"
-    if width > _FEW_COLUMNS:
-        return f"{start}, columns={show(Sample.of(names, width))})"
-    found = [_values(data, _FEW_ROWS)[0] for data in frame_columns(manager)]
-    return f"{start}, {show(Sample(list(zip(names, found)), width, '{}'))})"
 
 
 def frame_columns(manager: object) -> list[Any]:
@@ -196,7 +153,7 @@ def frame_columns(manager: object) -> list[Any]:
 
 def index_labels(index: object, count: int) -> list[Any]:
     """The first labels of one of pandas's indexes."""
-    return _column(index, count)[0]
+    return column_items(index, count)[0]
 
 
 def _two_dimensional(data: Any) -> Any:
@@ -220,12 +177,9 @@ def _timestamp(value: Any, base: Any, show: Show) -> str:
 
 
 SUMMARIES: dict[str, Summary] = {
-    "numpy.ndarray": _numpy_array,
     "numpy.generic": _numpy_number,
     "numpy.dtype": lambda value, base, show: f"dtype({dtype_name(value)})",
     "numpy.ufunc": lambda value, base, show: f"<ufunc {value.__name__}>",
-    **dict.fromkeys(("pandas.core.frame.DataFrame", "pandas.DataFrame"), _data_frame),
-    **dict.fromkeys(("pandas.core.series.Series", "pandas.Series"), _series),
     **dict.fromkeys(("pandas.core.indexes.base.Index", "pandas.Index"), _pandas_array),
     **dict.fromkeys(("pandas.core.arrays.base.ExtensionArray", "pandas.api.extensions.ExtensionArray"), _pandas_array),
     **dict.fromkeys(("pandas._libs.interval.Interval", "pandas.Interval"), _interval),

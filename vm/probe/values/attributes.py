@@ -21,7 +21,7 @@ class_dict: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
 class_mro: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
 _class_module = vars(type)["__module__"].__get__
 class_flags: Callable[[type], int] = vars(type)["__flags__"].__get__
-_HEAP_TYPE = 1 << 9
+HEAP_TYPE = 1 << 9
 HAS_COLLECTOR_HEADER = 1 << 14
 
 
@@ -74,7 +74,7 @@ def stored_attributes(value: object) -> dict[str, Any]:
     found = {}
     if not is_a(value, type):
         for base in reversed(class_mro(type(value))):
-            if class_flags(base) & _HEAP_TYPE and "__slots__" in class_dict(base):
+            if class_flags(base) & HEAP_TYPE and "__slots__" in class_dict(base):
                 for name, member in list(class_dict(base).items()):
                     if type(member) is MemberDescriptorType:
                         try:

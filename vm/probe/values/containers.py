@@ -10,6 +10,7 @@ from .attributes import MISSING, is_a
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _MappingProxy = type(vars(type))
@@ -34,6 +35,23 @@ class Sample:
     @classmethod
     def of(cls, items: list[Any], total: int) -> Sample:
         return cls([(MISSING, item) for item in items], total, "[]")
+
+
+class Prefixed:
+    """A value that is shown with a text before it."""
+
+    def __init__(self, prefix: str, value: object) -> None:
+        self.prefix = prefix
+        self.value = value
+
+
+class View:
+    """Stands for a part of a value that is no object itself, such as a table's row. See `parts.py`."""
+
+    def __init__(self, kind: str, text: Callable[[Callable[[object], str]], str], parts: Any) -> None:
+        self.kind = kind
+        self.text = text
+        self.parts = parts
 
 
 def container_base(value: object) -> type | None:

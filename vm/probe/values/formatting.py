@@ -5,8 +5,10 @@ This module looks inside the values. How the text is laid out is in `protocol/ru
 
 from __future__ import annotations
 
+from _functools import reduce  # type: ignore[import-not-found]
 from _weakref import ref
 
+from langdebug.protocol.rules.hits import LogText
 from langdebug.protocol.rules.key_attributes import ROW_STATE, key_attributes, key_names, well_known_base
 from langdebug.protocol.rules.value_text import (
     DEEPEST,
@@ -15,6 +17,7 @@ from langdebug.protocol.rules.value_text import (
     NO_LABEL,
     Container,
     Instance,
+    Label,
     clip,
     integer_text,
     joined,
@@ -35,18 +38,26 @@ from .attributes import (
     stored_attribute,
     stored_attributes,
 )
-from .containers import CONTAINERS, Sample, Verbatim, container_base, entries, is_being_sorted, size
+from .containers import CONTAINERS, Prefixed, Sample, Verbatim, View, container_base, entries, is_being_sorted, size
+from .records import Record, record_of
 from .summaries import summarise
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from langdebug.protocol.rules.value_text import Row
 
-__all__ = ["DEFAULT_LIMIT", "clip", "describe", "known_as"]
+__all__ = ["DEFAULT_LIMIT", "clip", "describe", "known_as", "set_own_summaries"]
 
 _SIMPLE = frozenset(map(id, (type(None), bool, float, complex, type(...), type(NotImplemented))))
+# The project's summaries, by the name of a class.
+_own_summaries: dict[str, LogText] = {}
+
+
+def set_own_summaries(texts: dict[str, str]) -> None:
+    _own_summaries.update((name, LogText(text)) for name, text in texts.items())
 
 
 def describe(value: object, limit: int = DEFAULT_LIMIT) -> str:
@@ -72,6 +83,9 @@ def _text(value: Any, room: int, parents: tuple[int, ...]) -> str:
         return repr(value)
     if id(kind) not in CONTAINERS and (summary := _summary(value, room, (*parents, id(value)))) is not None:
         return summary
+    record = None if id(kind) in CONTAINERS else record_of(value)
+    if record is not None:
+        return _record(value, record, room, parents)
     base = container_base(value)
     if base is not None:
         return _container(value, base, room, parents)
@@ -121,16 +135,45 @@ def _summary(value: Any, room: int, inside: tuple[int, ...]) -> str | None:
         return (
             value.brackets[0] + joined(_text, _rows(value.entries), value.total, room - 2, inside) + value.brackets[1]
         )
+    if type(value) is Prefixed:
+        return value.prefix + _text(value.value, room - len(value.prefix), inside[:-1])
     most, share = summary_room(room), room * 2 // 3
 
     def show(part: object) -> str:
         return _text(part, share, inside) if len(inside) < DEEPEST else "…"
 
-    summary = summarise(value, show)
+    def attempt() -> str | None:
+        return value.text(show) if type(value) is View else _own_summary(value, show) or summarise(value, show)
+
+    summary = attempt()
     while summary is not None and len(summary) > most and share > 0:
         share = share - (len(summary) - most) - 8 if share > LEAST_ROOM else 0
-        summary = summarise(value, show)
+        summary = attempt()
     return None if summary is None else clip(summary, most)
+
+
+def _own_summary(value: object, show: Callable[[object], str]) -> str | None:
+    """None if the project has none for the value's class, or the value lacks one of the attributes that it names."""
+    bases = class_mro(type(value)) if _own_summaries else ()
+    names = (name for base in bases for name in (full_class_name(base), class_name(base)))
+    text = next(filter(None, map(_own_summaries.get, names)), None)
+    if text is None:
+        return None
+    parts = [reduce(stored_attribute, field.split("."), value) for field in text.fields]
+    if any(part is MISSING for part in parts):
+        return None
+    return f"<{class_name(type(value))} {text.filled(map(show, parts))}>"
+
+
+def _record(value: object, record: Record, room: int, parents: tuple[int, ...]) -> str:
+    name, inside = class_name(type(value)), (*parents, id(value))
+    if id(value) in parents:
+        return f"{name}(...)"
+    rows: list[Row] = [(Label(f"{field}="), part) for field, part in record.fields.items()]
+    if record.items or not rows:
+        items = [(MISSING if record.is_list else key, item) for key, item in record.items[: rows_that_fit(room)]]
+        rows.append((NO_LABEL, Sample(items, len(record.items), "[]" if record.is_list else "{}")))
+    return f"{name}({joined(_text, rows, len(rows), room - len(name), inside)})"
 
 
 def _rows(pairs: list[tuple[Any, Any]]) -> list[Row]:

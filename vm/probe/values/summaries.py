@@ -5,7 +5,7 @@ from __future__ import annotations
 from gc import get_referents
 from types import WrapperDescriptorType
 
-from . import arrays
+from . import arrays, tables
 from .attributes import class_dict, class_mro, class_name, full_class_name, is_a, stored_attribute, type_name
 
 TYPE_CHECKING = False
@@ -153,6 +153,11 @@ def _gevent_event(value: Any, base: Any, show: Show) -> str:
     return f"<gevent.{type_name(value)} {'set' if base.is_set(value) else 'unset'}>"
 
 
+def _mock_call(value: Any, base: Any, show: Show) -> str:
+    arguments, named = tuple.__getitem__(value, slice(-2, None))
+    return f"call({', '.join([*map(show, arguments), *(f'{name}={show(part)}' for name, part in named.items())])})"
+
+
 def _thread(value: Any, base: Any, show: Show) -> str:
     return f"<{type_name(value)} {show(stored_attribute(value, '_name', None))}>"
 
@@ -205,7 +210,9 @@ _SUMMARIES: dict[str, Summary] = {
     "asyncio.locks.Lock": _asyncio_lock,
     "gevent._gevent_c_semaphore.Semaphore": _gevent_semaphore,
     "gevent._gevent_cevent.Event": _gevent_event,
+    "unittest.mock._Call": _mock_call,
     "threading.Thread": _thread,
     "logging.Logger": _logger,
     **arrays.SUMMARIES,
+    **tables.SUMMARIES,
 }

@@ -9,12 +9,17 @@ import sys
 
 
 def _start() -> None:
-    here = os.path.dirname(__file__)
-    sys.path[:] = [entry for entry in sys.path if entry != here]
-    sys.path_importer_cache.pop(here, None)
-    _, separator, rest = os.environ.pop("PYTHONPATH", "").partition(os.pathsep)
-    if separator:
-        os.environ["PYTHONPATH"] = rest
+    here = os.path.abspath(os.path.dirname(__file__))
+    # This spelling stands for a variable that was unset. A shell that has added to that has made an empty entry,
+    # which means the current folder.
+    unset = here + "/."
+    entries = os.environ.pop("PYTHONPATH", unset).split(os.pathsep)
+    if entries not in ([unset], [here]):
+        os.environ["PYTHONPATH"] = os.pathsep.join("" if each == unset else each for each in entries if each != here)
+    instead = [os.getcwd()] if unset in entries and len(entries) > 1 and os.getcwd() not in sys.path else []
+    sys.path[:] = [each for entry in sys.path for each in (instead if entry in (here, unset) else [entry])]
+    for spelling in (here, unset):
+        sys.path_importer_cache.pop(spelling, None)
     settings = os.environ.pop("LANG_VM_PROBE", None)
 
     # The interpreter may have a sitecustomize of its own. Python expects to find one in sys.modules afterwards.

@@ -46,7 +46,7 @@ def dump_symbols(run: RunState, request: DumpRequest) -> Dumped:
     modules = chosen_modules(files, request.get("module"))
     own_files = {id(file): (file, module) for module in modules.values() for file in [files.of_module(module)] if file}
     for file, module in own_files.values():
-        run.files.warn_if_stale(file)
+        run.files.warn_if_edited(file)
         try:
             body = parse("\n".join(file.lines())).body
         except SyntaxError:  # It is bytecode or an extension.

@@ -347,7 +347,7 @@ static int raised(Recorder *self, Thread *thread, Frame *frame, PyObject *error)
     }
     kind->is_announced = true;
     Text *text = &self->text;
-    end_head(self, EMIT_FIELD(BEGIN(self, thread, "raise", frame), "ip", offset));
+    end_head(self, emit_time(self, EMIT_FIELD(BEGIN(self, thread, "raise", frame), "ip", offset)));
     if (message) {
         PUT(text, ",\"exception\":{\"type\":");
         put_string(text, field);

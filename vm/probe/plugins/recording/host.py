@@ -12,6 +12,7 @@ from itertools import count
 
 from ...boot.channel import encode
 from ...control.stacks import stack_from, thread_names, without_runpy
+from ...program.embedded import jinja_table
 from ...program.exceptions import message_of
 from ...program.tasks import name_of
 from ...values.attributes import (
@@ -95,7 +96,8 @@ class Host:
     # Code.
 
     def is_in_scope(self, frame: FrameType) -> bool:
-        return self._scope.has(self._files.of_frame(frame), _module_name(frame))
+        """A template's code is left out, because its lines are not those of its file."""
+        return self._scope.has(self._files.of_frame(frame), _module_name(frame)) and jinja_table(frame) is None
 
     def register(self, frame: FrameType, module: bytes | None) -> CodeFacts | bool | None:
         """None for code that is never recorded, and False while the first function has not been called.

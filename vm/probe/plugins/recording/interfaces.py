@@ -14,6 +14,8 @@ Options = TypedDict(
     "Options",
     {
         "path": str,
+        # Under a wrapper: a file, whose removal makes a process the one that the trace is of.
+        "claim": Optional[str],
         # Tells this run's children's files from those of an earlier run.
         "run": str,
         # The launch, on the monotonic clock, in nanoseconds.

@@ -75,6 +75,7 @@ _UNCHANGING = frozenset(
         *("datetime.date", "datetime.time", "datetime.timedelta", "datetime.timezone", "zoneinfo.ZoneInfo"),
         *("decimal.Decimal", "fractions.Fraction", "re.Pattern", "re.Match", "method_descriptor", "wrapper_descriptor"),
         *("pathlib.PurePath", "pathlib._local.PurePath", "types.GenericAlias", "numpy.generic", "numpy.dtype"),
+        *("sqlite3.Row", "frozendict", "string.templatelib.Template", "string.templatelib.Interpolation"),
     )
 )
 _ARRAYS = ("ndarray", "NDFrame", "Index", "ExtensionArray")

@@ -58,13 +58,24 @@ def _native_module(options: Options) -> tuple[Any, str | None]:
     return _recorder, None
 
 
+def _claim_trace(claim: str | None) -> bool:
+    """Whether this process is the one that the trace is of. A shell script's `python -c` is seldom that."""
+    try:
+        if claim is not None and sys.argv[0] != "-c":
+            os.unlink(claim)
+            return True
+    except OSError:  # Another was first.
+        pass
+    return claim is None
+
+
 class Recording:
     def __init__(self, plugins: PluginHost, options: Options) -> None:
         self._plugins = plugins
         self._options = options
         self._native, self._reason = _native_module(options)
         self._subscription: Subscription | None = None
-        self._begin(plugins.is_child, options["from"])
+        self._begin(plugins.is_child or not _claim_trace(options["claim"]), options["from"])
         for name in ("stdout", "stderr"):
             self._copy_stream(name)
         self._hook_uncaught()

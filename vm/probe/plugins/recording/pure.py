@@ -320,7 +320,7 @@ class Recorder:
     def _raise(self, frame: FrameType, code: Code, error: BaseException) -> None:
         top = self._top(frame)
         top.raising = frame.f_lasti
-        self._record(b"raise", top, b',"ip":%d%s' % (frame.f_lasti, self._host.exception(error)))
+        self._record(b"raise", top, b',"ip":%d%s%s' % (frame.f_lasti, self._time(), self._host.exception(error)))
 
     def _leave(self, frame: FrameType, code: Code, detail: tuple[bytes | None, object]) -> None:
         top, (event, value) = self._top(frame), detail

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import sys
 from time import time
 
-from ...values.attributes import stored_attribute
+from ...program.sources import read_source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,13 +60,7 @@ def _stamp_of(path: str) -> tuple[int, int] | None:
 
 
 def _read(path: str) -> bytes:
-    """Code that has no file may have left its lines in `linecache`, for tracebacks."""
-    if path.startswith("<"):
-        entry = stored_attribute(sys.modules.get("linecache"), "cache", {}).get(path, ())
-        lines = entry[2] if type(entry) is tuple and len(entry) == 4 and type(entry[2]) is list else []
-        return "".join(line for line in lines if type(line) is str).encode("utf-8", "replace")
     try:
-        with open(path, "rb") as file:
-            return file.read()
+        return read_source(path)
     except (OSError, ValueError):
         return b""

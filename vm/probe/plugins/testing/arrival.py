@@ -53,9 +53,9 @@ def install(host: PluginHost, options: Options) -> None:
     def join_unittest(name: str) -> bool:
         result_class = getattr(sys.modules.get("unittest.result"), "TestResult", None)
         if result_class is not None:
-            from .unittest_results import stop_at_failures
+            from .unittest_results import UnittestRun
 
-            stop_at_failures(host, result_class, new_study())
+            UnittestRun(host, new_study()).join(result_class)
         return result_class is not None
 
     is_pytest = options["runner"] == "pytest"

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import sys
 from posixpath import join, relpath
-from time import time
 
 from ...program.exceptions import entries_to_raise
 from ...values.attributes import class_name, is_a, stored_attribute
 from ...values.formatting import clip
+from .progress import Progress
 from .pytest_narrowing import Narrowing
 from .seeding import Seeding
+from .unittest_results import on_deferred_failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from ...plugin_host import PluginHost
     from .study import Study
 
-_MOST_FAILURES = 100
 _LONGEST_TEXT = 1000
 _CAPTURED_TAIL = 600
 _KEPT_OF_A_REPEAT = 24
@@ -50,23 +50,26 @@ class PytestPlugin:
         # Whether the test that runs in this process has passed so far, or None if none runs here.
         self._is_passing: bool | None = None
         self._has_next = False
-        # When the last test began or ended, or the last file was collected.
-        self._since = time()
         self._config: Any = None
-        self._counts: dict[str, int] = {}
-        self._running: list[str] = []
-        self._failures: list[dict[str, Any]] = []
-        host.on_stop.append(self._describe_test)
+        self._progress = Progress(host, study)
+        host.on_stop.append(_shorten_message)
+        # The ids of this test's exceptions that have been stopped at before pytest heard of them.
+        self._stopped_at: set[int] = set()
+        on_deferred_failure(host, self._stop_in_subtest)
+
+    def _stop_in_subtest(self, test: object, raised: Any) -> None:
+        if class_name(type(test)) == "_SubTest" and self._progress.running:
+            self._stopped_at.add(id(raised[1]))
+            self._host.post_mortem(raised[1], test=self._progress.running[-1], phase="call")
 
     def pytest_configure(self, config: Any) -> None:
         self._config = config
+        self._progress.is_silent = hasattr(config, "workerinput")
 
     def pytest_collectreport(self, report: Any) -> None:
-        if report.passed:
-            self._tell()
-        else:
+        if not report.passed:
             self._count("error" if report.failed else "skipped", report)
-            self._tell()
+        self._progress.tell()
 
     def pytest_itemcollected(self, item: Any) -> None:
         # A doctest stands in the very file that it tests.
@@ -74,15 +77,16 @@ class PytestPlugin:
             self._study.add_test_file(_path_of(item))
 
     def pytest_deselected(self, items: Any) -> None:
-        self._counts["deselected"] = self._counts.get("deselected", 0) + len(items)
-        self._tell()
+        self._progress.count("deselected", len(items))
+        self._progress.tell()
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._running.append(self.name_of(nodeid))
-        self._tell()
+        self._progress.running.append(self.name_of(nodeid))
+        self._progress.tell()
 
     def pytest_runtest_setup(self, item: Any) -> None:
         self._is_passing = True
+        self._stopped_at.clear()
         self._study.begin(self.name_of(item.nodeid))
 
     def pytest_runtest_call(self, item: Any) -> None:
@@ -114,18 +118,18 @@ class PytestPlugin:
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         name = self.name_of(nodeid)
-        if name in self._running:
-            self._running.remove(name)
+        if name in self._progress.running:
+            self._progress.running.remove(name)
         # A message costs as much as a small test, so none is sent where the next test's start is about to send one.
         if not (self._is_passing and self._has_next):
-            self._tell()
+            self._progress.tell()
         if self._is_passing is not None:
             self._study.end(name, self._is_passing)
             self._is_passing = None
 
     def pytest_sessionfinish(self) -> None:
         self._study.finish()
-        self._tell()
+        self._progress.tell()
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         error = call.excinfo.value
@@ -139,7 +143,7 @@ class PytestPlugin:
         test_file = files.at(_path_of(node))
         passed = [files.of_frame(entry.tb_frame) for entry in entries_to_raise(error)]
         is_own = any(file.is_project or file is test_file for file in passed)
-        if is_own and report.failed and not self._is_explained_by_pytest(error):
+        if is_own and report.failed and id(error) not in self._stopped_at and not self._is_explained_by_pytest(error):
             fields = {"test": self.name_of(report.nodeid), "phase": report.when}
             captured = {"stdout": report.capstdout, "stderr": report.capstderr, "log": report.caplog}
             if any(captured.values()):
@@ -159,28 +163,15 @@ class PytestPlugin:
         path, separator, inside = nodeid.partition("::")
         return nodeid if root == start or not path else relpath(join(root, path), start) + separator + inside
 
-    def _describe_test(self, state: dict[str, Any]) -> None:
-        if state["reason"] in ("exception", "pause", "timeout"):
-            self._tell(is_progress=False)
-            if len(self._running) == 1:
-                state.setdefault("test", self._running[0])
-            state.update(self._study.call_fields())
-        if (raised := state.get("exception")) and raised.get("message"):
-            raised["message"] = without_repeats(raised["message"])
-
     def _count(self, category: str, report: Any) -> None:
-        self._counts[category] = self._counts.get(category, 0) + 1
-        if report.failed and len(self._failures) < _MOST_FAILURES:
-            test = {"test": self.name_of(report.nodeid), "phase": report.when}
-            self._failures.append({**test, "message": _explanation(report)})
-            self._tell(test_failures=self._failures)
+        self._progress.count(category)
+        if report.failed:
+            self._progress.add_failure(self.name_of(report.nodeid), report.when, _explanation(report))
 
-    def _tell(self, is_progress: bool = True, **facts: Any) -> None:
-        """Under xdist only the controller does, which sees every worker's reports."""
-        if not hasattr(self._config, "workerinput"):
-            self._since = time() if is_progress else self._since
-            tests = {"counts": self._counts, "running": self._running, "since": self._since}
-            self._host.send({"event": "facts", "facts": {"tests": tests, **facts}})
+
+def _shorten_message(state: dict[str, Any]) -> None:
+    if (raised := state.get("exception")) and raised.get("message"):
+        raised["message"] = without_repeats(raised["message"])
 
 
 def _is_inside_test() -> bool:

@@ -99,6 +99,8 @@ class Study:
     def begin(self, test: str = "") -> None:
         """Before the test's fixtures."""
         self.stop()
+        for listener in self._host.on_test:
+            listener()
         for_calls, for_trace = _MOST_FOR_CALLS, _MOST_FOR_TRACE
         if self._is_rationed:
             for_calls = min(for_calls, self._call_allowance.renew(self._calls.spent))

@@ -2,11 +2,16 @@
 
 The program is spawned with the probe's start-up file on its path. The probe connects and waits, before the program's
 first line, until `begin` tells it to start. That leaves time to check that it compiles, and to set breakpoints.
+
+A wrapper, such as `make test`, is not spawned until `begin`, and each Python under it connects when it starts. Until
+one has, places are looked up by a scout: the project's interpreter with a probe, and no program.
+
 In the sandbox a `Warden` stands between this engine and the session, and keeps the budgets.
 """
 
 import os
 import signal
+import subprocess
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -16,7 +21,7 @@ import trio
 
 from langdebug.debugger.engine import Events, Surroundings
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.replies.base import Reply
+from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.frames import Waiter
 from langdebug.protocol.replies.sessions import Capabilities, Written
 from langdebug.protocol.replies.state import ProgramState
@@ -25,12 +30,14 @@ from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.running import Input
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.requests.stopping import Break, Watch
+from langdebug.protocol.rules.command_lines import PythonCommand
 from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
 from langdebug.vm.fault_stacks import Stacks, ask_for_stacks, is_in_one_c_call, parse_stacks, read_stacks
-from langdebug.vm.launching import STACK_SIGNAL, prepare
+from langdebug.vm.launch.invocation import STACK_SIGNAL, Invocation, ProbeSettings, prepare
+from langdebug.vm.launch.streams import ProgramStreams
+from langdebug.vm.launch.unfollowed import watch_for_unfollowed
 from langdebug.vm.messages import Stopped
 from langdebug.vm.peer import Peer
-from langdebug.vm.streams import ProgramStreams
 
 if TYPE_CHECKING:
     from langdebug.vm.sandbox.warden import Warden
@@ -48,16 +55,29 @@ class LaunchedEngine(LiveEngine):
         self.invocation = prepare(request, surroundings)
         self.probe_files: list[str] = []
         self._warden: Warden | None = None
+        if request.sandbox and self.invocation.is_wrapper:
+            message = (
+                f"`{os.path.basename(self.invocation.arguments[0])}` starts other programs, which the sandbox forbids."
+            )
+            raise ProtocolError("bad_request", message, "Give the Python program that it would start.")
         if request.sandbox:
             from langdebug.vm.sandbox import warden
 
             events = self._warden = warden.Warden(request, self.invocation.folder, events)
         super().__init__(self.invocation.folder, events)
         self.invocation.settings |= {"channel": self.channel, "stack_signal": STACK_SIGNAL}
+        if request.escapes:
+            self.invocation.settings["plugins"]["escapes.plugin"] = {}
         self.processes.budget = request.budget
+        self.processes.is_wrapped = self.invocation.is_wrapper
         self.is_confined = self._warden is not None
         self._request = request
         self._streams: ProgramStreams | None = None
+        self._process: trio.Process | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process and self.invocation.is_wrapper else super().pid
 
     @property
     def capabilities(self) -> Capabilities:
@@ -65,34 +85,65 @@ class LaunchedEngine(LiveEngine):
 
     async def start(self, nursery: trio.Nursery) -> None:
         invocation, request = self.invocation, self._request
+        self._nursery = nursery
         await self.processes.listen(self.channel, nursery)
-        self._streams = streams = ProgramStreams(self.events.output, request.tty)
-        stdin, stdout, stderr = streams.theirs
-        try:
-            if self._warden is None:
-                command, env = [invocation.python, "-u", *invocation.arguments], invocation.environment()
-            else:
-                command, env = await self._warden.command(invocation, self.group, self.probe_files), dict(os.environ)
-            process = await self.group.spawn(
-                command, cwd=self.folder, env=env, stdin=stdin, stdout=stdout, stderr=stderr
-            )
-        except OSError as error:
-            message = f"{invocation.python} could not be run: {error.strerror}."
-            raise ProtocolError("launch_failed", message, "Check `python` and the size of `args` and `env`.") from None
-        streams.start(nursery)
-        if request.stdin is not None and request.tty is None:
-            streams.write(request.stdin.encode(), then_close=True)
-        await self._wait_for_probe(process)
+        self._streams = ProgramStreams(self.events.output, request.tty)
+        if request.stdin is not None and not isinstance(request.tty, str):
+            self._streams.write(request.stdin.encode(), then_close=True)
+        if request.tty is True and invocation.env.get("TERM", "dumb") == "dumb":
+            invocation.env["TERM"] = "xterm"
+        if invocation.is_wrapper:
+            invocation.add_shims(self.group.scratch)
+            return
+        process = await self._spawn()
+        await self._wait_for_probe(process, self.processes.root_connected)
         nursery.start_soon(self._watch, process)
         if self._warden is not None:
             self._warden.guard(process, partial(self.interrupt, "timeout"), nursery)
         assert self.processes.root is not None
+        line = PythonCommand(invocation.arguments)
         with self._answering():
-            await self.processes.root.get(
-                Reply, "check_program", _START_SECONDS, path=invocation.script, module=request.module
+            await self.processes.root.get(Reply, "check_program", _START_SECONDS, path=line.script, module=line.module)
+
+    async def _spawn(self) -> trio.Process:
+        invocation, streams = self.invocation, self._streams
+        assert streams is not None
+        stdin, stdout, stderr = streams.theirs
+        try:
+            if self._warden is None:
+                command, env = invocation.command("-u"), invocation.environment()
+            else:
+                command, env = await self._warden.command(invocation, self.group, self.probe_files), dict(os.environ)
+            self._process = await self.group.spawn(
+                command, cwd=self.folder, env=env, stdin=stdin, stdout=stdout, stderr=stderr
             )
+        except UnicodeEncodeError as error:
+            message = f"`{error.object[error.start : error.end]}` cannot be passed to a program under this locale."
+            raise ProtocolError("bad_request", message, "Start the debugger with LC_ALL=C.UTF-8.") from None
+        except OSError as error:
+            message = f"{invocation.command()[0]} could not be run: {error.strerror}."
+            hint = "Check `python` or the script's `#!` line, and the size of `args` and `env`."
+            raise ProtocolError("launch_failed", message, hint) from None
+        streams.start(self._nursery)
+        self._nursery.start_soon(self._watch_children, self._process.pid)
+        return self._process
+
+    async def peer_for_places(self) -> Peer | None:
+        if self.invocation.is_wrapper and self.processes.any_peer() is None:
+            settings: ProbeSettings = {"folder": self.folder, "first_path_entry": self.folder, "is_scout": True}
+            settings |= {"channel": self.channel, "stack_signal": STACK_SIGNAL}
+            scout = Invocation(self.invocation.python, ["-c", ""], self.folder, self.invocation.env, settings)
+            quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            process = await self.group.spawn(scout.command(), cwd=self.folder, env=scout.environment(), **quiet)
+            await self._wait_for_probe(process, self.processes.scout_connected)
+        return self.processes.any_peer()
 
     async def begin(self, stop_on_entry: bool) -> None:
+        if self.invocation.is_wrapper:
+            self.processes.stops_at_entry = stop_on_entry
+            self.processes.has_wrapper.set()
+            self._nursery.start_soon(self._watch, await self._spawn())
+            return
         assert self.processes.root is not None
         with self._resuming():
             await self.processes.root.tell("start", entry=stop_on_entry, budget=self.processes.budget)
@@ -158,7 +209,7 @@ class LaunchedEngine(LiveEngine):
     def _last_errors(self) -> bytes:
         return self._streams.last_errors if self._streams else b""
 
-    async def _wait_for_probe(self, process: trio.Process) -> None:
+    async def _wait_for_probe(self, process: trio.Process, connected: trio.Event) -> None:
         async def end_with_process() -> None:
             await process.wait()
             waiting.cancel_scope.cancel()
@@ -166,9 +217,9 @@ class LaunchedEngine(LiveEngine):
         with trio.move_on_after(_START_SECONDS):
             async with trio.open_nursery() as waiting:
                 waiting.start_soon(end_with_process)
-                await self.processes.root_connected.wait()
+                await connected.wait()
                 waiting.cancel_scope.cancel()
-        if self.processes.root is None:
+        if not connected.is_set():
             self.drain_output()
             said = self._last_errors()[-600:].decode(errors="replace").strip()
             if self._warden is not None:
@@ -177,20 +228,33 @@ class LaunchedEngine(LiveEngine):
             hint = "It must be CPython 3.9 or later, run without -I, -E or -S. Choose another with `python`."
             raise ProtocolError("no_interpreter", message, hint)
 
+    async def _watch_children(self, root: int) -> None:
+        await self.processes.has_wrapper.wait()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch_for_unfollowed, root, self.processes.note_unfollowed)
+            await self.processes.ended.wait()
+            nursery.cancel_scope.cancel()
+
     async def _watch(self, process: trio.Process) -> None:
         code = await process.wait()
         root = self.processes.root
-        assert root is not None
-        with trio.move_on_after(_LAST_WORDS_SECONDS):
-            await root.gone.wait()
         state = ProgramState()
-        if -code in _FAULTS:
+        if root is None:
+            message = f"`{os.path.basename(self.invocation.arguments[0])}` started no Python that could be debugged."
+            self.events.warn(RunWarning("no_python", message))
+        else:
+            with trio.move_on_after(_LAST_WORDS_SECONDS):
+                await root.gone.wait()
+        # A wrapper gives a status of its own when its Python has been killed.
+        if root is not None and (-code in _FAULTS or (code and self.invocation.is_wrapper)):
             self.drain_output()
             # A program that enables faulthandler itself, as pytest does, has sent the stacks to its standard error.
             own = self._last_errors().decode(errors="replace").rpartition("Fatal Python error")
             text = read_stacks(self.group.scratch, root.pid) or (own[2] if own[1] else "")
             state = view_of(self._parse_stacks(text, root.main_thread), self.folder).state
-        state.pid, state.exit_code = root.pid, code
+        state.pid, state.exit_code = self.pid, code
+        if root is not None and code > 0:
+            state.exit_call = self.processes.swallowed.exit_call(root.pid, None if self.invocation.is_wrapper else code)
         if code < 0:
             state.signal = f"SIG{-code}"
             with suppress(ValueError):

@@ -1,6 +1,7 @@
 """A launched program's standard streams. The daemon holds their other ends."""
 
 import os
+import termios
 from collections.abc import Callable
 
 import trio
@@ -9,12 +10,21 @@ from langdebug.debugger.engine import Stream
 from langdebug.debugger.system.pumps import InputPump, OutputPump
 from langdebug.protocol.errors import ProtocolError
 
+_ROWS_AND_COLUMNS = (24, 80)
+_END_OF_INPUT = b"\x04"
+
 
 class ProgramStreams:
-    """`theirs` are the descriptors to give to the program: pipes, or the terminal that `tty` names."""
+    """`theirs` are the descriptors to give to the program: pipes, a new terminal, or the one that `tty` names."""
 
-    def __init__(self, output: Callable[[Stream, bytes], None], tty: str | None) -> None:
-        if tty is not None:
+    def __init__(self, output: Callable[[Stream, bytes], None], tty: str | bool | None) -> None:
+        self._has_own_terminal = tty is True
+        if tty is True:
+            ours, theirs = _new_terminal()
+            self.theirs = [theirs] * 3
+            self._input, self._output = InputPump(os.dup(ours)), OutputPump({"stdout": ours}, output)
+            return
+        if tty:
             self.theirs = [_open_terminal(tty)] * 3
             self._input, self._output = InputPump(None), OutputPump({}, output)
             return
@@ -38,6 +48,9 @@ class ProgramStreams:
         self._output.drain()
 
     def write(self, data: bytes, then_close: bool) -> None:
+        if then_close and self._has_own_terminal:
+            # A terminal cannot be half closed. The first of these ends an unfinished line, if there is one.
+            data += _END_OF_INPUT * 2
         self._input.write(data, then_close)
 
     def close(self) -> None:
@@ -53,6 +66,16 @@ class ProgramStreams:
     async def _feed(self) -> None:
         await self._input.feed()
         self._input.close()
+
+
+def _new_terminal() -> tuple[int, int]:
+    """Our end and the program's. Its lines end as they do in a pipe."""
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, _ROWS_AND_COLUMNS)
+    modes = termios.tcgetattr(theirs)
+    modes[1] &= ~termios.ONLCR
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    return ours, theirs
 
 
 def _open_terminal(path: str) -> int:

@@ -1,0 +1,149 @@
+"""Notes the exceptions that leave the project's code and are swallowed, and the call that ends a run with a failure.
+
+An exception is never kept, because it would keep its frames and their objects alive. Its text and its frames' locals
+are taken when it is swallowed, once for each type and place, and after that it is only counted.
+
+There are two ways to learn of one. `sinks.py` stands where swallowed exceptions end up, such as in a log, and costs
+nothing until then. `handlers.py` judges the library's `except` clause that an exception arrives at, which needs an
+event for each exception. That is cheap from Python 3.12, and before that it is done only for `catch escaped`.
+
+A verdict can turn out wrong: a future is read after all, or a clause raises again. The exception is then taken back.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from ...commands.raised import dead_tasks, key_of, swallowed_row
+from ...program.exceptions import entries_to_raise
+from ...values.attributes import is_a, stored_attribute, type_name
+from .exits import Exits
+from .handlers import Handlers
+from .sinks import watch_sinks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType, TracebackType
+
+    from ...commands.raised import Key
+    from ...message_types import Swallowed
+    from ...plugin_host import PluginHost
+
+_MOST_KINDS = 20
+_MOST_REMEMBERED = 1000
+# These say nothing of whether anybody has dealt with the exception.
+_PROVISIONAL = ("dropped", "unread")
+_CONTROL_FLOW = (StopIteration, StopAsyncIteration)
+# Frameworks have the project raise these to give an answer.
+_ANSWERS = ("Http404", "PermissionDenied", "SkipTest", "Exit", "Abort")
+
+
+def install(host: PluginHost, options: object) -> None:
+    Escapes(host)
+
+
+class Escapes:
+    def __init__(self, host: PluginHost) -> None:
+        self._host = host
+        self._files = host.files
+        self._rows: dict[Key, Swallowed] = {}
+        # By the id of an exception, which may since have become another's: its key, and how it was swallowed.
+        self._recent: dict[int, tuple[Key, str]] = {}
+        self._is_told = True
+        self._handlers = Handlers(host.files)
+        self._exits = Exits(host)
+        watch_sinks(host, self.note, self.take_back)
+        host.watch_raises(self._on_raise)
+        host.on_uncaught.append(self.take_back)
+        host.on_test.append(self._forget)
+        host.on_fork.append(self._forget)
+        host.on_stop.append(lambda state: self._tell())
+        host.on_exit.append(self._tell_at_exit)
+
+    def note(self, error: object, how: str, needs_own_frame: bool = True) -> None:
+        """`how` is as `Swallowed` in the protocol has it. It may be given anything that a sink was given."""
+        if not is_a(error, Exception) or self._host.run.is_debugger_running():
+            return
+        with self._host.shelter():
+            self._note(error, how, needs_own_frame)  # type: ignore[arg-type]
+
+    def _note(self, error: Exception, how: str, needs_own_frame: bool) -> None:
+        is_own = any(self._files.of_frame(entry.tb_frame).is_project for entry in entries_to_raise(error))
+        if _is_ordinary(error) or (needs_own_frame and not is_own) or self._host.is_reported(error):
+            return
+        key = key_of(error)
+        if key not in self._rows and len(self._rows) == _MOST_KINDS:
+            return
+        known_key, known_how = self._recent.get(id(error), (None, how))
+        is_again = known_key == key and known_how != how and key in self._rows
+        if len(self._recent) == _MOST_REMEMBERED:
+            self._recent.clear()
+        self._recent[id(error)] = key, how
+        is_news = key not in self._rows or (self._rows[key]["how"] in _PROVISIONAL and how not in _PROVISIONAL)
+        if key not in self._rows:
+            self._rows[key] = swallowed_row(error, how, self._files)
+        else:
+            self._rows[key]["times"] += not is_again
+            self._rows[key]["how"] = how if is_news else self._rows[key]["how"]
+        self._is_told = False
+        if how != "unread":
+            if is_news:  # The process may be killed before it next stops.
+                self._tell()
+            if not is_again and self._host.run.catch["when"] == "escaped":
+                self._host.post_mortem(error, escaped=how)
+
+    def take_back(self, error: object, only_provisional: bool = False) -> None:
+        """The exception has been read, or is being reported in its own right."""
+        key, how = self._recent.get(id(error), (None, ""))
+        if key in self._rows and (how in _PROVISIONAL or not only_provisional) and key == key_of(error):  # type: ignore[arg-type]
+            assert key is not None
+            del self._recent[id(error)]
+            self._rows[key]["times"] -= 1
+            self._is_told = False
+            if not self._rows[key]["times"]:
+                del self._rows[key]
+                if how != "unread":
+                    self._tell()
+
+    def _on_raise(self, frame: FrameType, error: BaseException, traceback: TracebackType | None) -> None:
+        """This comes for each frame that any exception reaches, so the usual cases go first."""
+        if traceback is None or traceback.tb_next is None:
+            if issubclass(type(error), SystemExit) and sys.version_info >= (3, 12):
+                self._exits.note(frame, error)
+            return
+        if id(error) in self._recent:
+            self.take_back(error, only_provisional=True)
+        file = self._files.by_name.get(frame.f_code.co_filename) or self._files.of_frame(frame)
+        if file.is_project or not is_a(error, Exception):
+            return
+        inner: TracebackType | None = traceback.tb_next
+        while inner is not None and not self._files.of_frame(inner.tb_frame).is_project:
+            inner = inner.tb_next
+        if inner is not None:
+            with self._host.shelter():
+                if self._handlers.drops(frame, error):
+                    self.note(error, "dropped")
+
+    def _forget(self) -> None:
+        """What earlier tests swallowed is no part of the next one's story, nor is a parent's of its child's."""
+        self._recent.clear()
+        if self._rows:
+            self._rows.clear()
+            self._is_told = False
+
+    def _tell(self, *more: Swallowed) -> None:
+        if more or not self._is_told:
+            self._is_told = True
+            self._host.send({"event": "swallowed", "rows": [*self._rows.values(), *more]})
+
+    def _tell_at_exit(self) -> None:
+        with self._host.shelter():
+            self._tell(*dead_tasks(self._files))
+
+
+def _is_ordinary(error: Exception) -> bool:
+    """Whether it is how the program means to go on, as `HTTPException(404)` is."""
+    status = stored_attribute(error, "status_code", None)
+    if type_name(error).startswith("HTTP") and type(status) is int:
+        return status < 500
+    return is_a(error, _CONTROL_FLOW) or type_name(error) in _ANSWERS

@@ -1,0 +1,122 @@
+"""The places where a swallowed exception ends up: a log, a printed traceback, a future, or an error page."""
+
+from __future__ import annotations
+
+import sys
+from _functools import partial  # type: ignore[import-not-found]
+from _weakref import ref
+
+from ...cpython.bytecode import listing_of
+from ...program.exceptions import entries_to_raise, related_to
+from ...values.attributes import is_a, stored_attribute
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ...plugin_host import PluginHost
+
+# The level of `logging.ERROR`. An exception that is logged as less is one that the program expects.
+_ERROR = 40
+# The place of `exc_info` among the arguments of `Logger.makeRecord`, after `self`.
+_LEVEL, _EXC_INFO = 1, 6
+
+
+def watch_sinks(host: PluginHost, note: Callable[..., None], take_back: Callable[[object], None]) -> None:
+    """`note` is given an exception and how it was swallowed, and `take_back` one that has been read after all."""
+    # By id, the futures whose result the program has asked for.
+    asked: dict[int, ref[object]] = {}
+
+    def before(owner: Any, name: str, look: Callable[..., object]) -> None:
+        """`look` gets the arguments that were given by position."""
+        original = getattr(owner, name)
+
+        def look_and_call(*args: Any, **named: Any) -> Any:
+            look(*args)
+            return original(*args, **named)
+
+        host.replace(owner, name, look_and_call)
+
+    def watch_logging(logging: Any) -> None:
+        def look(logger: object, *args: Any) -> None:
+            if len(args) > _EXC_INFO and type(args[_EXC_INFO]) is tuple and args[_LEVEL] >= _ERROR:
+                note(args[_EXC_INFO][1], "logged")
+
+        before(logging.Logger, "makeRecord", look)
+
+    def watch_printing(traceback: Any) -> None:
+        def print_exception(*args: Any, **named: Any) -> Any:
+            # It is also used to make text of an exception, which says nothing of what becomes of that.
+            file = named.get("file", args[4] if len(args) > 4 else None)
+            if any(file is each for each in (None, sys.stderr, sys.stdout, sys.__stderr__)):
+                note(next((each for each in args[:2] if is_a(each, BaseException)), named.get("value")), "printed")
+            return original(*args, **named)
+
+        original = traceback.print_exception
+        host.replace(traceback, "print_exception", print_exception)
+
+    def watch_holder(holder: type, field: str, readers: tuple[str, ...]) -> None:
+        def reading(instance: object, method: Any) -> Any:
+            # A reader may wait, so the exception may be yet to come.
+            asked[id(instance)] = ref(instance, partial(asked.pop, id(instance)))
+            take_back(stored_attribute(instance, field, None))
+            return method
+
+        for name in readers:
+            host.notice(holder, name, reading)
+
+    def note_unread(holder: object, error: Any = None) -> None:
+        if id(holder) not in asked and is_a(error, BaseException):
+            # One from another process has no frames here. Its cause has their text.
+            note(error, "unread", needs_own_frame=related_to(error) is None or bool(entries_to_raise(error)))
+
+    def watch_futures(base: Any) -> None:
+        before(base.Future, "set_exception", note_unread)
+        watch_holder(base.Future, "_exception", ("result", "exception"))
+
+    def watch_pools(pool: Any) -> None:
+        def look(result: object, number: int, outcome: tuple[bool, object]) -> None:
+            if not outcome[0] and stored_attribute(result, "_error_callback", None) is None:
+                note_unread(result, outcome[1])
+
+        before(pool.ApplyResult, "_set", look)
+        watch_holder(pool.ApplyResult, "_value", ("get", "successful"))
+
+    def watch_starlette(errors: Any) -> None:
+        for name in ("error_response", "debug_response"):
+            before(errors.ServerErrorMiddleware, name, lambda app, request, error=None: note(error, "error_page"))
+
+    def watch_flask(flask: Any) -> None:
+        """A handler of the project's may make an error page without logging. What is raised on purpose is an answer."""
+
+        def look(app: object, error: BaseException, *others: object) -> None:
+            if _is_accident(error):
+                note(error, "error_page")
+
+        before(flask.Flask, "_find_error_handler", look)
+
+    for module, watch in {
+        "logging": watch_logging,
+        "traceback": watch_printing,
+        "concurrent.futures._base": watch_futures,
+        "multiprocessing.pool": watch_pools,
+        "starlette.middleware.errors": watch_starlette,
+        "flask.app": watch_flask,
+    }.items():
+        host.when_imported(module, watch)
+    # Libraries install their own hooks only where these are the same as the originals.
+    for name, look in {
+        "unraisablehook": lambda details: note(getattr(details, "exc_value", None), "finalizer"),
+        "excepthook": lambda *details: note(details[1] if len(details) > 1 else None, "printed"),
+    }.items():
+        is_original = getattr(sys, name) is getattr(sys, f"__{name}__")
+        before(sys, name, look)
+        if is_original:
+            host.replace(sys, f"__{name}__", getattr(sys, name))
+
+
+def _is_accident(error: BaseException) -> bool:
+    """Whether an operation failed, as opposed to a `raise` statement's having run."""
+    innermost = entries_to_raise(error)[-1:]
+    return any(listing_of(each.tb_frame.f_code).ops.get(each.tb_lasti) != "RAISE_VARARGS" for each in innermost)
