@@ -1,4 +1,4 @@
-"""What a watch that never fires, the gated warnings and the sandbox's step budget cost, in processor time.
+"""What observers cost, in processor time: of swallowed exceptions, of watches, of runaway code and of steps.
 
 Each is timed on `workload.py`, and on markdown-it-py rendering this project's docs if the interpreter has it. That
 library is copied into the program's folder, so that all of its lines count as the project's and are observed.
@@ -63,7 +63,8 @@ def run(options: Options) -> Iterator[Row]:
             figures = ", ".join(f"{ratio:.2f}× on {job}" for job, ratio in zip(jobs, ratios, strict=True))
             return Row(what, figures, "", f"{target}×", ratios[0] <= target) if target else Row(what, figures)
 
-        yield row("Run with `LANG_VM_TRACE` unset", None)
+        yield row("Run with nothing observed", None, escapes=False)
+        yield row("Run that watches for swallowed exceptions, as all do by default", 1.15)
         yield row("Run with `LANG_VM_TRACE=1`", 2, env={"LANG_VM_TRACE": "1"})
         yield row("Run in the sandbox with a step budget", None, sandbox={"steps": 10**12, "seconds": 600})
         for what, expr in _WATCHES.items():

@@ -2,7 +2,7 @@ import os
 import signal
 
 import pytest
-from support import VERSIONS, Agent, find_python, write_program
+from support import CACHE, VERSIONS, Agent, find_python, write_program
 
 # A test for every version runs on the others only with `--slow`.
 _USUAL = ("3.9", "3.11", "3.13", "3.14")
@@ -47,6 +47,17 @@ def version(request):
 @pytest.fixture
 def python(version):
     return _interpreter(version)
+
+
+@pytest.fixture
+def libraries(version):
+    """A virtual environment with Django, pandas and the like. There is one for 3.11 and one for 3.13."""
+    folder = CACHE / "libraries" / version
+    if not (folder / "requirements.txt").exists():
+        if "libraries" in os.environ.get("LANG_TEST_REQUIRE", "").split():
+            pytest.fail(f"The libraries for {version} are required and were not found")
+        pytest.skip("`.ci/install-libraries` installs the frameworks that this test debugs")
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -51,7 +51,7 @@ def at_least(version, oldest):
     return VERSIONS.index(version) >= VERSIONS.index(oldest)
 
 
-def lang(*arguments, cwd=None, input=None, env=None):
+def lang(*arguments, cwd=None, input=None, env=None, errors="strict"):
     """Runs one `lang` command to its end."""
     return subprocess.run(
         [LANG, *map(str, arguments)],
@@ -59,7 +59,7 @@ def lang(*arguments, cwd=None, input=None, env=None):
         input=input or "",
         env=environment(**env or {}),
         capture_output=True,
-        text=True,
+        errors=errors,
         timeout=PATIENCE,
     )
 

@@ -75,8 +75,10 @@ def scene(report: Scene, label: str | None, note: str | None = None, names_test:
 
 
 def _is_elsewhere(report: Scene) -> bool:
-    """Whether another thread or task is in the project's code. A main thread that only waits for those says nothing."""
-    return any(row.file and not row.library for row in [*(report.threads or ()), *report.tasks])
+    """Whether the story is another thread's or task's, or a swallowed exception. An idle main thread says nothing."""
+    return bool(report.swallowed) or any(
+        row.file and not row.library for row in [*(report.threads or ()), *report.tasks]
+    )
 
 
 def _history(report: Scene) -> Iterator[str]:

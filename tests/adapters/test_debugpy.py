@@ -81,8 +81,10 @@ def test_connect_with_path_mappings(agent, start, tmp_path):
 @pytest.mark.parametrize("version", ["3.12"])
 def test_attach_by_pid_before_3_14(agent, start, python, tmp_path):
     need(shutil.which("gdb"), "gdb")
-    program, _ = start(python, "print('ready')")
+    program, _ = start(python, "setup = 'mine'; print('ready')")
     state = agent("attach", pid=program.pid, cwd=str(tmp_path))
+    assert (agent("dump globals")["globals"].keys(), agent.value("setup")) == ({"setup", "turn", "going"}, "'mine'")
+    assert (state["stdout"], state.get("stderr")) == ("", None)
     assert (state["reason"], state["pid"], state["file"]) == ("pause", program.pid, "remote/app.py")
     agent("eval globals().update(going=False)")
     agent("quit")

@@ -124,6 +124,18 @@ def test_a_command_says_when_the_daemon_ends_under_it(unstarted, tmp_path):
     assert command.returncode == 2 and wait_until_gone(program)
 
 
+def test_a_command_does_not_wait_for_a_daemon_that_is_suspended_under_it(unstarted, tmp_path):
+    write_program(tmp_path, "input()")
+    with unstarted.spawn("do", "--json", "launch app.py", "continue timeout=600", cwd=tmp_path) as command:
+        command.stdout.readline()
+        pid = unstarted.pid
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            assert f"kill -CONT {pid}" in json.loads(command.stdout.readline())["hint"]
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+
 def test_bad_settings_are_explained(unstarted):
     assert unstarted.do("sessions", LANG_DEBUG_IDLE="soon")[0]["code"] == "bad_environment"
     unstarted.folder.touch(0o600)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from dap_client import AdapterProcess
-from editor_support import connected, refusal, run, set_breakpoints
+from editor_support import connected, refusal, run, set_breakpoints, start_adapter
 from support import PATIENCE, wait_until_gone, write_program
 
 COUNTING = """
@@ -40,6 +40,16 @@ def test_debugpys_keys_reach_the_program(editor, debug, tmp_path):
     editor.event("terminated")
     assert json.loads(editor.output("stdout")) == [["one", "two; $x"], keys["cwd"], "from file", "direct", False]
     assert editor.output("stderr") == "oops\n"
+
+
+def test_an_env_file_keeps_its_bytes_under_an_ascii_locale(tmp_path):
+    (tmp_path / "vars.env").write_text("CITY=Zürich\n", encoding="utf-8")
+    program = write_program(tmp_path, "import os\nprint(os.environb[b'CITY'])")
+    with start_adapter(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0") as editor:
+        editor("initialize", adapterID="langdebug")
+        run(editor, program, envFile="vars.env")
+        editor.event("terminated")
+        assert editor.output("stdout") == f"{'Zürich'.encode()}\n"
 
 
 def test_stop_on_entry(editor, debug):

@@ -42,9 +42,10 @@ def test_arrays_and_frames_show_their_true_items_and_run_no_python_code(launch, 
     long, nested = np.arange(10**6), {"first": [np.arange(16)] * 2}
     asked.clear()"""
     values = shown(launch, source)
-    assert values["table"] == "Table(shape=(2, 3), {'a': [1, 2], 'b': [1, <NA>], 't': [2020-01-02T00:00:00, NaT]})"
-    assert values["wide"] == "DataFrame(shape=(9, 5), columns=[0, 1, 2, 3, 4])"
-    assert values["series"] == "Series(dtype=category, [(0, 2], NaN], index=[7, 8])"
+    assert values["table"].startswith("Table(shape=(2, 3), {'a': int64[1, 2], 'b': nullable int64(1 null)[1, <NA>], ")
+    assert "[2020-01-02T00:00:00, NaT]" in agent("inspect table['t']")["value"]
+    assert values["wide"] == "DataFrame(shape=(9, 5), {0: float64, 1: float64, 2: float64, 3: float64, 4: float64})"
+    assert values["series"] == "Series(dtype=category, nulls=1, [(0, 2], NaN], index=[7, 8])"
     assert values["masked"] == "MaskedArray(shape=(1, 2), dtype=int64, [[1, --]])"
     assert (values["short"], values["never"]) == ("np.float32(0.1)", "NaT")
     assert values["long"].endswith("15, … +999984])") and "chars" not in values["nested"]

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 from contextlib import suppress
 
@@ -81,6 +82,28 @@ def test_the_recursion_limit(agent, tmp_path, env, python):
 def test_a_cut_off_file_opens_without_its_last_line(agent, tmp_path, golden):
     golden.write_bytes(golden.read_bytes()[:-600])
     assert replay(agent, tmp_path)["warnings"][0]["kind"] == "trace_incomplete"
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n\n", b"\r\n \r\n"])
+def test_an_editors_ending_changes_nothing(agent, tmp_path, golden, ending):
+    whole = ask_once(str(golden), Summary(), None)
+    golden.write_bytes(golden.read_bytes().rstrip() + ending)
+    assert "warnings" not in replay(agent, tmp_path)
+    assert ask_once(str(golden), Summary(), None) == whole
+
+
+def test_damage_never_gives_a_replay_an_internal_error(agent, tmp_path):
+    words = GOLDEN.read_text().replace(":", ":\0").replace(",", "\0,").split("\0")
+    chance = random.Random(int(os.environ.get("LANG_TEST_SEED", "1")))
+    commands = ("continue", "backtrace locals=true", "step_back", "disassemble", "dump globals", "calls", "why_raised")
+    for number in range(int(os.environ.get("LANG_TEST_ROUNDS", "40"))):
+        place = chance.choice([place for place, word in enumerate(words) if word.isdigit()])
+        damaged = [*words[:place], chance.choice(["null", "-1", "0", "3", "99999", "1" * 30]), *words[place + 1 :]]
+        (tmp_path / f"{number}.jsonl").write_text("".join(damaged))
+        replies = [agent.ask("replay", trace=f"{number}.jsonl", cwd=str(tmp_path))]
+        if replies[0]["type"] != "error":
+            replies += [agent.ask(command) for command in (*commands, "reverse_continue", "summary", "quit")]
+        assert "internal_error" not in str(replies), words[place - 1 : place + 1]
 
 
 @pytest.mark.parametrize(

@@ -165,6 +165,14 @@ def test_export_pairs_every_slice(shop, folder, tmp_path):
     assert shop.error("export", path="run.jsonl", overwrite=True) == "file_exists"
 
 
+def test_an_exported_exception_has_its_own_time(agent, tmp_path):
+    record(agent, tmp_path, "import time\ntry:\n    time.sleep(0.05)\n    1 / 0\nexcept Exception: pass\n")
+    replay(agent, tmp_path)
+    agent("export", path="run.json")
+    times = {event["ph"]: event.get("ts") for event in json.loads((tmp_path / "run.json").read_text())["traceEvents"]}
+    assert times["B"] + 50_000 <= times["i"] <= times["E"]
+
+
 def test_the_commands_print_text_or_json(folder):
     assert "app.py:19 in spoil" in lang("trace", "why", "run.jsonl", "cart.items", cwd=folder).stdout
     reply = json.loads(lang("trace", "history", "run.jsonl", "depth", "--json", cwd=folder).stdout)

@@ -6,7 +6,7 @@ begins a `Site`. Breakpoints are indexed by line, and so is the code that has ru
 binding one does not depend on how many others there are.
 
 A line is a line of one text of the file. When a module starts to run from another text, as after `importlib.reload` or
-in a reloader's new process, each of its breakpoints is looked up again. Code of the old text keeps the sites it has.
+in a reloader's new process, each of its breakpoints is looked up again. Code of the old text keeps the old lines.
 """
 
 from __future__ import annotations
@@ -69,6 +69,8 @@ class Breakpoint:
         self.condition: str | None = spec.get("if")
         self.hits = Hits(spec.get("hit"), spec.get("once", False))
         self.log = LogText(spec["log"]) if spec.get("log") else None
+        # Where it was in earlier texts of its files, each with the lines of that text.
+        self.earlier: list[tuple[Location, list[str]]] = []
         self.stage = 0
         self.is_deleted = False
         # The code objects and offsets that it is bound to.
@@ -234,8 +236,12 @@ class Breakpoints:
                 return id(code) in self.sites
         for each in self._unloaded.pop(file.path, ()):
             self._advance(each, "loaded")
-        by_line = self._paths.get(file.path)
-        if by_line and file.older_lines(code) is None:
+        by_line, older = self._paths.get(file.path), file.older_lines(code)
+        if older is not None:
+            for each in list(self.by_number.values()):
+                for location in [location for location, lines in each.earlier if lines is older]:
+                    self._bind_location(each, location, code, is_starting)
+        elif by_line:
             for own_line in _lines_of(code):
                 for each, location in by_line.get(own_line, ()):
                     self._bind_location(each, location, code, is_starting)
@@ -246,13 +252,14 @@ class Breakpoints:
         return id(code) in self.sites
 
     def _notice_edit(self, file: File, module: CodeType) -> None:
+        lines = file.lines()
         if file.is_edited():
             file.take_edit(module, read_source(file.path))
         else:
             file.adopt(module)
-        self.follow_edit(file)
+        self.follow_edit(file, lines)
 
-    def follow_edit(self, file: File) -> None:
+    def follow_edit(self, file: File, old_lines: list[str]) -> None:
         """Looks up again each breakpoint that was found in another text of the file than the one that now runs."""
         pairs = [pair for pairs in list(self._paths.get(file.path, {}).values()) for pair in pairs]
         for each in dict.fromkeys(each for each, location in pairs if location.get("stamp") != file.stamp):
@@ -264,6 +271,7 @@ class Breakpoints:
                 self._outbox.warn({"kind": "breakpoint_lost", "message": message, "breakpoint": each.number})
             for location in old:
                 self._unindex(each, location)
+                each.earlier.append((location, old_lines))
             each.locations = [location for location in each.locations if location not in old] + new
             for location in new:
                 self._index(each, location)

@@ -29,7 +29,11 @@ OWN_CODE = "<langdebug>"
 PICKLED_CODE = "<dynamic-code>"
 # A frame that 3.12 keeps for itself, and sometimes lets through.
 _INTERPRETER_SHIM = "<shim>"
-_STANDARD_FOLDER = os.path.realpath(os.path.dirname(os.__file__)) + "/"
+# The standard library, and a virtual environment's console scripts.
+_LIBRARY_FOLDERS = tuple(
+    os.path.realpath(folder) + "/"
+    for folder in (os.path.dirname(os.__file__), *[os.path.join(sys.prefix, "bin")] * (sys.prefix != sys.base_prefix))
+)
 _IGNORE_ALL = ("ignore", None, Warning, None, 0)
 
 
@@ -208,7 +212,7 @@ def calling_frame() -> FrameType | None:
 
 
 def _is_library(path: str) -> bool:
-    return path.startswith(_STANDARD_FOLDER) or "/site-packages/" in path or "/dist-packages/" in path
+    return path.startswith(_LIBRARY_FOLDERS) or "/site-packages/" in path or "/dist-packages/" in path
 
 
 def _locate(name: str, namespace: dict[str, Any]) -> str:

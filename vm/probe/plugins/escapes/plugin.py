@@ -24,6 +24,7 @@ from .sinks import watch_sinks
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType, TracebackType
+    from typing import Any
 
     from ...commands.raised import Key
     from ...message_types import Swallowed
@@ -47,9 +48,10 @@ class Escapes:
         self._host = host
         self._files = host.files
         self._rows: dict[Key, Swallowed] = {}
-        # By the id of an exception, which may since have become another's: its key, and how it was swallowed.
-        self._recent: dict[int, tuple[Key, str]] = {}
+        # By the id of an exception: its key, how it was swallowed, and the way that it had come by then.
+        self._recent: dict[int, tuple[Key, str, list[tuple[int, int]]]] = {}
         self._is_told = True
+        self._is_over = False
         self._handlers = Handlers(host.files)
         self._exits = Exits(host)
         watch_sinks(host, self.note, self.take_back)
@@ -62,7 +64,7 @@ class Escapes:
 
     def note(self, error: object, how: str, needs_own_frame: bool = True) -> None:
         """`how` is as `Swallowed` in the protocol has it. It may be given anything that a sink was given."""
-        if not is_a(error, Exception) or self._host.run.is_debugger_running():
+        if not is_a(error, Exception) or self._is_over or self._host.run.is_debugger_running():
             return
         with self._host.shelter():
             self._note(error, how, needs_own_frame)  # type: ignore[arg-type]
@@ -74,11 +76,10 @@ class Escapes:
         key = key_of(error)
         if key not in self._rows and len(self._rows) == _MOST_KINDS:
             return
-        known_key, known_how = self._recent.get(id(error), (None, how))
-        is_again = known_key == key and known_how != how and key in self._rows
+        is_again = self._earlier_fate(error) not in (None, how)
         if len(self._recent) == _MOST_REMEMBERED:
             self._recent.clear()
-        self._recent[id(error)] = key, how
+        self._recent[id(error)] = key, how, _way_of(error)
         is_news = key not in self._rows or (self._rows[key]["how"] in _PROVISIONAL and how not in _PROVISIONAL)
         if key not in self._rows:
             self._rows[key] = swallowed_row(error, how, self._files)
@@ -92,12 +93,17 @@ class Escapes:
             if not is_again and self._host.run.catch["when"] == "escaped":
                 self._host.post_mortem(error, escaped=how)
 
+    def _earlier_fate(self, error: Any) -> str | None:
+        """How this very exception was swallowed before. Its id may have been another's, which came another way."""
+        key, how, way = self._recent.get(id(error), (None, None, []))
+        is_same = key in self._rows and key == key_of(error) and _way_of(error)[: len(way)] == way
+        return how if is_same else None
+
     def take_back(self, error: object, only_provisional: bool = False) -> None:
         """The exception has been read, or is being reported in its own right."""
-        key, how = self._recent.get(id(error), (None, ""))
-        if key in self._rows and (how in _PROVISIONAL or not only_provisional) and key == key_of(error):  # type: ignore[arg-type]
-            assert key is not None
-            del self._recent[id(error)]
+        how = self._earlier_fate(error) if is_a(error, BaseException) else None
+        if how is not None and (how in _PROVISIONAL or not only_provisional):
+            key = self._recent.pop(id(error))[0]
             self._rows[key]["times"] -= 1
             self._is_told = False
             if not self._rows[key]["times"]:
@@ -111,6 +117,8 @@ class Escapes:
             if issubclass(type(error), SystemExit) and sys.version_info >= (3, 12):
                 self._exits.note(frame, error)
             return
+        if sys.version_info < (3, 12):  # There it is set only once a handler has the exception.
+            vars(BaseException)["__traceback__"].__set__(error, traceback)
         if id(error) in self._recent:
             self.take_back(error, only_provisional=True)
         file = self._files.by_name.get(frame.f_code.co_filename) or self._files.of_frame(frame)
@@ -139,6 +147,12 @@ class Escapes:
     def _tell_at_exit(self) -> None:
         with self._host.shelter():
             self._tell(*dead_tasks(self._files))
+        self._is_over = True
+
+
+def _way_of(error: BaseException) -> list[tuple[int, int]]:
+    """Innermost first, so that it only grows as the exception goes on."""
+    return [(id(entry.tb_frame.f_code), entry.tb_lasti) for entry in reversed(entries_to_raise(error))]
 
 
 def _is_ordinary(error: Exception) -> bool:

@@ -56,32 +56,36 @@ def watch_sinks(host: PluginHost, note: Callable[..., None], take_back: Callable
         original = traceback.print_exception
         host.replace(traceback, "print_exception", print_exception)
 
-    def watch_holder(holder: type, field: str, readers: tuple[str, ...]) -> None:
+    def watch_holder(holder: Any, setter: str, field: str, readers: tuple[str, ...]) -> None:
+        """For a kind of future, whose method `setter` may put an exception in its attribute `field`."""
+        plain_set = getattr(holder, setter)
+
+        def set_and_look(instance: object, *args: Any, **named: Any) -> Any:
+            outcome = plain_set(instance, *args, **named)
+            error = stored_attribute(instance, field, None)
+            is_failure = is_a(error, BaseException) and stored_attribute(instance, "_success", None) is not True
+            if is_failure and id(instance) not in asked and stored_attribute(instance, "_error_callback", None) is None:
+                # One from another process has no frames here. Its cause has their text.
+                note(error, "unread", needs_own_frame=related_to(error) is None or bool(entries_to_raise(error)))
+                if id(instance) in asked:  # Another thread has asked just now.
+                    take_back(error)
+            return outcome
+
         def reading(instance: object, method: Any) -> Any:
             # A reader may wait, so the exception may be yet to come.
             asked[id(instance)] = ref(instance, partial(asked.pop, id(instance)))
             take_back(stored_attribute(instance, field, None))
             return method
 
+        host.replace(holder, setter, set_and_look)
         for name in readers:
             host.notice(holder, name, reading)
 
-    def note_unread(holder: object, error: Any = None) -> None:
-        if id(holder) not in asked and is_a(error, BaseException):
-            # One from another process has no frames here. Its cause has their text.
-            note(error, "unread", needs_own_frame=related_to(error) is None or bool(entries_to_raise(error)))
-
     def watch_futures(base: Any) -> None:
-        before(base.Future, "set_exception", note_unread)
-        watch_holder(base.Future, "_exception", ("result", "exception"))
+        watch_holder(base.Future, "set_exception", "_exception", ("result", "exception"))
 
     def watch_pools(pool: Any) -> None:
-        def look(result: object, number: int, outcome: tuple[bool, object]) -> None:
-            if not outcome[0] and stored_attribute(result, "_error_callback", None) is None:
-                note_unread(result, outcome[1])
-
-        before(pool.ApplyResult, "_set", look)
-        watch_holder(pool.ApplyResult, "_value", ("get", "successful"))
+        watch_holder(pool.ApplyResult, "_set", "_value", ("get", "successful"))
 
     def watch_starlette(errors: Any) -> None:
         for name in ("error_response", "debug_response"):
