@@ -14,7 +14,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Each module of `cli.commands` has `register(app)`, which adds these subcommands.
 _MODULES = {
     "debug": ("debug", "replay"),
-    "reports": ("snapshot", "run"),
+    "reports": ("snapshot", "run", "profile"),
     "testing": ("test",),
     "recording": ("record", "trace"),
     "shared": ("start", "do", "sessions", "daemon"),

@@ -23,11 +23,12 @@ from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.recordings import RecordOptions
+from langdebug.protocol.requests.retrying import Checkpoint, Rewind
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
 
 _BACKWARDS = ("step_back", "reverse_continue", "goto")
 _QUERIES = ("history", "why", "why_raised", "why_not", "calls", "summary", "diff", "export")
-_LIVE_ONLY = ("input", "detach")
+_LIVE_ONLY = ("input", "detach", "checkpoints")
 
 
 class Present(abc.ABC):
@@ -55,6 +56,10 @@ class Present(abc.ABC):
         """Completes the file once the program has ended, and gives what went wrong, if anything did."""
 
     @abc.abstractmethod
+    def expect_rewind(self, request: Rewind) -> None:
+        """The trace is about to be cut back to a checkpoint, and written again. Refuses if there is none such."""
+
+    @abc.abstractmethod
     def discard(self) -> None:
         """Removes the trace of a program that never ran."""
 
@@ -68,6 +73,10 @@ class Past(abc.ABC):
 
         It is the same replay as last time, unless the trace has dropped its beginning since.
         """
+
+    @abc.abstractmethod
+    async def forget(self) -> None:
+        """What has been read is about to be cut off."""
 
     @abc.abstractmethod
     async def close(self) -> None: ...
@@ -196,6 +205,10 @@ class TimeTravelEngine(Engine):
         return replay
 
     async def resume(self, request: Resume) -> None:
+        if isinstance(request, Rewind):
+            self._program.expect_rewind(request)
+            await self._past.forget()
+            self._replay, self._has_exited, self._is_in_past = None, False, False
         self._moving = await self._ready_replay() if self._is_in_past or request.cmd in _BACKWARDS else self._live
         await self._moving.resume(request)
 
@@ -240,11 +253,14 @@ class TimeTravelEngine(Engine):
                 hint = "`continue` leads back to the present, where it does."
                 raise ProtocolError("unsupported", f"`{request.cmd}` does not apply in the past.", hint)
             return await replay.answer(request)
+        if isinstance(request, Checkpoint) and not self._program.options.can_be_cut_back:
+            message = "A trace that is compressed, or that keeps only its end, cannot be cut back to a checkpoint."
+            raise ProtocolError("unsupported", message, "Record to a plain file, and keep its start.")
         position = self._present.position
         try:
             reply = await self._live.answer(request)
         finally:
-            if request.cmd in ("eval", "set") and position is not None:
+            if request.cmd in ("eval", "set", "reload") and position is not None:
                 self._recorded = await self._program.note_debugger() or self._recorded
                 self._is_caught_up = False
         if request.cmd == "jump" and isinstance(reply, ProgramState) and position is not None:

@@ -11,8 +11,8 @@ stops by itself, and its full state replaces the one from outside.
 
 import abc
 import os
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import trio
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ from langdebug.protocol.replies.sessions import Capabilities
 from langdebug.protocol.replies.state import ProgramState, Reason, locate
 from langdebug.protocol.replies.stopping import Binding
 from langdebug.protocol.requests.base import Request, Resume
-from langdebug.protocol.requests.running import Continue, Until
+from langdebug.protocol.requests.running import Continue, Profile, Until
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
 from langdebug.vm.fault_stacks import Stacks, state_of
 from langdebug.vm.inspection import ProbeReading
@@ -37,10 +37,13 @@ from langdebug.vm.processes import Processes
 from langdebug.vm.source_text import decode_sources
 from langdebug.vm.stop_settings import Found, StopSettings, target_of, unbound
 
+if TYPE_CHECKING:
+    from langdebug.vm.profiling.profiler import Profiler
+
 # What every live program can do. A launched one adds `input`, and an attached one `detach`.
 _COMMANDS = (
     *("continue", "step", "step_over", "step_out", "step_op", "until", "jump", "watch", "state", "eval", "set"),
-    *("inspect", "complete", "backtrace", "source", "disassemble", "threads", "dump"),
+    *("inspect", "complete", "backtrace", "source", "disassemble", "threads", "dump", "reload", "profile"),
 )
 # Looking for a function may read every file of the project.
 _LOCATE_SECONDS = 30.0
@@ -66,6 +69,8 @@ def view_of(stacks: Stacks, folder: str) -> OutsideView:
 class LiveEngine(ProbeReading):
     name = "python"
     folder: str
+    # `start` sets it.
+    _nursery: trio.Nursery
     # In a sandbox, we read no file on the word of the program.
     is_confined = False
 
@@ -82,6 +87,7 @@ class LiveEngine(ProbeReading):
         self._file: str | None = None
         self._outside: list[Call] | None = None
         self._exit: ProgramState | None = None
+        self._profiler: Profiler | None = None
 
     @abc.abstractmethod
     async def look_from_outside(self) -> OutsideView:
@@ -101,6 +107,9 @@ class LiveEngine(ProbeReading):
         if cmd in ("input", "detach"):
             hint = "`detach` is for attached programs and `input` for launched ones. `quit` ends either session."
             return ProtocolError("unsupported", f"This session cannot do `{cmd}`.", hint)
+        if cmd in ("checkpoint", "checkpoints", "rewind", "profile"):
+            hint = "`profile` needs a program outside the sandbox, and checkpoints need one that was launched too."
+            return ProtocolError("unsupported", f"This session cannot do `{cmd}`.", hint)
         hint = "Launch with `record` (`--record FILE`), or open a trace with `lang replay`."
         return ProtocolError("unsupported", f"`{cmd}` needs a recording.", hint)
 
@@ -115,7 +124,7 @@ class LiveEngine(ProbeReading):
         peer, target = self.processes.current, None
         if peer is not None and peer.is_stuck:
             raise stuck_error()
-        if self._outside is not None and not isinstance(request, Continue):
+        if self._outside is not None and not isinstance(request, Continue | Profile):
             raise blocked_error()
         if isinstance(request, Until):
             place, found = await self._find(request.at)
@@ -124,9 +133,41 @@ class LiveEngine(ProbeReading):
                 raise ProtocolError("no_such_function", f"No known file defines `{place.function}`.", hint)
             target = target_of(place, found)
         self.processes.budget = request.budget
+        if isinstance(request, Profile):
+            await self._start_profile(request)
+            request = Continue(budget=request.budget)
         await self.processes.resume(peer, request, target)
         self._outside = None
         self.report_exit_if_due()
+
+    async def _start_profile(self, request: Profile) -> None:
+        from langdebug.vm.profiling.profiler import Profiler
+
+        assert self.pid is not None
+        profiler = Profiler(request, self.folder, self.processes, self.group)
+        await profiler.start(self.pid, self._nursery)
+        self._profiler = profiler
+
+    def announce(self, state: ProgramState) -> None:
+        """Tells the session of a stop."""
+        self._tell(self.events.stopped, state)
+
+    def _tell(self, tell: Callable[[ProgramState], None], state: ProgramState) -> None:
+        """A profile that is under way ends here, and goes into the state."""
+
+        async def tell_with(profiler: "Profiler") -> None:
+            tell(replace(state, profile=await profiler.finish()))
+
+        profiler, self._profiler = self._profiler, None
+        if profiler is None:
+            tell(state)
+        else:
+            self._nursery.start_soon(tell_with, profiler)
+
+    def forget_run(self) -> None:
+        """The program has been killed, for a rewind."""
+        self._exit = self._outside = None
+        self.processes.start_over()
 
     async def interrupt(self, reason: Literal["pause", "timeout"]) -> None:
         processes = self.processes
@@ -152,7 +193,7 @@ class LiveEngine(ProbeReading):
         self.drain_output()
         state = replace(view.state, reason=reason, pid=view.state.pid or self.pid, blocked=True)
         state.swallowed = self.processes.swallowed.rows_for(state)
-        self.events.stopped(self.processes.with_facts(locate(state, view.calls, is_whole=False)))
+        self.announce(self.processes.with_facts(locate(state, view.calls, is_whole=False)))
 
     async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
         if isinstance(request, Watch):
@@ -199,7 +240,10 @@ class LiveEngine(ProbeReading):
             raise blocked_error()
         if peer.stop is None:  # A quick question first, so that a blocked process is not waited for at length.
             await peer.get(Counted, "hits", _RUNNING_SECONDS * 3)
-        return place, await peer.get(Found, "locate", _LOCATE_SECONDS, place=place, log=log, **{"if": condition})
+        return place, await self.locate(peer, place, condition, log)
+
+    async def locate(self, peer: Peer, place: Place, condition: str | None = None, log: str | None = None) -> Found:
+        return await peer.get(Found, "locate", _LOCATE_SECONDS, place=place, log=log, **{"if": condition})
 
     def report(self, peer: Peer, stop: Stopped, processes: Sequence[Waiter] = ()) -> None:
         """Shows this stop to the session."""
@@ -212,7 +256,7 @@ class LiveEngine(ProbeReading):
         if spent := self.stop_settings.fire(state.breakpoints):
             self.processes.forget_soon(spent)
         self.drain_output()
-        self.events.stopped(self.processes.with_facts(state) if stop.pause else state)
+        self.announce(self.processes.with_facts(state) if stop.pause else state)
 
     def root_exited(self, state: ProgramState) -> None:
         """The process that was launched or attached to has ended."""
@@ -229,4 +273,4 @@ class LiveEngine(ProbeReading):
         self.drain_output()
         unhit = self.stop_settings.unhit(is_all_seen=not processes.unfollowed)
         swallowed = processes.swallowed.rows_for(self._exit)
-        self.events.exited(processes.with_facts(replace(self._exit, unhit=unhit, swallowed=swallowed)))
+        self._tell(self.events.exited, processes.with_facts(replace(self._exit, unhit=unhit, swallowed=swallowed)))

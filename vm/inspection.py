@@ -11,16 +11,19 @@ from langdebug.protocol.replies.base import Reply, Shape, to_fields
 from langdebug.protocol.replies.dumps import Dumped
 from langdebug.protocol.replies.frames import Call, Waiter, fold_stack, number_stack, waiter_at
 from langdebug.protocol.replies.inspection import Frames, Listing, Value, Waiters
+from langdebug.protocol.replies.retrying import Reloaded
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Reading
 from langdebug.protocol.requests.inspection import Backtrace, Dump, Eval, Set, Source, Threads
+from langdebug.protocol.requests.retrying import Reload
 from langdebug.protocol.requests.running import Jump, State
 from langdebug.vm.messages import CallTable, Sight
-from langdebug.vm.peer import ANSWER_SECONDS, Peer, stuck_error
+from langdebug.vm.peer import ANSWER_SECONDS, Peer, Question, stuck_error
 from langdebug.vm.processes import Processes
 
 # An `eval` that takes longer may be waiting for another thread, so the others are let go.
 _EVAL_ALONE_SECONDS = 0.1
+_RELOAD_ALONE_SECONDS = 5.0
 _INTERRUPT_SECONDS = 0.25
 _INTERRUPT_TRIES = 3
 _SEARCH_SECONDS = 30.0
@@ -119,9 +122,15 @@ class ProbeReading(Engine):
 
     async def on_eval(self, request: Eval | Set) -> Value:
         peer = await self.processes.stopped_peer(request.pid)
-        return await _evaluate(peer, request)
+        return (await _run_code(peer, request)).result(Value)
 
     on_set = on_eval
+
+    async def on_reload(self, request: Reload) -> Reloaded:
+        peer = await self.processes.stopped_peer(request.pid)
+        reply = (await _run_code(peer, request)).result(Reloaded)
+        reply.other_processes = [pid for pid in self.processes.peers if pid != peer.pid and reply.files]
+        return reply
 
 
 def _page_of_stack(calls: list[Call], request: Backtrace) -> Frames:
@@ -129,12 +138,12 @@ def _page_of_stack(calls: list[Call], request: Backtrace) -> Frames:
     return Frames(frames[request.start :][: request.count], len(calls))
 
 
-async def _evaluate(peer: Peer, request: Eval | Set) -> Value:
-    """Waits for the expression. Step by step, it frees one that waits for another thread, and then interrupts it."""
+async def _run_code(peer: Peer, request: Eval | Set | Reload) -> Question:
+    """Waits for the answer. Step by step, it frees code that waits for another thread, and then interrupts it."""
     if peer.is_stuck:
         raise stuck_error()
     question = await peer.put(request.cmd, **to_fields(request))
-    if not await question.wait(_EVAL_ALONE_SECONDS):
+    if not await question.wait(_RELOAD_ALONE_SECONDS if isinstance(request, Reload) else _EVAL_ALONE_SECONDS):
         await peer.tell("let_others_run")
         await question.wait(max(request.timeout - _EVAL_ALONE_SECONDS, 0))
     # It may be waiting for a thread that has reached a breakpoint meanwhile.
@@ -145,4 +154,4 @@ async def _evaluate(peer: Peer, request: Eval | Set) -> Value:
     if not question.answered.is_set():
         peer.stuck = question
         raise stuck_error()
-    return question.result(Value)
+    return question

@@ -60,6 +60,7 @@ class Site(msgspec.Struct, omit_defaults=True):
     line: int
     stamp: str | None = None
     function: tuple[str, int] | None = None
+    is_for_edit: bool = False
     is_embedded: bool = False
     tag: str | None = None
 
@@ -73,10 +74,13 @@ class Hello(_Event, tag="hello"):
 
     pid: int
     main_thread: int
+    version: str
     # The process has connected before, and the program has closed that descriptor.
     again: bool
     # It runs no program, and only looks places up.
     is_scout: bool = False
+    # It is a checkpoint's copy of the program, and this is the token that the program has given for it.
+    holds: str | None = None
 
 
 class Stopped(Sight, tag_field="event", tag="stopped"):
@@ -181,6 +185,28 @@ class Spawned(_Event, tag="unfollowed"):
     process: Unfollowed | None
 
 
+class Copied(_Event, tag="copied"):
+    """The process has made a copy of itself for a checkpoint. It also answers `checkpoint`."""
+
+    token: str
+    # For a copy that nobody asked for: the test that is about to be called.
+    test: str | None = None
+    shared: list[str] = []
+    lost_threads: list[str] = []
+
+
+class Numbers(msgspec.Struct):
+    """The answer to `settings`: the ids of the process's breakpoints and watches."""
+
+    numbers: list[int]
+
+
+class CopyEnded(_Event, tag="copy_ended"):
+    """From a checkpoint: the process that it started at a rewind has ended, with this status."""
+
+    status: int
+
+
 Event = (
     Hello
     | Stopped
@@ -195,6 +221,8 @@ Event = (
     | Spawned
     | Escaped
     | ExitCalled
+    | Copied
+    | CopyEnded
 )
 _decode_event: Callable[[bytes], Event] = msgspec.json.Decoder(Event).decode
 

@@ -29,6 +29,6 @@ def open_live(request: Launch | Attach, surroundings: Surroundings, events: Even
         from langdebug.vm.attached import AttachedEngine
 
         return AttachedEngine(request, surroundings, events)
-    from langdebug.vm.launch.engine import LaunchedEngine
+    from langdebug.vm.launch.rewinding import RewindingEngine
 
-    return LaunchedEngine(request, surroundings, events)
+    return RewindingEngine(request, surroundings, events)

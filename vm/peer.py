@@ -1,6 +1,7 @@
 """The daemon's side of the connection to one process's probe."""
 
 import itertools
+import socket
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -54,6 +55,7 @@ class Peer:
     def __init__(self, hello: Hello, stream: trio.SocketStream) -> None:
         self.pid = hello.pid
         self.main_thread = hello.main_thread
+        self.version = tuple(int(part) for part in hello.version.split(".") if part.isdecimal())
         self.stream = stream
         # The stop that the process is in, until it is resumed.
         self.stop: Stopped | None = None
@@ -65,6 +67,8 @@ class Peer:
         self.gone = trio.Event()
         # An `eval` that could not be interrupted.
         self.stuck: Question | None = None
+        # For a checkpoint's holder: how the process that it last started has ended, once it has.
+        self.copy_status: int | None = None
         self._numbers = itertools.count(1)
         self._questions: dict[int | None, Question] = {}
         self._sending = EagerLock()
@@ -115,6 +119,17 @@ class Peer:
         if self.stop is None and not self.gone.is_set():
             with trio.move_on_after(seconds):
                 await self.settling.wait()
+
+    async def wait_for_copy(self) -> int | None:
+        """For a holder: waits until the process that it has started ends. None if the holder has gone first."""
+        while self.copy_status is None and not self.gone.is_set():
+            await self.settling.wait()
+        return self.copy_status
+
+    def hang_up(self) -> None:
+        """Says that no more requests will come."""
+        with suppress(OSError):
+            self.stream.socket.shutdown(socket.SHUT_WR)
 
     def lose(self) -> None:
         """The process or its connection has ended."""

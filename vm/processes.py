@@ -17,6 +17,7 @@ import socket
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from typing import NamedTuple
 
 import msgspec
 import trio
@@ -25,7 +26,7 @@ from langdebug.debugger.engine import Events
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, to_fields
-from langdebug.protocol.replies.causes import Unfollowed
+from langdebug.protocol.replies.causes import Swallowed, Unfollowed
 from langdebug.protocol.replies.runners import Progress, RunnerFields
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Resume
@@ -35,6 +36,8 @@ from langdebug.protocol.wire import DEFAULT_BUDGET
 from langdebug.vm.messages import (
     Advanced,
     Answered,
+    Copied,
+    CopyEnded,
     Counted,
     Escaped,
     Event,
@@ -60,6 +63,13 @@ _MOST_UNFOLLOWED = 10
 _LONGEST_COMMAND = 200
 
 
+class Findings(NamedTuple):
+    """What a process has reported so far, and would not report again."""
+
+    facts: dict[str, object]
+    swallowed: list[Swallowed]
+
+
 class Processes:
     """`report` is called with each stop that is to be shown."""
 
@@ -80,6 +90,10 @@ class Processes:
         self.is_over = False
         self.budget = DEFAULT_BUDGET
         self.swallowed = SwallowedTable()
+        # These are told of each new process, of a checkpoint's holder with its token, and of an offered checkpoint.
+        self.on_peer: Callable[[Peer], None] | None = None
+        self.on_holder: Callable[[str, Peer], None] = lambda token, holder: holder.hang_up()
+        self.on_offer: Callable[[Peer, Copied], None] = lambda peer, copied: None
         # By process, what its test runner has reported, for the state at a pause and at the exit.
         self._facts: dict[int, dict[str, object]] = {}
         self._events = events
@@ -105,6 +119,22 @@ class Processes:
         for each in (self._listener, *(peer.stream.socket for peer in (*self.peers.values(), self.scout) if peer)):
             if each is not None:
                 each.close()
+
+    def start_over(self) -> None:
+        """The root has been killed for a rewind. The next process is the root, and its first stop is queued."""
+        self.root = self.current = self._stepping = None
+        self.root_connected, self.ended = trio.Event(), trio.Event()
+        self.is_wrapped = self.is_over = False
+        self.is_paused, self.swallowed = True, SwallowedTable()
+        self._facts.clear()
+        self._settings.start_over()
+
+    def findings_of(self, pid: int) -> Findings:
+        return Findings(dict(self._facts.get(pid, {})), self.swallowed.of_process(pid))
+
+    def restore_findings(self, pid: int, findings: Findings) -> None:
+        self._facts[pid] = dict(findings.facts)
+        self.swallowed.take(pid, findings.swallowed)
 
     @property
     def has_queued_stop(self) -> bool:
@@ -266,10 +296,12 @@ class Processes:
     async def _greet(self, hello: Hello, stream: trio.SocketStream) -> Peer:
         known = self.peers.get(hello.pid)
         if hello.again and known is not None:  # The program closed the old descriptor.
-            old, known.stream = known.stream, stream
-            with suppress(OSError):
-                old.socket.shutdown(socket.SHUT_WR)
+            known.hang_up()
+            known.stream = stream
             return known
+        if hello.holds is not None:
+            self.on_holder(hello.holds, holder := Peer(hello, stream))
+            return holder
         if hello.is_scout:
             self.scout = Peer(hello, stream)
             self.scout_connected.set()
@@ -284,6 +316,8 @@ class Processes:
         elif (self.is_wrapped or not is_first) and not hello.again:
             await peer.tell("configure", add=self._settings.orders(), catch=self._settings.catch)
             await peer.tell("start", budget=self.budget, entry=is_first and self.stops_at_entry)
+        if self.on_peer is not None:
+            self.on_peer(peer)
         return peer
 
     async def _take(self, peer: Peer, event: Event) -> None:
@@ -318,6 +352,11 @@ class Processes:
                 self.has_wrapper.set()
             case Spawned(Unfollowed() as process):
                 self.note_unfollowed(process)
+            case Copied():
+                self.on_offer(peer, event)
+            case CopyEnded(status):
+                peer.copy_status = status
+                peer.settle(None)
             case Forking():
                 await peer.tell("leave")
 

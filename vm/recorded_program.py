@@ -10,8 +10,9 @@ from langdebug.debugger.engine import Events, Surroundings
 from langdebug.debugger.time_travel import Present
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
+from langdebug.protocol.requests.retrying import Rewind
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.vm.launch.engine import LaunchedEngine
+from langdebug.vm.launch.rewinding import RewindingEngine
 from langdebug.vm.recording import TRACE_VARIABLE, Recording, Sealer
 
 _NOTE_SECONDS = 5.0
@@ -25,12 +26,13 @@ class _Noted(msgspec.Struct):
 class RecordedProgram(Present):
     """`seal` completes the trace. It comes from `traces/`, which owns the format."""
 
-    engine: LaunchedEngine
+    engine: RewindingEngine
 
     def __init__(self, request: Launch, surroundings: Surroundings, seal: Sealer, events: Events) -> None:
         given = request.record or request.env.get(TRACE_VARIABLE) or surroundings.env[TRACE_VARIABLE]
         self.options = RecordOptions(path=given) if isinstance(given, str) else given
-        self.engine = LaunchedEngine(request, surroundings, events)
+        self.engine = RewindingEngine(request, surroundings, events)
+        self.engine.invocation.settings["test_checkpoints"] &= self.options.can_be_cut_back
         self._seal = seal
         try:
             self._recording = Recording(self.options, self.engine.invocation)
@@ -66,6 +68,11 @@ class RecordedProgram(Present):
 
     async def finish(self, exit_code: int | None) -> str | None:
         return await trio.to_thread.run_sync(self._recording.finish, exit_code, self._seal)
+
+    def expect_rewind(self, request: Rewind) -> None:
+        # A later checkpoint's part of the trace is about to go.
+        self.engine.checkpoints.drop_after(self.engine.checkpoints.find(request.checkpoint))
+        self._recording.reopen()
 
     def discard(self) -> None:
         self._recording.discard()

@@ -72,6 +72,10 @@ class Recording:
             message = f"{self.shown[:300]} cannot be written: {getattr(error, 'strerror', error)}."
             raise ProtocolError(code, message, "Choose a path in a folder that you can write to.") from None
 
+    def reopen(self) -> None:
+        """After a rewind the trace is written again, and has to be completed again."""
+        self._is_finished = False
+
     def discard(self) -> None:
         """For a program that never started."""
         self._is_finished = True

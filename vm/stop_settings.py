@@ -113,10 +113,17 @@ class StopSettings:
         if entry := self._entries.get(moved.id):
             lost = unbound("Its place is not in the edited file.")
             entry.binding = _bound_to(moved.locations) if moved.locations else lost
+            if moved.locations and entry.order.place.line is not None:  # For the processes that start from now on.
+                entry.order.place = msgspec.structs.replace(entry.order.place, line=moved.locations[0].line)
 
     def bank(self, hits: dict[int, int]) -> None:
         """Keeps the hits of a process that has ended."""
         self._banked.update(hits)
+
+    def start_over(self) -> None:
+        """After a rewind: the hits since the checkpoint never were, and a watch that has ended may be alive again."""
+        self._banked.clear()
+        self._ended.clear()
 
     def orders(self) -> list[BreakpointOrder]:
         """All of the breakpoints, for a new process."""

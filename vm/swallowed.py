@@ -19,6 +19,9 @@ class SwallowedTable:
         """A process gives all of its rows each time."""
         self._rows[pid] = rows
 
+    def of_process(self, pid: int) -> list[Swallowed]:
+        return self._rows.get(pid, [])
+
     def take_exit_call(self, pid: int, call: ExitCalled) -> None:
         self._exit_calls[pid] = call
 

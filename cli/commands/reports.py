@@ -1,4 +1,4 @@
-"""`lang snapshot` and `lang run`."""
+"""`lang snapshot`, `lang run` and `lang profile`."""
 
 import os
 import signal
@@ -30,6 +30,7 @@ from langdebug.cli.report_options import (
     open_link,
 )
 from langdebug.debugger.engine import Stream
+from langdebug.debugger.reports.profiling import profile_program
 from langdebug.debugger.reports.running import DEFAULT_OUTPUT_CAP, MOST_OUTPUT_CAP, OutputCopier, run_program
 from langdebug.debugger.reports.snapshot import MOST_HITS, Question, take_snapshot
 from langdebug.debugger.reports.trimming import fitted
@@ -39,6 +40,7 @@ from langdebug.protocol.text import reports
 def register(app: typer.Typer) -> None:
     app.command(cls=ProgramCommand)(snapshot)
     app.command(cls=ProgramCommand)(run)
+    app.command(cls=ProgramCommand)(profile)
 
 
 def snapshot(
@@ -92,6 +94,24 @@ def run(
     if outcome.has_story:
         _write("stderr", f"lang: {fitted(outcome.report, reports.run, as_json=False).text}\n".encode())
     raise typer.Exit(outcome.exit_status)
+
+
+def profile(
+    program: ProgramWords = None,
+    json: JsonOption = False,
+    timeout: TimeoutOption = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Also write all the stacks, for speedscope.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file if it exists.")] = False,
+    python: PythonOption = None,
+    tty: TtyOption = False,
+    budget: BudgetOption = None,
+) -> None:
+    """Run a program, and report the lines that take its time, running or waiting."""
+    launch = {**program_fields(program), "python": python, "tty": tty}
+    work = partial(profile_program, open_link, launch, timeout, output, overwrite, [InputForwarder()])
+    print_answer(*fitted(finish_report(work, json), reports.profile, json, budget), json)
 
 
 def _write(stream: Stream, data: bytes) -> None:

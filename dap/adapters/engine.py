@@ -80,6 +80,7 @@ class AdapterEngine(Engine):
         self._runner = Runner(connection, language, self._breakpoints, self._program)
         self._commands = InspectionCommands(connection, language, sources, self._program)
         self._initialized = trio.Event()
+        self._is_inside = False
         self._opening: Pending | None = None
         self._exit: bodies.Exited | None = None
         self._terminated = False
@@ -129,6 +130,7 @@ class AdapterEngine(Engine):
         except ProtocolError as error:
             if not self._terminated:
                 raise await self._failure(error) from None
+        self._is_inside = True
         if stops_first:
             reason: Reason = "entry" if plan.launches else "pause"
             self._nursery.start_soon(self._follow, lambda: runner.first_stop(reason, stop_on_entry))
@@ -266,7 +268,7 @@ class AdapterEngine(Engine):
             or self._processes.has_streams
             or not self._plan.adapter.output_events
             # Until the adapter is in the process, the words are its own.
-            or not self._initialized.is_set()
+            or not (self._initialized.is_set() if self._plan.launches else self._is_inside)
         ):
             if output.category != "telemetry":
                 self._processes.overhear(output.output)

@@ -20,7 +20,7 @@ from langdebug.protocol.replies.base import RunWarning, read
 from langdebug.protocol.replies.causes import Limit
 from langdebug.protocol.replies.reports import Scene
 from langdebug.protocol.replies.state import ProgramState
-from langdebug.protocol.requests.base import MAX_SECONDS
+from langdebug.protocol.requests.base import MAX_SECONDS, Resume
 from langdebug.protocol.requests.inspection import Output
 from langdebug.protocol.requests.running import Continue, Pause, Wait
 from langdebug.protocol.wire import STREAMS, Json
@@ -55,8 +55,9 @@ class Run:
         self._totals: Counter[str] = Counter()
         self._state = self._without_news(first)
 
-    async def resume(self) -> None:
-        self._state = self._without_news(await self.link.ask(Continue(wait=False)))
+    async def resume(self, request: Resume | None = None) -> None:
+        """By default with `continue`. Another request must not `wait`."""
+        self._state = self._without_news(await self.link.ask(request or Continue(wait=False)))
 
     async def next_stop(self, deadline: float) -> ProgramState:
         """A paused or exited state. At the deadline the program is paused, with the reason `timeout`."""
@@ -125,9 +126,9 @@ class Run:
             self._totals[name] += given + state.cut.get(name, 0) + state.cut.get(f"earlier_{name}", 0)
 
 
-async def start_run(link: Link, launch: Json, chores: list[Chore] | None = None) -> Run:
+async def start_run(link: Link, launch: Json, chores: list[Chore] | None = None, stop_on_entry: bool = False) -> Run:
     """Starts a program, given the fields of `launch`."""
-    first = await link.call("launch", **launch, stop_on_entry=False, wait=False)
+    first = await link.call("launch", **launch, stop_on_entry=stop_on_entry, wait=False, test_checkpoints=False)
     return Run(link, read(first, ProgramState), chores or [])
 
 

@@ -8,6 +8,7 @@ from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.changes import History, add_origin, add_unreached, recording, take_recording_warnings
 from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, start_run, time_limit
 from langdebug.debugger.reports.output import without_pytest_progress, without_terminal_codes
+from langdebug.debugger.reports.profiling import measure_pace
 from langdebug.debugger.reports.scene import describe_stop, evaluate
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import to_fields, to_line
@@ -70,6 +71,8 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
                 news.stdout = without_pytest_progress(news.stdout)
             if launch.get("tty") and news.stdout:
                 news.stdout = without_terminal_codes(news.stdout)
+            if state.reason == "timeout" and not report.deadlocks:
+                report.pace = await measure_pace(run, report)
             add_news(report, news)
             add_news(report, run.take_notes())
     return to_line(report)

@@ -36,6 +36,8 @@ _ROWS = {
     "exit_call": (1, 0.1),
     "warnings": (1, 0.2),
     "logs": (3, 2.0),
+    "running": (2, 0.5),
+    "waiting": (1, 0.5),
 }
 # The same for characters.
 _TEXTS = {
@@ -51,10 +53,11 @@ _OTHER_TEXTS = (40, 5.0)
 _WHOLE = frozenset(
     {"file", "test", "function", "expr", "at", "waits_in", "no_changes", "no_calls", "why", "scratch", "callers"}
     | {"evidence", "outcome", "after", "polluter", "path", "stopped", "kind", "how", "interpreter", "held_by"}
+    | {"inside", "imprecise", "output"}
 )
 # The keys of these are the program's, and mean nothing to us.
 BY_THE_PROGRAMS_NAMES = frozenset(
-    {"locals", "evals", "eval_errors", "args", "attributes", "unchanged", "changing", "counts", "values"}
+    {"locals", "evals", "eval_errors", "args", "attributes", "unchanged", "changing", "counts", "values", "sizes"}
 )
 _DETAILED_FAILURES = (1, 0.12)
 # The first failures are given in full. The later ones keep only these fields.
@@ -102,7 +105,7 @@ def _trimmed(row: Json, detail: int) -> Json:
         if name in STREAMS and isinstance(value, str):
             kept[name] = value[-_allowed(_TEXTS[name], detail) :]
             missing = len(value.encode()) - len(kept[name].encode())
-        elif name in _ROWS and value:
+        elif name in _ROWS and value and isinstance(value, list | dict):
             most = _allowed(_ROWS[name], detail)
             first: Any = dict(list(value.items())[:most]) if isinstance(value, dict) else value[:most]
             kept[name] = _shortened(name, _briefer(first, detail) if name == "failures" else first, detail)

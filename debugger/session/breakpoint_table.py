@@ -32,6 +32,8 @@ class _Entry:
 class BreakpointTable:
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}
+        # The watches that have ended in this run. A rewind can bring one back.
+        self._ended: dict[int, _Entry] = {}
         self._last_number = 0
 
     def __bool__(self) -> bool:
@@ -61,10 +63,12 @@ class BreakpointTable:
         """All of them, brought up to date with what the engine has learned since they were set."""
         for number, status in (await engine.breakpoint_status()).items():
             if status.has_ended:
-                self._entries.pop(number, None)
-            elif entry := self._entries.get(number):
+                if entry := self._entries.pop(number, None):
+                    self._ended[number] = entry
+            elif entry := self._entries.get(number) or self._ended.pop(number, None):
+                self._entries[number] = entry
                 entry.hits, entry.binding = status.hits, status.binding or entry.binding
-        return [entry.row() for entry in self._entries.values()]
+        return [self._entries[number].row() for number in sorted(self._entries)]
 
     def fired(self, numbers: list[int]) -> None:
         """Drops those among them that were for once only."""
@@ -75,6 +79,7 @@ class BreakpointTable:
 
     async def rebind(self, engine: Engine, events: Events) -> None:
         """Sets the breakpoints in a new run. One that an edit has broken stays, unverified, with a warning."""
+        self._ended.clear()
         for entry in list(self._entries.values()):
             if isinstance(entry.request, Watch):
                 del self._entries[entry.number]

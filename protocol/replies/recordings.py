@@ -105,6 +105,7 @@ class RecordedCall(Row, kw_only=True):
     args: Annotated[Maybe[dict[str, str]], doc("Each argument's name and text.")] = UNSET
     returned: Annotated[str | None, doc("Its result.")] = None
     raised: Annotated[str | None, doc("The exception that it left by.")] = None
+    seconds: Annotated[float | None, doc("How long it took, or all that the row stands for, with the recorder.")] = None
     unfinished: Annotated[bool, doc("It had not ended when the recording did.")] = False
     lines: Annotated[Maybe[list[LineRun]], doc("With `lines`: each line that it ran.")] = UNSET
     repeat: Annotated[int, doc("How many calls the row stands for. It shows the first.")] = 0

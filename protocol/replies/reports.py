@@ -8,6 +8,7 @@ from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Ro
 from langdebug.protocol.replies.frames import Locals, Location
 from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.origins import Step
+from langdebug.protocol.replies.profiles import Pace
 from langdebug.protocol.replies.recordings import NotRun
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.wire import doc
@@ -60,3 +61,4 @@ class Scene(ProgramState):
     no_changes: Annotated[str | None, doc("Why the recording could not give those, or `not_run`.")] = None
     not_run: Annotated[list[NotRun], doc("For breakpoints that were never reached: why not.")] = []
     timeout: Annotated[float | None, doc("The seconds after which it was still running.")] = None
+    pace: Annotated[Pace | None, doc("At that timeout: whether it was getting anywhere.")] = None

@@ -19,11 +19,12 @@ from langdebug.protocol.replies.causes import (
     WatchHit,
 )
 from langdebug.protocol.replies.frames import Call, Deadlock, Frame, Locals, Waiter, fold_stack
+from langdebug.protocol.replies.profiles import TimeSpent
 from langdebug.protocol.replies.runners import RunnerFields
 from langdebug.protocol.wire import doc
 
 Status = Literal["paused", "running", "exited"]
-Reason = Literal["entry", "breakpoint", "step", "exception", "watch", "pause", "timeout", "start", "end"]
+Reason = Literal["entry", "breakpoint", "step", "exception", "watch", "pause", "timeout", "rewind", "start", "end"]
 
 _LONGEST_SOURCE = 200
 
@@ -94,6 +95,8 @@ class ProgramState(RunnerFields):
     signal: Annotated[str | None, doc("The signal that ended it. A fatal one comes with the Python stack.")] = None
     unhit: Annotated[list[Unhit], doc("At the exit: the breakpoints that never fired.")] = []
     unfollowed: Annotated[list[Unfollowed], doc("At the exit and at a pause: processes that were not debugged.")] = []
+    profile: Annotated[TimeSpent | None, doc("After `profile`: where the time went.")] = None
+    checkpoint: Annotated[int | None, doc("The one that was rewound to, or that was taken before this test.")] = None
     position: Annotated[int | None, doc("The event's number in the recording.")] = None
     past: Annotated[bool, doc("A live program has gone back into its recording.")] = False
     incomplete: Annotated[str | None, doc("At the end of a trace: why it is not the end of the run.")] = None

@@ -43,6 +43,11 @@ class RecordOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     redact: Annotated[bool, doc("Mask strings under names such as `password`.")] = True
     overwrite: Annotated[bool, doc("Replace an existing trace.")] = False
 
+    @property
+    def can_be_cut_back(self) -> bool:
+        """Whether the file's beginning stays as it was written, so that a rewind can go on from the middle."""
+        return self.keep == "start" and not self.path.endswith(".gz")
+
 
 class StepBack(Stepping, kw_only=True):
     """Go back one line."""

@@ -26,6 +26,21 @@ class Continue(Resume, kw_only=True):
     example = "continue timeout=5"
 
 
+class Profile(Resume, kw_only=True):
+    """Run to the next stop, and say where the time went.
+
+    The state then has `profile`: the project's lines that ran or waited longest, each with the time of the library
+    code that it called.
+    """
+
+    cmd = "profile"
+    positional = ("timeout",)
+    example = "profile 5"
+
+    output: Annotated[Text | None, doc("A file to write all of the stacks to, for speedscope.")] = None
+    overwrite: Annotated[bool, doc("Replace that file if it exists.")] = False
+
+
 class Step(Stepping, kw_only=True):
     """Run to the next line, entering calls to the project's own code."""
 

@@ -63,6 +63,7 @@ class Launch(Opening, kw_only=True):
     sandbox: Annotated[bool | SandboxOptions, doc("Confine the program: true, or an object of limits.")] = False
     test_calls: Annotated[bool, doc("Under pytest, add a failing test's last `calls` into the project.")] = False
     test_notes: Annotated[Text | None, doc("For `lang test` itself: a folder for its plan and notes.")] = None
+    test_checkpoints: Annotated[bool, doc("Under pytest, take a checkpoint before a test, where that is safe.")] = True
     escapes: Annotated[bool, doc("Note swallowed exceptions, and where a failing exit was called.")] = True
     children: Annotated[bool, doc("Debug child Python processes too.")] = True
 

@@ -87,6 +87,34 @@ def is_named(dotted: str, name: str, file: str | None = None) -> bool:
     return f".{dotted}".endswith(f".{name}")
 
 
+def is_own_file(path: str, folder: str, library_folders: tuple[str, ...]) -> bool:
+    """Whether a real path is the project's. A program that starts in a library's `folder` has that as its project."""
+
+    def is_library(each: str) -> bool:
+        return each.startswith(library_folders) or "/site-packages/" in each or "/dist-packages/" in each
+
+    prefix = folder.rstrip("/") + "/"
+    return not is_library(path) or (path.startswith(prefix) and is_library(prefix))
+
+
+def moved_line(old: Sequence[str], new: Sequence[str], line: int) -> int:
+    """Where a line is after an edit. One that was itself changed keeps its distance from the last that was not."""
+
+    def likeness(here: int, there: int) -> int:
+        """How many of the lines around the two are the same."""
+        pairs = zip(old[here + 1 : here + 6], new[there + 1 : there + 6])
+        above = zip(old[max(here - 5, 0) : here][::-1], new[max(there - 5, 0) : there][::-1])
+        return sum(first == second for first, second in (*pairs, *above))
+
+    for anchor in reversed(range(min(line, len(old)))):
+        found = [number for number, text in enumerate(new) if text == old[anchor] and text.strip()]
+        if found:
+            best = max((likeness(anchor, each), -abs(each - anchor), each) for each in found)
+            if best[0] > 1 or len(found) >= old.count(old[anchor]):
+                return best[2] + line - anchor
+    return line
+
+
 def may_define(path: str, name: str) -> bool:
     """Whether a Python file could define the function `name`. It is much quicker than parsing the file."""
     try:

@@ -7,11 +7,12 @@ from msgspec import UNSET
 from langdebug.protocol.replies.frames import Frame
 from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.reports import Hit, LastChange, Scene
-from langdebug.protocol.text import origins, stacks, states
+from langdebug.protocol.text import origins, profiles, stacks, states
 from langdebug.protocol.text.parts import assignments, count, indented, more, place, rows, section, words
 from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.results.inspection import listing
 from langdebug.protocol.text.safety import one_line
+from langdebug.protocol.wire import STREAMS
 
 _WIDEST_COLUMN = 30
 
@@ -28,6 +29,15 @@ def run(report: Scene) -> Iterator[str]:
     if report.status == "paused" and report.exit_code is not UNSET:
         return scene(report, words(states.ending(report), not report.signal and "after an uncaught exception"))
     return scene(report, _label(report))
+
+
+@shows(Scene)
+def profile(report: Scene) -> Iterator[str]:
+    yield _label(report) or states.ending(report)
+    yield from profiles.time_spent(report.profile) if report.profile else ()
+    yield from stacks.deadlocks(report.deadlocks)
+    report.cut = {name: missing for name, missing in report.cut.items() if name in STREAMS}
+    yield from states.news(report)
 
 
 def _label(report: Scene) -> str | None:
@@ -59,6 +69,7 @@ def scene(report: Scene, label: str | None, note: str | None = None, names_test:
     yield states.headline(report, label)
     yield from filter(None, [note])
     yield from states.causes(report, names_test)
+    yield from profiles.pace(report.pace) if report.pace and not report.deadlocks else ()
     own_line = [SourceLine(report.line or 0, report.source)] if report.source else []
     yield from listing((context.lines if context else []) or own_line, report.line or None)
     yield from _hits(report)

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from langdebug.protocol.replies.causes import Unfollowed
 from langdebug.protocol.replies.errors import ErrorReply
 from langdebug.protocol.replies.state import ProgramState
-from langdebug.protocol.text import stacks, testing, watches
+from langdebug.protocol.text import profiles, stacks, testing, watches
 from langdebug.protocol.text.generic import block, chosen
 from langdebug.protocol.text.parts import assignments, earlier, indented, more, place, rows, section, words
 from langdebug.protocol.text.renderer import shows, take_warnings
@@ -42,6 +42,9 @@ def _position(shown: ProgramState) -> Iterator[str]:
 
 def _details(shown: ProgramState) -> Iterator[str]:
     yield from causes(shown)
+    if shown.checkpoint and shown.reason != "rewind":
+        yield f"checkpoint {shown.checkpoint} is before this test's call: edit, then `rewind`, `reload`, `continue`"
+    yield from profiles.time_spent(shown.profile) if shown.profile else ()
     if shown.locals is None:
         yield "locals: unknown"
     yield from section("locals", assignments(shown.locals, more(shown.cut, "locals"), shown.changed))
@@ -62,7 +65,8 @@ def headline(shown: ProgramState, label: str | None = None) -> str:
     else:
         uncaught = shown.post_mortem and ("failed test" if shown.test else "uncaught exception")
         uncaught = f"exception {stacks.fate(shown.escaped)}" if shown.escaped else uncaught
-        reason = words(uncaught or shown.reason, ", ".join(map(str, shown.breakpoints)))
+        rewound = shown.reason == "rewind" and f"rewound to checkpoint {shown.checkpoint}"
+        reason = words(uncaught or rewound or shown.reason, ", ".join(map(str, shown.breakpoints)))
         what = words(shown.status, reason and f"({reason})")
     facts = (
         shown.thread and shown.thread != "MainThread" and f"thread {shown.thread}",

@@ -14,7 +14,7 @@ import msgspec
 from langdebug.protocol.replies.recordings import RecordedCall, SummaryReply, UncaughtException
 from langdebug.protocol.requests.recordings import Summary
 from langdebug.traces.format.records import Call, Exit, Header, Line, Resumed, Uncaught, Unwind, Yield
-from langdebug.traces.queries.calls import add_outcome, arguments_of
+from langdebug.traces.queries.calls import add_outcome, arguments_of, seconds_between
 from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.store.catalogue import Code
 from langdebug.traces.store.state import Frame
@@ -43,6 +43,7 @@ class _Node:
     calls: int = 1
     recursive: int = 0
     failures: int = 0
+    seconds: float | None = None
     last_failed: "_Node | None" = None
 
 
@@ -77,18 +78,21 @@ def _call_tree(trace: Trace, folds: bool) -> list[_Node]:
     # By frame: its node. A generator keeps its place in the tree while it is away.
     running: dict[int, _Node] = {}
     away: dict[int, _Node] = {}
+    # By frame, when it began. A recursive call is left out, because its time is inside another's.
+    began: dict[int, int | None] = {}
     for state, record in trace.after(0):
         frame = state.frame
         if type(record) is Line:
             continue
         if isinstance(record, Header):
-            running, away = {}, {}
+            running, away, began = {}, {}, {}
         elif frame is None:
             continue
         elif isinstance(record, Call):
             parent = running.get(frame.parent.number, root) if frame.parent else root
             node = _enclosing(parent, frame) if folds else None
             key = (frame.code, frame.thread) if folds else state.position
+            is_recursive = node is not None
             if node is not None:
                 node.recursive += 1
             elif (node := parent.children.get(key)) is not None:
@@ -97,14 +101,19 @@ def _call_tree(trace: Trace, folds: bool) -> list[_Node]:
                 count += 1
                 node = parent.children[key] = _Node(frame.code, parent, parent.depth + 1, frame.number, state.position)
             running[frame.number] = node or parent
+            if node is not None and not is_recursive:
+                began[frame.number] = record.time
         elif isinstance(record, Resumed) and frame.number in away:
             running[frame.number] = away.pop(frame.number)
         elif isinstance(record, Exit) and (node := running.pop(frame.number, None)) is not None:
             if isinstance(record, Yield):
                 away[frame.number] = node
                 if len(away) > _MOST_NODES:
-                    del away[next(iter(away))]
+                    del away[oldest := next(iter(away))]
+                    began.pop(oldest, None)
                 continue
+            if (seconds := seconds_between(began.pop(frame.number, None), record.time)) is not None:
+                node.seconds = round((node.seconds or 0) + seconds, 6)
             if isinstance(record, Unwind) and node.parent is not None:
                 node.failures += 1
                 node.parent.last_failed = node
@@ -140,5 +149,6 @@ def _row(trace: Trace, node: _Node) -> RecordedCall:
         assert isinstance(record, Exit) and state.frame is not None
         add_outcome(row, state, record, state.frame, _VALUE_LIMIT)
     row.repeat, row.recursive = node.calls if node.calls > 1 else 0, node.recursive
+    row.seconds = node.seconds
     row.failures = node.failures if node.calls + node.recursive > 1 else 0
     return row

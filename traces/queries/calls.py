@@ -42,6 +42,11 @@ def add_outcome(row: RecordedCall, state: State, record: Exit, frame: Frame, lim
         row.raised = ": ".join(filter(None, (frame.error.type, message[:limit] + "…" * (len(message) > limit))))
 
 
+def seconds_between(began: int | None, ended: int | None) -> float | None:
+    """From two records' times."""
+    return None if began is None or ended is None else (ended - began) / 1e6
+
+
 @dataclass
 class _OpenCall:
     """A call that has begun and not ended. With `lines`, it notes each line and what that changed."""
@@ -49,6 +54,7 @@ class _OpenCall:
     row: RecordedCall
     arguments: dict[str, Any]
     lines: LoopFolder[LineRun] | None
+    began: int | None
     texts: dict[str, str] = field(default_factory=dict)
     line: LineRun | None = None
 
@@ -94,7 +100,7 @@ class _Collector:
                 continue
             key = state.process_start, frame.number
             if isinstance(record, Call) and state.position <= end:
-                self._begin(state, frame, key)
+                self._begin(state, frame, key, record.time)
             call = self._open.get(key)
             if call is not None:
                 self._running += isinstance(record, Call | Resumed) - isinstance(record, Exit)
@@ -127,13 +133,14 @@ class _Collector:
             self.kept.append(call)
         return bool(self.kept) and self.kept[-1] is call
 
-    def _begin(self, state: State, frame: Frame, key: tuple[int, int]) -> None:
+    def _begin(self, state: State, frame: Frame, key: tuple[int, int], time: int | None) -> None:
         code, condition = frame.code, None if self._is_decided_late else self._condition
         if condition is not None and not self._is_match(condition, Scope(View(state), frame, code.module)):
             return
         row = RecordedCall(position=state.position, function=code.function)
         row.pid = code.process.pid if code.process.start else None
-        call = _OpenCall(row, {}, LoopFolder(self._request.budget // _LINE_BYTES) if self._request.lines else None)
+        lines = LoopFolder[LineRun](self._request.budget // _LINE_BYTES) if self._request.lines else None
+        call = _OpenCall(row, {}, lines, time)
         if self._is_decided_late or self._admit(call):
             call.arguments = arguments_of(state, frame)
             self._open[key] = call
@@ -147,6 +154,7 @@ class _Collector:
                 call
             ):
                 return
+        call.row.seconds = seconds_between(call.began, record.time)
         add_outcome(call.row, state, record, frame, self._limit)
 
 

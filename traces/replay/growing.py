@@ -41,6 +41,10 @@ class GrowingTrace(Past):
         await self._engine.work(partial(self._engine.replay.catch_up, position, recorded))
         return self._engine
 
+    async def forget(self) -> None:
+        await self.close()
+        self._file, self._engine = TraceFile(self._file.path, self._file.shown), None
+
     async def close(self) -> None:
         if self._engine is not None:
             await self._engine.close()

@@ -12,7 +12,7 @@ In the sandbox a `Warden` stands between this engine and the session, and keeps 
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -74,6 +74,7 @@ class LaunchedEngine(LiveEngine):
         self._request = request
         self._streams: ProgramStreams | None = None
         self._process: trio.Process | None = None
+        self._watching = trio.CancelScope()
 
     @property
     def pid(self) -> int | None:
@@ -97,7 +98,7 @@ class LaunchedEngine(LiveEngine):
             return
         process = await self._spawn()
         await self._wait_for_probe(process, self.processes.root_connected)
-        nursery.start_soon(self._watch, process)
+        self.watch_for_exit(process.wait)
         if self._warden is not None:
             self._warden.guard(process, partial(self.interrupt, "timeout"), nursery)
         assert self.processes.root is not None
@@ -129,7 +130,7 @@ class LaunchedEngine(LiveEngine):
         return self._process
 
     async def peer_for_places(self) -> Peer | None:
-        if self.invocation.is_wrapper and self.processes.any_peer() is None:
+        if self.processes.is_wrapped and self.processes.any_peer() is None:
             settings: ProbeSettings = {"folder": self.folder, "first_path_entry": self.folder, "is_scout": True}
             settings |= {"channel": self.channel, "stack_signal": STACK_SIGNAL}
             scout = Invocation(self.invocation.python, ["-c", ""], self.folder, self.invocation.env, settings)
@@ -142,7 +143,7 @@ class LaunchedEngine(LiveEngine):
         if self.invocation.is_wrapper:
             self.processes.stops_at_entry = stop_on_entry
             self.processes.has_wrapper.set()
-            self._nursery.start_soon(self._watch, await self._spawn())
+            self.watch_for_exit((await self._spawn()).wait)
             return
         assert self.processes.root is not None
         with self._resuming():
@@ -235,10 +236,26 @@ class LaunchedEngine(LiveEngine):
             await self.processes.ended.wait()
             nursery.cancel_scope.cancel()
 
-    async def _watch(self, process: trio.Process) -> None:
-        code = await process.wait()
+    def watch_for_exit(self, wait: Callable[[], Awaitable[int | None]]) -> None:
+        """`wait` gives the program's status when it has ended, or None if that cannot be learnt."""
+
+        async def watch(scope: trio.CancelScope) -> None:
+            with scope:
+                await self._report_exit(await wait())
+
+        self._watching = trio.CancelScope()
+        self._nursery.start_soon(watch, self._watching)
+
+    def stop_watching_for_exit(self) -> None:
+        self._watching.cancel()
+
+    async def _report_exit(self, code: int | None) -> None:
         root = self.processes.root
         state = ProgramState()
+        if code is None:
+            await (root.gone.wait() if root else trio.lowlevel.checkpoint())
+            self.root_exited(ProgramState(pid=self.pid, exit_code=None))
+            return
         if root is None:
             message = f"`{os.path.basename(self.invocation.arguments[0])}` started no Python that could be debugged."
             self.events.warn(RunWarning("no_python", message))
@@ -246,7 +263,7 @@ class LaunchedEngine(LiveEngine):
             with trio.move_on_after(_LAST_WORDS_SECONDS):
                 await root.gone.wait()
         # A wrapper gives a status of its own when its Python has been killed.
-        if root is not None and (-code in _FAULTS or (code and self.invocation.is_wrapper)):
+        if root is not None and (-code in _FAULTS or (code and self.processes.is_wrapped)):
             self.drain_output()
             # A program that enables faulthandler itself, as pytest does, has sent the stacks to its standard error.
             own = self._last_errors().decode(errors="replace").rpartition("Fatal Python error")
@@ -254,7 +271,7 @@ class LaunchedEngine(LiveEngine):
             state = view_of(self._parse_stacks(text, root.main_thread), self.folder).state
         state.pid, state.exit_code = self.pid, code
         if root is not None and code > 0:
-            state.exit_call = self.processes.swallowed.exit_call(root.pid, None if self.invocation.is_wrapper else code)
+            state.exit_call = self.processes.swallowed.exit_call(root.pid, None if self.processes.is_wrapped else code)
         if code < 0:
             state.signal = f"SIG{-code}"
             with suppress(ValueError):

@@ -49,6 +49,7 @@ class ProbeSettings(TypedDict, total=False):
     summaries: dict[str, str]
     is_wrapped: bool
     is_scout: bool
+    test_checkpoints: bool
     shims: str
     testing: Mapping[str, object]
 

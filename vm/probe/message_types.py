@@ -37,6 +37,8 @@ class Settings(TypedDict):
     shims: NotRequired[str]
     # This process runs no program. It only looks places up, before a wrapper has started any Python.
     is_scout: NotRequired[bool]
+    # Whether to take a checkpoint before a test is called.
+    test_checkpoints: NotRequired[bool]
     # The options for the plugin of whichever test runner a wrapper starts.
     testing: NotRequired[Json]
     # By the name of a module under `plugins`, the options for its `install`.
@@ -66,6 +68,10 @@ class Configure(Request, total=False):
 class CheckProgram(Request, total=False):
     path: str
     module: str
+
+
+class Checkpoint(Request):
+    force: bool
 
 
 class Pause(Request):
@@ -245,4 +251,5 @@ class StopFields(TypedDict, total=False):
     returned: str
     exception: Raised
     post_mortem: bool
+    test: str
     blocked: bool

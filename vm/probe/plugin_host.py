@@ -64,6 +64,10 @@ class PluginHost:
         self.on_uncaught = hooks.on_uncaught
         # Each is called as a test begins.
         self.on_test: list[Callable[[], None]] = []
+        # Each is given a test's name after its fixtures, just before pytest calls it.
+        self.on_test_call: list[Callable[[str], None]] = []
+        # Each is called in the process that a rewind has made from a checkpoint.
+        self.on_rewind: list[Callable[[], None]] = []
         # These are called in the child of a fork, and after the program's last `atexit` function.
         self.on_fork: list[Callable[[], None]] = []
         self.on_exit: list[Callable[[], None]] = []

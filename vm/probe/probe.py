@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .message_types import Json, Request, Settings
+    from .plugins.rewinding.checkpoints import Checkpoints
     from .plugins.watches.plugin import Watches
 
 
@@ -74,7 +75,7 @@ class Probe:
         self.listener = Listener(partial(self._serve, "leave"), outbox, run.own_threads)
         self.breakpoints = Breakpoints(files, self.places, outbox)
         self.planner = planner = Planner(run, self.breakpoints)
-        self.control = control = Control(run, planner, hub, outbox, self.listener, self._announce)
+        self.control = control = Control(run, planner, hub, outbox, self.listener, self.announce)
         tracer = Tracer(run, planner, control, outbox)
         planner.source = DebuggerEvents(hub, tracer, files, self.breakpoints, planner.filters)
         self.hooks = Hooks(run, control, outbox, Replacements())
@@ -82,6 +83,9 @@ class Probe:
         self.evaluator = Evaluator(run, control, outbox)
         self.watches: Watches | None = None
         self.pauses_at_start = False
+        # A fork that is under way is for a checkpoint, and so makes no child of the program's.
+        self.is_copying = False
+        self._checkpoints: Checkpoints | None = None
         self._is_started = False
         self._plugins: set[str] = set()
 
@@ -107,6 +111,25 @@ class Probe:
         if name not in self._plugins:
             self._plugins.add(name)
             __import__(f"plugins.{name}", globals(), None, ("install",), 1).install(self.host, options)
+
+    def checkpoints(self) -> Checkpoints:
+        if self._checkpoints is None:
+            from .plugins.rewinding.checkpoints import Checkpoints
+
+            self._checkpoints = Checkpoints(self)
+        return self._checkpoints
+
+    def resume_as_copy(self) -> None:
+        """After a rewind: this is a new process with a new connection, and all else is as it was at the checkpoint."""
+        forget_other_threads()
+        self.listener.forget()
+        self.control.keep_only_this_thread()
+        self._is_started = False
+        self.outbox.channel = Channel(self.settings["channel"], self._greeting)
+        self._is_started = True
+        for listener in self.host.on_rewind:
+            listener()
+        self.listener.start()
 
     def hit_counts(self) -> list[list[int]]:
         """The number and the hits of each breakpoint and watch."""
@@ -164,7 +187,7 @@ class Probe:
         identity["is_scout"] = self.settings.get("is_scout", False)
         return {"event": "hello", **identity, "again": self._is_started}
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         """Reports the current stop."""
         stop = self.run.current
         assert stop is not None

@@ -6,6 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
 import sys
+from _thread import get_native_id
 from time import clock_gettime_ns
 
 SIGNALS: list[int] = sorted(_signal.valid_signals())
@@ -13,6 +14,7 @@ SIGNALS: list[int] = sorted(_signal.valid_signals())
 _FAULT_SIGNALS = {_signal.SIGSEGV, _signal.SIGBUS, _signal.SIGFPE, _signal.SIGILL, _signal.SIGABRT}
 # High, so that the program's own descriptors get the numbers that they would have got.
 _DESCRIPTOR_FLOORS = (900, 200, 3)
+_MOST_OWN_DESCRIPTORS = 16
 # TIOCNOTTY, which would otherwise need `termios`.
 _GIVE_UP_TERMINAL = 0x5422 if sys.platform == "linux" else 0x20007471
 
@@ -55,6 +57,59 @@ def move_high(descriptor: int) -> int:
         except OSError:
             pass
     return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _DESCRIPTOR_FLOORS[-1])
+
+
+def is_own_descriptor(descriptor: int) -> bool:
+    """Whether it is among the first numbers that `move_high` gives."""
+    return 0 <= descriptor - _DESCRIPTOR_FLOORS[0] < _MOST_OWN_DESCRIPTORS
+
+
+def open_descriptors() -> list[int]:
+    return [int(name) for name in _listing("/dev/fd")]
+
+
+def descriptor_path(descriptor: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/self/fd/{descriptor}")
+    except OSError:
+        return None
+
+
+def descriptor_details(descriptor: int) -> list[str]:
+    """What Linux says of it, such as its locks."""
+    return _lines(f"/proc/self/fdinfo/{descriptor}")
+
+
+def thread_labels() -> list[str]:
+    """The system's names for the other threads of this process, whoever started them. Empty without /proc."""
+    others = [each for each in _listing("/proc/self/task") if int(each) != get_native_id()]
+    return [name for each in others for name in _lines(f"/proc/self/task/{each}/comm")]
+
+
+def _listing(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _lines(path: str) -> list[str]:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read()).splitlines()
+    except OSError:
+        return []
+
+
+def _inode_of(descriptor: int) -> int | None:
+    try:
+        return os.fstat(descriptor).st_ino
+    except OSError:
+        return None
+
+
+# The inodes of the standard streams that the process was started with.
+STARTING_STREAMS = [_inode_of(descriptor) for descriptor in range(3)]
 
 
 def python_arguments() -> list[str]:

@@ -22,6 +22,9 @@ from langdebug.protocol.text.parts import INDENT, assignments, count, indented, 
 from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.safety import one_line
 
+# A shorter call's time is mostly the recorder's.
+_LEAST_SECONDS = 0.05
+
 
 def _skipped(number: int, things: str) -> list[str]:
     return [f"… {number} more {things}"] if number else []
@@ -81,7 +84,8 @@ def _call(row: RecordedCall) -> Iterator[str]:
     outcome = f"→ {row.returned}" if row.returned is not None else row.raised and f"raised {row.raised}"
     call = words(f"@{row.position}", f"{row.function}({arguments})", outcome)
     others = inline(chosen(row, "thread", "pid", "unfinished", "recursive", "failures"))
-    facts = words(row.repeat and f"first of {row.repeat}", others, between=", ")
+    took = (row.seconds or 0) >= _LEAST_SECONDS and words(f"{row.seconds:.2f} s", row.repeat and "in all")
+    facts = words(row.repeat and f"first of {row.repeat}", took, others, between=", ")
     _, is_installed, inside = (row.file or "").rpartition("/site-packages/")
     where = words(f"…/{inside}" if is_installed else row.file, row.line, between=":")
     yield INDENT * (row.depth or 0) + words(call, where, facts and f"[{facts}]", between="  ")

@@ -17,7 +17,9 @@ def start():
         loader["_modules"][mounted] = type(sys)(mounted)
         loader["_modules"][mounted].__path__ = [os.path.normpath(rules)]
     startup, plugin = loader["_load"](f"{name}.boot.startup"), loader["_load"](f"{name}.plugins.recording.plugin")
-    startup.Probe.install_plugin = lambda probe, name, options: plugin.install(probe.host, options)
+    # Under the probe's own file name, or the first recorder would record the start of the second.
+    install = compile("lambda probe, name, options: plugin.install(probe.host, options)", "<langdebug>", "eval")
+    startup.Probe.install_plugin = eval(install, {"plugin": plugin})
     startup.launch(os.environ.pop("LANG_VM_PROBE"))
 
 

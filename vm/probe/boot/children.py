@@ -38,12 +38,16 @@ def follow_forks(probe: Probe) -> None:
     def in_parent() -> None:
         # Python counts threads for its warning after this hook, so the listener starts when the call is over.
         caller = sys._getframe().f_back
+        if probe.is_copying:
+            return
         if caller is None or not probe.outbox.is_connected or probe.run.is_debugger_running():
             probe.listener.start()
         else:
             probe.planner.source.after_call(caller, probe.listener.start)
 
     def in_child() -> None:
+        if probe.is_copying:
+            return
         probe.restart_in_child()
         if "multiprocessing.process" in sys.modules:
             catch_worker_exceptions(probe.hooks)

@@ -33,6 +33,7 @@ class Replacements:
         self._undo: list[Callable[[], None]] = []
         # By the name of a module that has not been imported, what is to be done with it then.
         self._awaited: dict[str, list[Callable[[Any], None]]] = {}
+        self._on_load: list[Callable[[str], None]] = []
 
     def replace(self, owner: Any, name: str, replacement: Any) -> None:
         """Sets an attribute of a module or class until `remove_all`."""
@@ -57,11 +58,21 @@ class Replacements:
         if name in sys.modules:
             _try(action, sys.modules[name])
             return
-        if not self._awaited:
-            self.notice(_SourceFileLoader, "exec_module", self._loading)
+        self._watch_imports()
         self._awaited.setdefault(name, []).append(action)
 
+    def before_each_import(self, action: Callable[[str], None]) -> None:
+        """Gives `action` the path of each source file that is about to run as a module."""
+        self._watch_imports()
+        self._on_load.append(action)
+
+    def _watch_imports(self) -> None:
+        if not self._awaited and not self._on_load:
+            self.notice(_SourceFileLoader, "exec_module", self._loading)
+
     def _loading(self, loader: object, execute: Callable[[Any], None]) -> Callable[[Any], None]:
+        for listener in self._on_load if type(getattr(loader, "path", None)) is str else ():
+            listener(loader.path)  # type: ignore[attr-defined]
         actions = self._awaited.get(getattr(loader, "name", ""))
         if actions is None:
             return execute

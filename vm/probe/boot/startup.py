@@ -43,7 +43,12 @@ def launch(settings_text: str) -> None:
         probe.hooks.catch_uncaught()
         probe.hooks.catch_breakpoint_calls()
         write_stacks_on_signals(settings)
-        probe.host.on_fork.append(lambda: write_stacks_on_signals(settings))
+        for listeners in (probe.host.on_fork, probe.host.on_rewind):
+            listeners.append(lambda: write_stacks_on_signals(settings))
+        if sys.version_info < (3, 12):  # Later versions have an event for each file's first run.
+            probe.hooks.replacements.before_each_import(lambda path: probe.files.keep_text(probe.files.at(path)))
+        if settings.get("test_checkpoints") and not settings.get("is_child"):
+            probe.host.on_test_call.append(lambda test: probe.checkpoints().offer(test))
         if "--multiprocessing-fork" in sys.argv:
             catch_worker_exceptions(probe.hooks)
         if not settings.get("is_child"):

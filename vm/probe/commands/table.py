@@ -20,7 +20,19 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..control.run_state import RunState
-    from ..message_types import CheckProgram, Configure, HitCounts, Json, Movement, Pause, Request, Resume, ShowSource
+    from ..message_types import (
+        Checkpoint,
+        CheckProgram,
+        Configure,
+        HitCounts,
+        InFrame,
+        Json,
+        Movement,
+        Pause,
+        Request,
+        Resume,
+        ShowSource,
+    )
     from ..plugins.watches.plugin import WatchRequest
     from ..probe import Probe
     from .dumps.shapes import DumpRequest
@@ -51,7 +63,9 @@ def locate(probe: Probe, request: Json) -> object:
     check_expressions(request.get("if"), request.get("log"))
     locations = probe.places.locate(request["place"])
     for location in locations:
-        probe.files.warn_if_edited(probe.files.shown_as(location["file"]))
+        file = probe.files.shown_as(location["file"])
+        location["is_for_edit"] = file.is_edited()
+        probe.files.warn_if_edited(file)
     return {"locations": locations, "names": [] if locations else probe.places.function_names()}
 
 
@@ -118,6 +132,28 @@ def dump(probe: Probe, request: DumpRequest) -> object:
     return dump(probe.run, request)
 
 
+def reload(probe: Probe, request: InFrame) -> None:
+    from ..plugins.reloading.command import reload
+
+    probe.evaluator.start(request, lambda run, selection, request: reload(run, probe.breakpoints))
+
+
+def checkpoint(probe: Probe, request: Checkpoint) -> None:
+    probe.checkpoints().take_at_stop(request)
+
+
+def settings(probe: Probe, request: Request) -> object:
+    """The numbers of the breakpoints and watches that the process has."""
+    watches = probe.watches.hit_counts() if probe.watches else []
+    return {"numbers": [*probe.breakpoints.by_number, *(number for number, _ in watches)]}
+
+
+def sample(probe: Probe, request: Json) -> object:
+    from .samples import sample
+
+    return sample(probe.run, request)
+
+
 def _running(work: Callable[[RunState, Selection, Any], object]) -> Command:
     return lambda probe, request: probe.evaluator.start(request, work)
 
@@ -151,6 +187,7 @@ def detach(probe: Probe, request: Request) -> None:
 COMMANDS: dict[str, Command] = {
     **{each.__name__: each for each in (check_program, locate, configure, hits, resume, pause, watch, dump)},
     **{each.__name__: each for each in (let_others_run, pass_over_stops, interrupt_eval, detach)},
+    **{each.__name__: each for each in (reload, checkpoint, settings, sample)},
     "source": source,
     "state": _reading(inspection.state),
     "backtrace": _reading(inspection.backtrace),

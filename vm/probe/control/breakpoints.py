@@ -15,6 +15,7 @@ import sys
 from _weakref import ref
 
 from langdebug.protocol.rules.hits import Hits, LogText
+from langdebug.protocol.rules.places import moved_line
 
 from ..cpython.bytecode import CO_OPTIMIZED, line_ranges, listing_of
 from ..errors import Refused
@@ -184,9 +185,15 @@ class Breakpoints:
     def _bind_to_seen(self, each: Breakpoint, location: Location, file: File) -> None:
         seen, line = self._seen.get(file) or _SeenCode(), location["line"]
         for code in seen.with_line(line):
-            older = file.older_lines(code)
-            if older is None or older[line - 1 : line] == file.lines()[line - 1 : line]:
+            if file.older_lines(code) is None:
                 self._bind_location(each, location, code, is_starting=False)
+        for older in file.earlier_texts():  # A call that was under way at a reload still runs one of these.
+            there = moved_line(file.lines(), older, line)
+            if older[there - 1 : there] == file.lines()[line - 1 : line] and "function" not in location:
+                each.earlier.append(({**location, "line": there}, older))
+                for code in seen.with_line(there):
+                    if file.older_lines(code) is older:
+                        self._bind_line(each, code, there, is_starting=False, first_only=False)
         for reference, embedding in list(seen.embedded.values()):
             for code in _alive([reference]):
                 self._bind_embedded(each, line, code, embedding, is_starting=False)
@@ -265,7 +272,7 @@ class Breakpoints:
         for each in dict.fromkeys(each for each, location in pairs if location.get("stamp") != file.stamp):
             old = [location for location in each.locations if location["file"] == file.shown]
             try:
-                new = self._places.locate({**each.place, "file": file.path})
+                new = self._locate_again({**each.place, "file": file.path}, old[0], file, old_lines)
             except Refused as refusal:
                 new, message = [], f"Breakpoint {each.number} is not set: {refusal}"
                 self._outbox.warn({"kind": "breakpoint_lost", "message": message, "breakpoint": each.number})
@@ -276,6 +283,14 @@ class Breakpoints:
             for location in new:
                 self._index(each, location)
             self._outbox.send({"event": "moved", "id": each.number, "locations": each.locations})
+
+    def _locate_again(self, place: dict[str, Any], old: Location, file: File, old_lines: list[str]) -> list[Location]:
+        """A line's number follows the line, unless it was given after the edit. So does a text that was edited away."""
+        is_text_gone = "text" in place and not any(place["text"] in line for line in file.lines())
+        is_by_number = "line" in place and not old.get("is_for_edit")
+        if old_lines is not file.lines() and (is_by_number or is_text_gone):
+            place = {"file": file.path, "line": moved_line(old_lines, file.lines(), old["line"])}
+        return self._places.locate(place)
 
     def _bind_by_name(self, each: Breakpoint, code: CodeType, file: File, is_starting: bool) -> None:
         if each.name is None:  # It is in a template, which may be one of Django's.

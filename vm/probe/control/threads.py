@@ -92,6 +92,14 @@ class Control:
         self._planner.change_breakpoints([], list(self._planner.breakpoints.by_number))
         self._planner.replan()
 
+    def keep_only_this_thread(self) -> None:
+        """In a checkpoint's copy, which keeps its stop and its breakpoints."""
+        run = self._run
+        run.own_threads.clear()
+        run.main_thread, self._waiting = get_ident(), []
+        for thread in [each for each in run.parked if each != get_ident()]:
+            del run.parked[thread]
+
     def close(self) -> None:
         """From now on no event stops the program."""
         run = self._run

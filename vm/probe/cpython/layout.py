@@ -56,7 +56,15 @@ def first_slot(frame: FrameType) -> int:
     return index
 
 
-# The same as source text, for a condition's hot path, where a call would cost as much as all the rest.
+def way_to_slots(frame: FrameType) -> tuple[int, int]:
+    """The index in `words` of a pointer, and what to add to the index that this points to, for the first variable."""
+    if _VERSION >= (3, 11):
+        return (id(frame) >> 3) + _INTERPRETER_FRAME - 1, _FIRST_SLOT - 1
+    code = frame.f_code
+    return (id(frame) >> 3) + _OLD_STACK_BASE - 1, -len(code.co_varnames + code.co_cellvars + code.co_freevars) - 1
+
+
+# What `first_slot` does, as source text, for a condition's hot path, where a call would cost as much as all the rest.
 FIRST_SLOT_SOURCE = f"(__words__[(__id__(__frame__) >> 3) + {_INTERPRETER_FRAME - 1}] >> 3) + {_FIRST_SLOT - 1}"
 
 

@@ -55,6 +55,26 @@ def variables_of(frame: FrameType, is_settled: bool = True) -> dict[str, Any]:
     return {name: value for name, value in items if type(name) is str}
 
 
+def glimpse_variables(frame: FrameType) -> dict[str, Any]:
+    """Those of a function whose thread is running, which leaves no copy of them in the frame. Empty if that is unsafe.
+
+    The GIL can change hands between two slots, but not within the one expression that finds a slot and reads it.
+    """
+    code, found = frame.f_code, {}
+    if not layout.READABLE or not code.co_flags & CO_OPTIMIZED or (_HAS_PROXY and uses_slots(code)):
+        return {}
+    if _HAS_PROXY:
+        return variables_of(frame)
+    words, objects, (pointer, first) = layout.words, layout.objects, layout.way_to_slots(frame)
+    for index, name in enumerate(code.co_varnames):
+        try:
+            value = objects[(words[pointer] >> 3) + first + index]
+            found[name] = value.cell_contents if type(value) is CellType and name in code.co_cellvars else value
+        except ValueError:  # It is unbound.
+            pass
+    return found
+
+
 def shown_variables(frame: FrameType, is_settled: bool = True) -> dict[str, Any]:
     """Without the compiler's and pytest's own variables and, outside functions, without imports and definitions."""
     found = variables_of(frame, is_settled)

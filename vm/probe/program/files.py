@@ -9,6 +9,8 @@ from _thread import get_ident
 from sys import _current_frames, _getframe
 from time import time
 
+from langdebug.protocol.rules.places import is_own_file
+
 from ..cpython.bytecode import all_codes
 from ..values.attributes import stored_attribute
 from .sources import has_source, read_source, split_lines, stamp_of
@@ -30,7 +32,7 @@ PICKLED_CODE = "<dynamic-code>"
 # A frame that 3.12 keeps for itself, and sometimes lets through.
 _INTERPRETER_SHIM = "<shim>"
 # The standard library, and a virtual environment's console scripts.
-_LIBRARY_FOLDERS = tuple(
+LIBRARY_FOLDERS = tuple(
     os.path.realpath(folder) + "/"
     for folder in (os.path.dirname(os.__file__), *[os.path.join(sys.prefix, "bin")] * (sys.prefix != sys.base_prefix))
 )
@@ -60,6 +62,7 @@ class File:
         # texts. The code of the first is not known, and is all the rest.
         self._codes: dict[int, CodeType] = {}
         self._older: list[tuple[dict[int, CodeType], list[str]]] = []
+        self.module_code: CodeType | None = None
 
     def source(self) -> bytes:
         """Empty if the text cannot be read, or is no longer the text that runs."""
@@ -102,12 +105,17 @@ class File:
         self._older.append((self._codes, self.lines()))
         self._codes, self.is_stale, self.stamp, self.loaded_at = {}, False, stamp_of(self.path), time()
         self.set_source(source)
+        self.module_code = module
         self.adopt(module)
 
     def adopt(self, module: CodeType) -> None:
         """Notes that this code is of the present text."""
         if self._older:
             self._codes.update((id(code), code) for code in all_codes(module))
+
+    def earlier_texts(self) -> list[list[str]]:
+        """The lines from before each edit that the program has loaded, oldest first."""
+        return [lines for _, lines in self._older]
 
     def older_lines(self, code: CodeType) -> list[str] | None:
         """The text of code from before an edit. None for code of the present text."""
@@ -122,9 +130,9 @@ class Files:
     def __init__(self, folder: str, warn: Warn, is_in_child: bool = False) -> None:
         self.folder = folder
         self.is_in_child = is_in_child
+        self.started_at = time()
         self._warn = warn
         self._prefix = folder.rstrip("/") + "/"
-        self._folder_is_library = _is_library(self._prefix)
         self.by_name: dict[str, File] = {}
         self._by_path: dict[str, File] = {}
 
@@ -139,7 +147,13 @@ class Files:
                 file.loaded_at = time()
                 # Its text may have been put in `linecache` since a breakpoint named it.
                 file.is_project = file.is_project or (name[:1] == "<" and not file.is_probe and has_source(name))
+                self.keep_text(file)
         return file
+
+    def keep_text(self, file: File) -> None:
+        """Call this as a file is loaded. `reload` needs the text that runs, and by then the file has another."""
+        if file.is_project:
+            file.source()
 
     def of_text(self, name: str, text: str) -> File:
         """A file of the project for a text that only the caller knows. Other code of that name is not taken for it."""
@@ -166,7 +180,7 @@ class Files:
             if file is None:
                 is_probe = path.startswith(OWN_FOLDERS) or path in (OWN_CODE, _INTERPRETER_SHIM)
                 is_inside = real.startswith(self._prefix)
-                is_own = not _is_library(real) or (is_inside and self._folder_is_library)
+                is_own = is_own_file(real, self.folder, LIBRARY_FOLDERS)
                 is_project = is_real and is_own and not is_probe and has_source(real)
                 file = File(real, real[len(self._prefix) :] if is_inside else real, is_project, is_probe)
             self._by_path[real] = file
@@ -176,7 +190,7 @@ class Files:
 
     def warn_if_edited(self, file: File) -> None:
         if file.is_edited():
-            message = f"{file.shown} was edited after the program loaded it. `restart` runs the new text."
+            message = f"{file.shown} was edited after the program loaded it. `reload` or `restart` runs the new text."
             self._warn({"kind": "source_changed", "message": message, "file": file.shown})
 
     def of_module(self, module: object) -> File | None:
@@ -211,10 +225,6 @@ def calling_frame() -> FrameType | None:
     return frame
 
 
-def _is_library(path: str) -> bool:
-    return path.startswith(_LIBRARY_FOLDERS) or "/site-packages/" in path or "/dist-packages/" in path
-
-
 def _locate(name: str, namespace: dict[str, Any]) -> str:
     """Frozen modules, pickled functions and bytecode cached before a move name no real file. Their globals do."""
     module_file = dict.get(namespace, "__file__")
@@ -225,12 +235,18 @@ def _locate(name: str, namespace: dict[str, Any]) -> str:
     return name
 
 
+class NoWarnings:
+    """For `with`, around work of ours whose warnings the program would get in its output."""
+
+    def __enter__(self) -> None:
+        self._filters = stored_attribute(sys.modules.get("warnings"), "filters", _warnings.filters)
+        self._filters.insert(0, _IGNORE_ALL)
+
+    def __exit__(self, *exception: object) -> None:
+        if _IGNORE_ALL in self._filters:
+            self._filters.remove(_IGNORE_ALL)
+
+
 def compile_quietly(source: Any, filename: str, mode: str, flags: int = 0) -> Any:
-    """Compiles with no warnings, which the program would get in its output."""
-    filters = stored_attribute(sys.modules.get("warnings"), "filters", _warnings.filters)
-    filters.insert(0, _IGNORE_ALL)
-    try:
+    with NoWarnings():
         return compile(source, filename, mode, flags, dont_inherit=True)
-    finally:
-        if _IGNORE_ALL in filters:
-            filters.remove(_IGNORE_ALL)

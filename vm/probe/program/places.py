@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
         # Of the text in which the line was found.
         stamp: str | None
+        # The file had been edited by then, so a line's number was meant for the text that is yet to be loaded.
+        is_for_edit: bool
         # For a template or a doctest: the line is not one of Python's. `tag` is the first on a template's line.
         is_embedded: bool
         tag: str

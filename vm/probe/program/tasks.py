@@ -61,6 +61,13 @@ def awaited_task(task: Any) -> Any:
     return waiter if stored_attribute(waiter, "_coro", None) is not None else None
 
 
+def is_waiting_for_tasks(task: Any) -> bool:
+    """Whether it only waits for others, as in `gather`, a task group or a nursery."""
+    waiter, frames = stored_attribute(task, "_fut_waiter", None), task_frames(task)
+    is_leaving_group = any(each.f_code.co_name in ("__aexit__", "_wait") for each in frames)
+    return awaited_task(task) is not None or class_name(type(waiter)) == "_GatheringFuture" or is_leaving_group
+
+
 def task_frames(task: Any) -> list[FrameType]:
     """The await chain, innermost first."""
     frames = _greenlet_frames(task)

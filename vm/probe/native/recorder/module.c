@@ -104,6 +104,13 @@ static PyObject *recorder_abandon(Recorder *self, PyObject *unused)
     return Py_NewRef(Py_None);
 }
 
+/* In a checkpoint's copy, which is a fork's child but carries the recording on. Gives zero or the error number. */
+static PyObject *recorder_take_over(Recorder *self, PyObject *unused)
+{
+    self->generation = generation;
+    return PyLong_FromLong(sink_cut_back(&self->sink));
+}
+
 static PyObject *recorder_position(Recorder *self, PyObject *ident)
 {
     uintptr_t key = PyLong_AsSize_t(ident);
@@ -181,6 +188,7 @@ static PyMethodDef recorder_methods[] = {
     METHOD("write", recorder_write, METH_O),
     METHOD("close", recorder_close, METH_O),
     METHOD("abandon", recorder_abandon, METH_NOARGS),
+    METHOD("take_over", recorder_take_over, METH_NOARGS),
     METHOD("position", recorder_position, METH_O),
     METHOD("find_known", recorder_depths, METH_O),
     METHOD("adopt", recorder_adopt, METH_VARARGS),

@@ -197,6 +197,14 @@ int sink_drop_middle(Sink *sink, const char *marker, size_t size, off_t kept)
     return ensure_open(sink);
 }
 
+int sink_cut_back(Sink *sink)
+{
+    int error = ensure_open(sink);
+    unmap(sink);
+    sink->file_end = sink->records_end;
+    return error ? error : ftruncate(sink->descriptor, sink->records_end) < 0 ? errno : 0;
+}
+
 void sink_close(Sink *sink, bool is_owner)
 {
     unmap(sink);

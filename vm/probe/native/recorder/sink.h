@@ -34,6 +34,8 @@ void sink_init(Sink *sink, const char *path, int64_t limit);
 int sink_write(Sink *sink, const char *data, size_t size, bool is_last);
 /* Replaces the file by one with its first line, then `marker`, then all from the offset `kept`. Zero or the error. */
 int sink_drop_middle(Sink *sink, const char *marker, size_t size, off_t kept);
+/* Takes off the file's end what another process has added to it. Zero or the error number. */
+int sink_cut_back(Sink *sink);
 /* Cuts the spaces off, if the file is this process's. */
 void sink_close(Sink *sink, bool is_owner);
 /* Zero if the file can be mapped for writing, or else the error number. */

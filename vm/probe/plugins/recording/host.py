@@ -115,7 +115,7 @@ class Host:
             self.awaited = None
         self._watch(code)
         kind, names, number = codes.scope_kind(code), codes.slot_names(code), next(self._code_numbers)
-        source = self._sources.number_of(file, is_loading=kind == codes.MODULE and codes.is_starting(frame))
+        source = self._sources.number_of(file, code, is_loading=kind == codes.MODULE and codes.is_starting(frame))
         head = fields(event="code", code=number, source=source, file=file.shown, **codes.definition(code, kind, names))
         names += [codes.NAMESPACE] * (kind == codes.CLASS_BODY)
         label = b'"function":%s,"code":%d' % (encode(code.co_name), number)

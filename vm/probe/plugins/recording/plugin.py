@@ -82,6 +82,7 @@ class Recording:
         plugins.on_stop.append(self._on_stop)
         plugins.on_warning.append(self._on_warning)
         plugins.on_fork.append(self._on_fork)
+        plugins.on_rewind.append(self._on_rewind)
         plugins.on_exit.append(self._on_exit)
         plugins.commands["note_debugger"] = self._note_debugger
         plugins.commands["cap_recording"] = self._cap_time
@@ -303,6 +304,11 @@ class Recording:
             self._begin(is_child=True, awaited=self._host.awaited)
         else:
             self._is_over = True
+
+    def _on_rewind(self) -> None:
+        """The trace is cut back to the checkpoint, and goes on from there."""
+        if not self._is_over and (problem := self._recorder.take_over()):
+            self._stop(problem)
 
     def _on_exit(self) -> None:
         error = getattr(sys, "last_value", None)

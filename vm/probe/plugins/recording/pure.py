@@ -134,6 +134,10 @@ class Recorder:
         """In the child of a fork, where the file is the parent's."""
         self.close(b"")
 
+    def take_over(self) -> int | None:
+        """In a checkpoint's copy: cuts off what has been written since. Gives the error number if that fails."""
+        return self._sink.cut_back()
+
     def position(self, thread: int) -> tuple[int, int]:
         """That of the thread's last event, and of the next record."""
         return self._places.get(thread, 0), self._position

@@ -53,6 +53,14 @@ class Sink:
         self.close()
         return None
 
+    def cut_back(self) -> int | None:
+        """Takes off the file's end what another process has added to it."""
+        try:
+            os.truncate(self._path, self.size)
+        except OSError as error:
+            return error.errno
+        return None
+
     def close(self) -> None:
         if self._is_ours():
             os.close(self._descriptor)

@@ -72,6 +72,7 @@ class PytestPlugin:
         self._progress.tell()
 
     def pytest_itemcollected(self, item: Any) -> None:
+        self._host.files.keep_text(self._host.files.at(_path_of(item)))
         # A doctest stands in the very file that it tests.
         if class_name(type(item)) != "DoctestItem":
             self._study.add_test_file(_path_of(item))
@@ -90,6 +91,8 @@ class PytestPlugin:
         self._study.begin(self.name_of(item.nodeid))
 
     def pytest_runtest_call(self, item: Any) -> None:
+        for listener in self._host.on_test_call:
+            listener(self.name_of(item.nodeid))
         self._study.log_calls(_path_of(item))
 
     def pytest_runtest_teardown(self, nextitem: object) -> None:

@@ -1,0 +1,97 @@
+"""One profile of a running program: the running lines from py-spy, and the waiting ones and values from the probes."""
+
+import linecache
+import os
+import time
+from functools import partial
+
+import msgspec
+import trio
+
+from langdebug.debugger.system.process_group import ProcessGroup
+from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.replies.profiles import TimeSpent
+from langdebug.protocol.requests.running import Profile
+from langdebug.protocol.rules.places import is_own_file
+from langdebug.vm.launch.invocation import OWN_FOLDERS
+from langdebug.vm.peer import Peer
+from langdebug.vm.processes import Processes
+from langdebug.vm.profiling.py_spy import PySpy, Unavailable
+from langdebug.vm.profiling.samples import ProbeSamples
+from langdebug.vm.profiling.stacks import Spot
+from langdebug.vm.profiling.summary import speedscope, summarise
+
+_MOST_PROCESSES = 16
+
+
+class Profiler:
+    def __init__(self, request: Profile, folder: str, processes: Processes, group: ProcessGroup) -> None:
+        self._request = request
+        self._folder = folder
+        self._processes = processes
+        self._spy = PySpy(group)
+        self._samples = ProbeSamples()
+        self._scopes: list[trio.CancelScope] = []
+        self._imprecise: str | None = None
+        self._main_pid = processes.root.pid if processes.root else None
+        self._output = request.output and os.path.join(folder, request.output)
+        if self._output and not os.access(os.path.dirname(self._output.replace("\0", "/?/")), os.W_OK):
+            hint = "Choose a path in a folder that you can write to."
+            raise ProtocolError("no_such_file", f"{request.output} cannot be written.", hint)
+        if self._output and os.path.lexists(self._output) and not request.overwrite:
+            raise ProtocolError("file_exists", f"{request.output} exists.", "Choose another path, or `overwrite` it.")
+
+    async def start(self, pid: int, nursery: trio.Nursery) -> None:
+        """`pid` is the run's outermost process."""
+        peers = list(self._processes.peers.values())
+        try:
+            # Before 3.11 py-spy cannot tell which thread is which, unless it halts the program for each sample.
+            await self._spy.start(pid, knows_idle_threads=all(peer.version >= (3, 11) for peer in peers))
+        except Unavailable as problem:
+            self._imprecise = str(problem)
+        self._began = time.monotonic()
+        self._processes.on_peer = partial(self._follow, nursery)
+        for peer in peers:
+            self._follow(nursery, peer)
+
+    def _follow(self, nursery: trio.Nursery, peer: Peer) -> None:
+        async def follow(scope: trio.CancelScope) -> None:
+            with scope:
+                await self._samples.follow(peer, self._label(peer.pid))
+            self._scopes.remove(scope)
+
+        if len(self._scopes) < _MOST_PROCESSES:
+            self._scopes.append(trio.CancelScope())
+            nursery.start_soon(follow, self._scopes[-1])
+
+    async def finish(self) -> TimeSpent:
+        seconds, running = time.monotonic() - self._began, self._samples.running
+        self._processes.on_peer = None
+        for scope in self._scopes:
+            scope.cancel()
+        try:
+            if self._imprecise is None:
+                running = await self._spy.finish(self._spot_of, self._label)
+        except Unavailable as problem:
+            self._imprecise = str(problem)
+        linecache.checkcache()
+        spent = summarise(seconds, running, self._samples.waiting, self._samples.sizes, self._source_of)
+        spent.imprecise = self._imprecise
+        if self._output:
+            with open(self._output, "wb") as file:
+                file.write(msgspec.json.encode(speedscope(running, self._samples.waiting)))
+            spent.output = self._request.output
+        return spent
+
+    def _label(self, pid: int) -> str:
+        return "" if pid == self._main_pid else f" of process {pid}"
+
+    def _spot_of(self, function: str, path: str, line: int | None) -> Spot | None:
+        if path.startswith(OWN_FOLDERS) or path == "<langdebug>":
+            return None
+        real = path if path.startswith("<") else os.path.realpath(os.path.join(self._folder, path))
+        is_own = os.path.exists(real) and is_own_file(real, self._folder, tuple(self._samples.library_folders))
+        return Spot(function, real.removeprefix(self._folder.rstrip("/") + "/"), line, not is_own)
+
+    def _source_of(self, spot: Spot) -> str | None:
+        return linecache.getline(os.path.join(self._folder, spot.file), spot.line or 0).strip() or None
