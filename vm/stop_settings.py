@@ -131,7 +131,9 @@ class StopSettings:
 
     def status(self, live_hits: Iterable[dict[int, int]]) -> dict[int, BreakpointStatus]:
         """`live_hits` are those of each running process. They count watches too, which are not kept here."""
-        hits = sum(map(Counter, live_hits), self._banked)
+        hits = self._banked.copy()
+        for each_process in live_hits:
+            hits.update(each_process)
         status = {number: BreakpointStatus(count) for number, count in hits.items()}
         status |= {number: BreakpointStatus(hits[number], each.binding) for number, each in self._entries.items()}
         return status | {number: BreakpointStatus(has_ended=True) for number in self._ended}
