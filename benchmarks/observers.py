@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import WORKLOAD, Agent, Options, Row, environment, median_of, work_seconds
+from benchmarks.libraries import PROGRAM
+from benchmarks.real_workloads import JOBS
 
 _PROGRAM = """
 import sys, time
@@ -65,16 +67,33 @@ def run(options: Options) -> Iterator[Row]:
 
         yield row("Run with nothing observed", None, escapes=False)
         yield row("Run that watches for swallowed exceptions, as all do by default", 1.15)
+        yield _false_alarms(options.python)
         yield row("Run with `LANG_VM_TRACE=1`", 2, env={"LANG_VM_TRACE": "1"})
         yield row("Run in the sandbox with a step budget", None, sandbox={"steps": 10**12, "seconds": 600})
         for what, expr in _WATCHES.items():
             yield row(f"Run with a watch on {what}", 2.5, expr)
 
 
-def _copy_library(python: str, folder: str) -> bool:
-    command = [python, "-c", "import markdown_it; print(markdown_it.__path__[0])"]
+def _copy_library(python: str, folder: str, name: str = "markdown_it") -> bool:
+    command = [python, "-c", f"import {name}; print({name}.__path__[0])"]
     found = subprocess.run(command, capture_output=True, text=True).stdout.strip()
-    return bool(found and shutil.copytree(found, Path(folder, "markdown_it")))
+    return bool(found and shutil.copytree(found, Path(folder, name), dirs_exist_ok=True))
+
+
+def _false_alarms(python: str) -> Row:
+    """Each of the real jobs is run twice: with its library installed, and with that as the project's own code."""
+    reports = runs = 0
+    with tempfile.TemporaryDirectory() as folder, Agent() as agent:
+        shutil.copy(PROGRAM, folder)
+        for is_copied in (False, True):
+            for name in JOBS:
+                if not is_copied or _copy_library(python, folder, name):
+                    fields = {"program": PROGRAM.name, "args": [name, "2"], "cwd": folder, "python": python}
+                    end = agent("launch", **fields, stop_on_entry=False, timeout=600)
+                    agent("quit")
+                    runs += end.get("exit_code") == 0
+                    reports += len(end.get("swallowed", ()))
+    return Row("Swallowed exceptions reported on the real jobs", f"{reports} in {runs} runs", "", "0", not reports)
 
 
 def _slowdown(options: Options, folder: str, job: str, watch: str | None, launch: dict[str, Any]) -> float:

@@ -11,14 +11,13 @@ from langdebug.protocol.replies.reports import Scene
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.inspection import Output
 from langdebug.protocol.requests.running import Profile
-from langdebug.protocol.rules.value_text import clip
 from langdebug.protocol.wire import Json
 
 _MOMENT_SECONDS = 0.3
 # A program that runs for less of the time than this is mostly idle.
 _BUSY = 0.3
 _MOST_CHANGES = 3
-_LONGEST_VALUE = 40
+_LONGEST_PAIR = 80
 
 
 async def profile_program(
@@ -69,12 +68,12 @@ async def measure_pace(run: Run, before: Scene) -> Pace | None:
 def _changes(before: ProgramState, after: ProgramState) -> list[str]:
     old, new = _variables(before), _variables(after)
     changed = [
-        f"{key[-1]} went from {clip(old[key], _LONGEST_VALUE)} to {clip(text, _LONGEST_VALUE)}"
-        for key, text in reversed(new.items())
+        f"{key[-1]} went from {old[key]} to {text}" if len(old[key] + text) < _LONGEST_PAIR else f"{key[-1]} changed"
+        for key, text in new.items()
         if old.get(key, text) != text
     ]
-    if not changed and before.tests != after.tests and before.tests and after.tests:
-        return ["more tests ran"] * (before.tests.counts != after.tests.counts)
+    if before.tests and after.tests and before.tests.counts != after.tests.counts:
+        changed.append("more tests ran")
     return changed or [f"{name} changed" for name in after.changed]
 
 
@@ -87,4 +86,4 @@ def _variables(state: ProgramState) -> dict[tuple[object, ...], str]:
         if not row.library
     ]
     waiters = [((row.thread, row.task, row.function), row.locals) for row in (*(state.threads or ()), *state.tasks)]
-    return {(*key, name): text for key, names in (*waiters, *frames) for name, text in (names or {}).items()}
+    return {(*key, name): text for key, names in (*frames, *waiters) for name, text in (names or {}).items()}
