@@ -21,7 +21,7 @@ _MODULES = {
     "mcp": ("mcp",),
     "dap": ("dap",),
     "code": ("check", "fix", "fmt", "explain", "symbol", "doc", "complete", "describe"),
-    "ai": ("ai",),
+    "ai": ("ai", "doctor"),
 }
 
 

@@ -72,7 +72,7 @@ class Engine(abc.ABC):
 
     The session calls `start`, then `add_breakpoint` and `catch` for what is already asked for, then `begin`, and at
     last `close`, even if `start` failed. Before each request it checks the program's status and the engine's
-    `capabilities`. It makes one call at a time, except that `close` may come during any other.
+    `capabilities`. It makes one call at a time, except that `close` and `hurry` may come during any other.
 
     A command that lets the program run goes to `resume`, and any other to `answer`. An engine refuses a request by
     raising ProtocolError.
@@ -131,6 +131,9 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     async def close(self) -> None:
         """Ends a launched program, or lets an attached one go. It is shielded, so it must bound its own waits."""
+
+    def hurry(self) -> None:  # noqa: B027 - most engines cannot
+        """Ends the `eval` that `answer` is running, as its timeout would."""
 
     def unsupported(self, cmd: str) -> ProtocolError:
         """The error for a command that is not among the capabilities. Override it to say how to get the command."""

@@ -144,6 +144,9 @@ class TimeTravelEngine(Engine):
     def unsupported(self, cmd: str) -> ProtocolError:
         return self._live.unsupported(cmd)
 
+    def hurry(self) -> None:
+        self._live.hurry()
+
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
         self.folder = self._live.folder

@@ -42,7 +42,7 @@ ERROR_CODES = {
     "attach_failed": "The process could not be attached to.",
     "permission_denied": "The operating system refused; the hint says what would allow it.",
     "eval_error": "The expression did not compile, or raised an exception.",
-    "eval_timeout": "The expression ran past its timeout and was interrupted.",
+    "eval_timeout": "The expression was interrupted, at its timeout or by `cancel`.",
     "eval_stuck": "The expression is in a C call that cannot be interrupted. `restart` and `quit` still work.",
     "blocked": "The program is inside a C call that keeps the debugger from doing this.",
     "input_closed": "The program's standard input is closed.",

@@ -3,6 +3,7 @@
 import abc
 
 import msgspec
+import trio
 
 from langdebug.debugger.engine import Engine
 from langdebug.protocol.errors import ProtocolError
@@ -50,6 +51,15 @@ class _AllLocals(msgspec.Struct):
 
 class ProbeReading(Engine):
     processes: Processes
+    _patience: trio.CancelScope | None = None
+
+    def hurry(self) -> None:
+        if self._patience is not None:
+            self._patience.cancel()
+
+    def _be_patient(self) -> trio.CancelScope:
+        self._patience = trio.CancelScope()
+        return self._patience
 
     @abc.abstractmethod
     def outside_stack(self) -> list[Call] | None:
@@ -121,14 +131,15 @@ class ProbeReading(Engine):
         return (await peer.get(Sight, "jump", **to_fields(request))).located(peer.pid)
 
     async def on_eval(self, request: Eval | Set) -> Value:
+        patience = self._be_patient()
         peer = await self.processes.stopped_peer(request.pid)
-        return (await _run_code(peer, request)).result(Value)
+        return (await _run_code(peer, request, patience)).result(Value)
 
     on_set = on_eval
 
     async def on_reload(self, request: Reload) -> Reloaded:
         peer = await self.processes.stopped_peer(request.pid)
-        reply = (await _run_code(peer, request)).result(Reloaded)
+        reply = (await _run_code(peer, request, self._be_patient())).result(Reloaded)
         reply.other_processes = [pid for pid in self.processes.peers if pid != peer.pid and reply.files]
         return reply
 
@@ -138,14 +149,15 @@ def _page_of_stack(calls: list[Call], request: Backtrace) -> Frames:
     return Frames(frames[request.start :][: request.count], len(calls))
 
 
-async def _run_code(peer: Peer, request: Eval | Set | Reload) -> Question:
+async def _run_code(peer: Peer, request: Eval | Set | Reload, patience: trio.CancelScope) -> Question:
     """Waits for the answer. Step by step, it frees code that waits for another thread, and then interrupts it."""
     if peer.is_stuck:
         raise stuck_error()
     question = await peer.put(request.cmd, **to_fields(request))
     if not await question.wait(_RELOAD_ALONE_SECONDS if isinstance(request, Reload) else _EVAL_ALONE_SECONDS):
         await peer.tell("let_others_run")
-        await question.wait(max(request.timeout - _EVAL_ALONE_SECONDS, 0))
+        with patience:
+            await question.wait(max(request.timeout - _EVAL_ALONE_SECONDS, 0))
     # It may be waiting for a thread that has reached a breakpoint meanwhile.
     for op in ("pass_over_stops", *["interrupt_eval"] * _INTERRUPT_TRIES):
         if not question.answered.is_set():

@@ -34,9 +34,7 @@ def servers_in(text: str, key: str, *, is_toml: bool) -> Json:
 
 def add_to_toml(text: str, key: str, server: Json) -> str:
     """Appends our server as a table of its own under `key`."""
-    # A JSON string or list of strings is also TOML.
-    fields = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in server.items()]
-    merged = _append(text, "\n".join([f"[{key}.{SERVER_NAME}]", *fields]))
+    merged = _append(text, "\n".join([f"[{key}.{SERVER_NAME}]", *_toml_lines(server)]))
     try:
         tomllib.loads(merged.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError:
@@ -44,20 +42,37 @@ def add_to_toml(text: str, key: str, server: Json) -> str:
     return merged
 
 
+def extend_toml_entry(text: str, key: str, fields: Json) -> str:
+    """Adds fields to our server's table. A field that is there is replaced, which works only if it is on one line."""
+    table = re.search(
+        rf'(?ms)^\ufeff?[ \t]*\[ *"?{key}"? *\. *"?{SERVER_NAME}"? *\][^\r\n]*(.*?)(?=\s*^\s*\[|\s*\Z)', text
+    )
+    if table is None:
+        raise CannotMerge(f"has `{SERVER_NAME}` as an inline table, to which fields cannot be added")
+    body = re.sub(rf"\r?\n[ \t]*(?:{'|'.join(fields)})[ \t]*=[^\r\n]*", "", table[1])
+    merged = text[: table.start(1)] + _line_end(text).join([body, *_toml_lines(fields)]) + text[table.end(1) :]
+    servers_in(merged, key, is_toml=True)
+    return merged
+
+
+def _toml_lines(fields: Json) -> list[str]:
+    """JSON's strings, numbers, booleans and lists are also TOML."""
+    return [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
+
+
 def add_to_json(text: str, key: str, server: Json) -> str:
-    """`servers_in` must have accepted the text."""
+    """Adds our server, or these fields to its entry if there is one. `servers_in` must have accepted the text."""
     if not any(_tokens(text)):
         text = _append(text, "{}")
-    tokens = list(_tokens(text))
-    opening, member, depth = 0, {key: {SERVER_NAME: server}}, 0
-    for index, token in enumerate(tokens):
-        # Of two members with one name, the last counts.
-        if depth == 1 and token[0] == ":" and json.loads(tokens[index - 1][0]) == key:
-            opening, member = index + 1, {SERVER_NAME: server}
-        depth += (token[0] in "{[") - (token[0] in "}]")
+    tokens, member, opening, level = list(_tokens(text)), {key: {SERVER_NAME: server}}, 0, 0
+    for name in (key, SERVER_NAME):
+        inner = _member_start(tokens, opening, name)
+        if inner is None:
+            break
+        opening, member, level = inner, member[name], level + 1
     indented = re.search(r'(?m)^([ \t]+)"', text)
     step = indented[1] if indented else "  "
-    margin = "\n" + step * bool(opening)
+    margin = "\n" + step * level
     added = json.dumps(member, indent=step, ensure_ascii=False)[1:-2].replace("\n", margin)
     # As the first member, it needs no comma after somebody else's, where a comment may stand.
     start, following = tokens[opening].end(), tokens[opening + 1]
@@ -65,6 +80,18 @@ def add_to_json(text: str, key: str, server: Json) -> str:
     if remark := re.compile(r"[ \t]*//[^\r\n]*").match(text, start):
         start = remark.end()
     return text[:start] + added.replace("\n", _line_end(text)) + text[start:]
+
+
+def _member_start(tokens: list[re.Match[str]], opening: int, name: str) -> int | None:
+    """The index of the token that begins this member of an object. Of two members with one name, the last counts."""
+    found, depth = None, 0
+    for index in range(opening, len(tokens)):
+        if depth == 1 and tokens[index][0] == ":" and json.loads(tokens[index - 1][0]) == name:
+            found = index + 1
+        depth += (tokens[index][0] in "{[") - (tokens[index][0] in "}]")
+        if not depth:
+            break
+    return found
 
 
 def marked_block(text: str) -> str:

@@ -58,6 +58,10 @@ class Run(Program, kw_only=True):
     sandbox: Annotated[bool | None, doc("No writes, network or child processes, 5 s. Default for code")] = None
 
 
+class PlainRun(Run, kw_only=True):
+    profile: Annotated[bool, doc("Report the lines that take the time")] = False
+
+
 class Debug(Run, kw_only=True):
     test: Annotated[Text | None, doc("pytest node id")] = None
     breaks: Annotated[Texts, doc("file:line, file:/text/ or function, each with optional ` if COND`")] = field(

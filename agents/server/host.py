@@ -27,15 +27,19 @@ class Host:
 
     def __init__(self, open_private: LinkOpener, open_lasting: LinkOpener, scratch: str, nursery: trio.Nursery) -> None:
         self.open_private = open_private
-        self.folder = os.getcwd()
         self._open_lasting = open_lasting
         self._scratch = scratch
-        self._nursery = nursery
+        self.nursery = nursery
         self._link: Link | None = None
         self._holding = trio.CancelScope()
         self._connecting = trio.Lock()
         self._trace_numbers = count(1)
         self._traces: deque[str] = deque()
+
+    @property
+    def folder(self) -> str:
+        """The project. It is the current folder, which the client's roots may change before the first call."""
+        return os.getcwd()
 
     async def lasting_link(self) -> Link:
         """Opened at first use, and again if its daemon has gone."""
@@ -43,7 +47,7 @@ class Host:
             if self._link is None or self._link.lost:
                 self._holding.cancel()
                 self._link, self._holding = None, trio.CancelScope()
-                self._link = await self._nursery.start(self._hold_link, self._holding)
+                self._link = await self.nursery.start(self._hold_link, self._holding)
             assert self._link is not None
             return self._link
 

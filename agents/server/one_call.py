@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from langdebug.agents.server import arguments
 from langdebug.agents.server.arguments import as_list
 from langdebug.agents.server.host import Answer, Host
+from langdebug.agents.server.long_calls import chores
 from langdebug.debugger.engine import Surroundings
+from langdebug.debugger.reports.profiling import profile_program
 from langdebug.debugger.reports.running import run_program
 from langdebug.debugger.reports.snapshot import Question, take_snapshot
 from langdebug.debugger.reports.testing import Inquiry, exit_status, fitted_tests, run_tests
@@ -31,7 +33,7 @@ async def debug(host: Host, given: arguments.Debug) -> Answer:
         question = Question(
             {**launch, "break": breaks, "catch": given.catch and parse_arguments(Catch, given.catch)}, *choices
         )
-        document = await take_snapshot(host.open_private, question)
+        document = await take_snapshot(host.open_private, question, chores())
     return Answer(*fitted(document, reports.snapshot, given.format == "json", given.budget))
 
 
@@ -45,13 +47,17 @@ async def test(host: Host, given: arguments.Test) -> Answer:
         given.history,
         given.rerun,
         inquiry,
+        chores(),
     )
     return Answer(*fitted_tests(document, given.format == "json", given.budget), exit_status(document) != 0)
 
 
-async def run(host: Host, given: arguments.Run) -> Answer:
+async def run(host: Host, given: arguments.PlainRun) -> Answer:
     with _launch_of(host, given) as launch:
-        outcome = await run_program(host.open_private, launch, given.timeout)
+        if given.profile:
+            document = await profile_program(host.open_private, launch, given.timeout, chores=chores())
+            return Answer(*fitted(document, reports.profile, given.format == "json", given.budget))
+        outcome = await run_program(host.open_private, launch, given.timeout, chores=chores())
     # Here the output is the answer, so it gets more room than in a snapshot.
     report = fitted(outcome.report, reports.run, given.format == "json", given.budget or DEFAULT_BUDGET)
     return Answer(*report, outcome.exit_status != 0)

@@ -2,7 +2,9 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 import mcp.types as types
@@ -14,6 +16,8 @@ from mcp.server.lowlevel import Server
 from langdebug.agents.server.arguments import convert, input_schema
 from langdebug.agents.server.host import Answer, Host
 from langdebug.agents.server.library import INSTRUCTIONS, PROMPTS, RESOURCES
+from langdebug.agents.server.long_calls import LongCalls
+from langdebug.agents.server.roots import move_to_a_root
 from langdebug.agents.server.tools import Tool
 from langdebug.debugger.clients.link import ungrouped
 from langdebug.protocol.budget import fit
@@ -25,12 +29,14 @@ from langdebug.protocol.wire import DEFAULT_BUDGET, Json, encode, without_surrog
 Context = ServerRequestContext[Any]
 
 _PROGRESS_SECONDS = 1
+_ABOUT_A_LONG_CALL = re.compile(r"(collect|abandon) +([0-9]{1,9})")
 _MARKDOWN = "text/markdown"
 
 logger = logging.getLogger(__name__)
 
 
-def build_server(host: Host, tools: Sequence[Tool]) -> Server[Any]:
+def build_server(host: Host, tools: Sequence[Tool], asks_for_roots: bool, answer_within: float | None) -> Server[Any]:
+    long_calls, finding_project = LongCalls(answer_within, host.nursery), trio.Lock()
     by_name = {tool.name: tool for tool in tools}
     listed = [_describe(tool) for tool in tools]
 
@@ -38,11 +44,37 @@ def build_server(host: Host, tools: Sequence[Tool]) -> Server[Any]:
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        nonlocal asks_for_roots
         if params.name not in by_name:
             raise _unknown("tool", params.name, list(by_name))
         given = params.arguments or {}
-        answer = await _answer(context, host, by_name[params.name], given)
+        async with finding_project:
+            if asks_for_roots:
+                asks_for_roots = False
+                await move_to_a_root(context.session)
+        answer = await _with_progress(
+            context, params.name, partial(answer_in_time, context, by_name[params.name], given)
+        )
         return _result(answer, as_json=given.get("format") == "json")
+
+    async def answer_in_time(context: Context, tool: Tool, given: Json) -> Answer:
+        async def work() -> Answer:
+            return await tool.work(host, convert(tool.name, given, tool.arguments))
+
+        client = context.session.client_params
+        limit = long_calls.limit_for(client.client_info.name if client else "")
+        commands = given.get("commands") if tool.name == "session" else None
+        only = commands[0] if isinstance(commands, list) and len(commands) == 1 else commands
+        if asked := _ABOUT_A_LONG_CALL.fullmatch(only.strip()) if isinstance(only, str) else None:
+            number = int(asked[2])
+            going_on = (
+                partial(long_calls.collect, number, limit)
+                if asked[1] == "collect"
+                else partial(long_calls.abandon, number)
+            )
+            return await _or_failure(tool.name, going_on)
+        guarded = partial(_or_failure, tool.name, work)
+        return await (guarded() if limit is None else long_calls.run(tool.name, guarded, limit))
 
     return Server(
         "langdebug",
@@ -64,25 +96,29 @@ def _describe(tool: Tool) -> types.Tool:
     return described
 
 
-async def _answer(context: Context, host: Host, tool: Tool, given: Json) -> Answer:
+async def _with_progress(context: Context, tool: str, work: Callable[[], Awaitable[Answer]]) -> Answer:
     async def report_progress() -> None:
         """No run knows how far it has to go. This keeps a client's timeout from ending it."""
         for seconds in itertools.count(0, _PROGRESS_SECONDS):
-            await context.session.report_progress(seconds, message=f"{tool.name}: running for {seconds} s")
+            await context.session.report_progress(seconds, message=f"{tool}: running for {seconds} s")
             await trio.sleep(_PROGRESS_SECONDS)
 
+    with ungrouped():
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(report_progress)
+            answer = await work()
+            nursery.cancel_scope.cancel()
+    return answer
+
+
+async def _or_failure(tool: str, work: Callable[[], Awaitable[Answer]]) -> Answer:
     try:
-        arguments = convert(tool.name, given, tool.arguments)
         with ungrouped():
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(report_progress)
-                answer = await tool.work(host, arguments)
-                nursery.cancel_scope.cancel()
-        return answer
+            return await work()
     except ProtocolError as error:
         failure = error
     except Exception as fault:
-        logger.exception("The tool %s failed", tool.name)
+        logger.exception("The tool %s failed", tool)
         failure = ProtocolError("internal_error", repr(fault), "The server still works.")
     line = fit({"type": "error", **failure.to_json()}, DEFAULT_BUDGET)
     return Answer(line, render(line), failed=True)

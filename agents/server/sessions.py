@@ -7,6 +7,7 @@ import trio
 
 from langdebug.agents.server import arguments
 from langdebug.agents.server.host import Answer, Host
+from langdebug.agents.server.long_calls import note_so_far
 from langdebug.debugger.clients.link import Link
 from langdebug.debugger.reports.following import waiting_notices
 from langdebug.protocol.budget import fit
@@ -51,6 +52,8 @@ async def converse(link: Link, commands: list[Any], session: str | None, budget:
             share = (budget - sum(len(encode(each)) for each in replies)) // (len(commands) - index)
             fields = _fields_of(command, session or next(reversed(opened), None), max(share, MIN_BUDGET))
             replies.append(fields if fields.get("type") == "error" else await _request(link, fields, opened))
+            if len(replies) < len(commands):
+                note_so_far(_echo(command), render(replies[-1]))
     finally:
         if len(replies) < len(commands):
             with trio.move_on_after(_UNDO_SECONDS, shield=True):

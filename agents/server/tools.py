@@ -30,7 +30,7 @@ DEBUG_TOOLS = (
     ),
     Tool(
         "test",
-        "Run pytest with args. Reports the counts and each cause of failure: the assertion, the locals, and ranked"
+        "Run the tests with args. Reports the counts and each cause of failure: the assertion, the locals, and ranked"
         " suspects, the first as source with the values it made. Diagnoses hanging, polluted and flaky tests.",
         arguments.Test,
         one_call.test,
@@ -39,14 +39,15 @@ DEBUG_TOOLS = (
         "run",
         "Run one of program, module or code to its end, with a time limit. Gives the exit status, the output's end,"
         " and the stack and locals of a crash or hang.",
-        arguments.Run,
+        arguments.PlainRun,
         one_call.run,
     ),
     Tool(
         "session",
         'Step through a program that stays paused between calls, such as ["launch app.py", "break app.py:12 if n < 0",'
         ' "continue", "eval total / n"]. Also: next, step, finish, until AT, watch EXPR, inspect EXPR, backtrace,'
-        " threads, dump heap since=last, dump globals, attach PID, restart, quit, help [COMMAND].",
+        " threads, dump heap since=last, dump globals, attach PID,"
+        " checkpoint, rewind, reload (applies edits), profile SECONDS, restart, quit, help [COMMAND].",
         arguments.Session,
         sessions.session,
     ),

@@ -2,6 +2,7 @@
 
 from langdebug.agents.server import arguments
 from langdebug.agents.server.host import Answer, Host
+from langdebug.agents.server.long_calls import chores
 from langdebug.agents.server.one_call import TARGETS, program_fields
 from langdebug.agents.server.sessions import CALL_BUDGET, converse, transcript
 from langdebug.debugger.reports.running import run_program
@@ -21,7 +22,7 @@ async def trace(host: Host, given: arguments.Trace) -> Answer:
     lines = []
     if given.trace is None or any(getattr(given, name, None) for name in TARGETS):
         launch = {**program_fields(given), "record": {"path": path, "max_bytes": _MOST_TRACE_BYTES}}
-        outcome = await run_program(host.open_private, launch, given.timeout)
+        outcome = await run_program(host.open_private, launch, given.timeout, chores=chores())
         document["run"], text = fitted(outcome.report, reports.run, given.format == "json", _RUN_BUDGET)
         lines = [text, printable(f"trace: {path}")]
     queries = arguments.as_list(given.queries) or ["summary"]

@@ -1,6 +1,7 @@
-"""`lang ai setup` and `lang ai list`."""
+"""`lang ai setup`, `lang ai list` and `lang doctor`."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -19,6 +20,7 @@ def register(app: typer.Typer) -> None:
     group.command()(setup)
     group.command("list")(list_command)
     app.add_typer(group, name="ai")
+    app.command()(doctor)
 
 
 def setup(
@@ -32,17 +34,20 @@ def setup(
     command: Annotated[
         str | None, typer.Option(metavar="EXE", help="The command by which the clients start `lang`.")
     ] = None,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Let Codex and Gemini call the tools, which run programs, without asking.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace a file that cannot be merged, and keep the old one as NAME.bak.")
     ] = False,
     json: JsonOption = False,
 ) -> None:
-    """Add the MCP server, skill and AGENTS.md block to a project."""
+    """Add the MCP server, the skill and the instructions to a project."""
     chosen = {"claude": claude, "codex": codex, "cursor": cursor, "gemini": gemini, "vscode": vscode}
     names = [name for name, wanted in chosen.items() if wanted or every]
     try:
-        document = set_up(folder, names, command, dry_run=dry_run, force=force)
+        document = set_up(folder, names, command, dry_run=dry_run, force=force, approve=approve)
     except ProtocolError as error:
         refuse(error, json)
     print_answer(document, "\n".join(_setup_lines(document)), json)
@@ -56,12 +61,33 @@ def list_command(folder: Folder = ".", json: JsonOption = False) -> None:
         document = list_clients(folder)
     except ProtocolError as error:
         refuse(error, json)
-    rows = [("client", "in use", "MCP server", "skill", "configuration")] + [
-        (row.name, row.detected or "no", row.server, row.skill, row.configuration) for row in document.clients
+    rows = [("client", "in use", "MCP server", "skill", "instructions", "configuration")] + [
+        (row.name, row.detected or "no", row.server, row.skill, row.instructions, row.configuration)
+        for row in document.clients
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     print_answer(document, "\n".join([*table, f"The block in AGENTS.md is {document.instructions}."]), json)
+
+
+def doctor(
+    folder: Folder = ".",
+    python: Annotated[
+        str | None, typer.Option(metavar="EXE", help="The interpreter. By default the project's.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Check the interpreter, the C module and each agent's set-up, and say how to mend a fault."""
+    from langdebug.agents.kit.doctor import diagnose
+    from langdebug.cli.report_options import finish_report, open_link
+
+    document = finish_report(partial(diagnose, folder, python, open_link), json)
+    lines = []
+    for row in document.findings:
+        lines += [f"{row.verdict:5} {row.what}: {row.detail}", *([f"      {row.mend}"] if row.mend else [])]
+    print_answer(document, "\n".join(lines), json)
+    if any(row.verdict == "fault" for row in document.findings):
+        raise typer.Exit(FOUND_ERRORS)
 
 
 def _setup_lines(document: SetUp) -> Iterator[str]:

@@ -103,8 +103,13 @@ class AdapterEngine(Engine):
             # Some adapters answer this only after the configuration, and some refuse it with no other sign.
             self._opening = connection.send(plan.request.cmd, opening)
             nursery.start_soon(self._notice_refusal, self._opening)
-            with trio.move_on_after(connection.timeout):
+            is_listening = isinstance(plan.request, Attach) and plan.request.listen
+            with trio.move_on_after(plan.request.timeout if is_listening else connection.timeout):
                 await self._initialized.wait()
+            if is_listening and not self._initialized.is_set():
+                message = f"No program connected to {plan.request.target()} within {plan.request.timeout:g} s."
+                hint = "Start it with `python -m debugpy --connect PORT app.py`, or give a longer `timeout`."
+                raise ProtocolError("attach_failed", message, hint)
             if plan.launches:
                 await self._processes.adopt_descendants()
             if self._opening.done.is_set():

@@ -191,6 +191,15 @@ class SetExpression(Evaluate, kw_only=True):
     value: str
 
 
+class Command(Body):
+    """Our own `langdebug` request: a command of the protocol. A variable's container may stand for its frame."""
+
+    command: str
+    fields: dict[str, Any] = msgspec.field(default_factory=dict)
+    frame_id: int | None = None
+    variables_reference: int | None = None
+
+
 class Completions(Body):
     text: str
     column: Count

@@ -103,6 +103,7 @@ class Scopes(Body):
 
 class VariableHint(Body):
     attributes: list[str] | None = None
+    lazy: bool | None = None
 
 
 class Value(Body, kw_only=True):
@@ -174,11 +175,20 @@ class ExceptionFilter(Body):
     label: str
     description: str
     default: bool
-    supports_condition: bool
-    condition_description: str
+    supports_condition: bool | None = None
+    condition_description: str | None = None
 
 
 # The other responses.
+
+
+class Answer(Body):
+    """The response to our own `langdebug` request: the protocol's reply, as text and as it is."""
+
+    text: str
+    reply: dict[str, object]
+    # The base of the reply's paths.
+    folder: str
 
 
 class Started(Body):

@@ -23,6 +23,7 @@ from langdebug.dap.server.editor.configuration import Configuration
 from langdebug.dap.server.editor.connection import Editor
 from langdebug.dap.server.handlers import (
     breakpoints,
+    commands,
     disassembly,
     evaluation,
     lifecycle,
@@ -85,6 +86,7 @@ _HANDLERS: dict[str, tuple[Handler, type]] = {
     "setVariable": (evaluation.set_variable, arguments.SetVariable),
     "setExpression": (evaluation.set_expression, arguments.SetExpression),
     "completions": (evaluation.completions, arguments.Completions),
+    "langdebug": (commands.command, arguments.Command),
     "source": (sources.source, arguments.ReadSource),
     "modules": (sources.modules, arguments.Modules),
     "disassemble": (disassembly.disassemble, arguments.Disassemble),

@@ -6,7 +6,7 @@ known only when its turn comes: a `launch` before it may not have been answered 
 requests, and a later one that names a session waits just until it is known to be for another.
 
 `pause` cannot wait its turn, since the request before it may be the very `continue` that it is to end. It marks that
-request as interrupted on arrival, and is then answered in order like any other.
+request as interrupted on arrival, and is then answered in order like any other. `cancel` does the same to an `eval`.
 
 Replies are never dropped, so a client that does not read is held up in `submit`. States that nobody asked for must
 not hold up the session or its other clients, so the oldest of those are dropped instead.
@@ -34,7 +34,8 @@ from langdebug.protocol.replies.errors import ErrorReply
 from langdebug.protocol.replies.sessions import Ended, SessionList
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Request, Running
-from langdebug.protocol.requests.running import Pause, Wait
+from langdebug.protocol.requests.inspection import Eval, Set
+from langdebug.protocol.requests.running import Cancel, Pause, Wait
 from langdebug.protocol.requests.sessions import Detach, Help, Opening, Quit, Sessions
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 
@@ -77,6 +78,7 @@ class Client:
         # The newest unanswered request that names each session, and under None the newest that names none.
         self._newest: dict[str | None, _Ticket] = {}
         self._resumes: list[_Ticket] = []
+        self._evaluations: list[_Ticket] = []
         self._outbox: deque[tuple[Json, bool]] = deque()
         self._notices = 0
         self._dropped = 0
@@ -97,6 +99,12 @@ class Client:
         ticket = _Ticket(request, Call(request, self) if isinstance(request, Request) else None)
         if isinstance(request, Pause):
             self._interrupt_last_resume(request.session)
+        elif isinstance(request, Cancel):
+            for each in self._evaluations:
+                if each.call and request.session in (None, each.session or each.request.session):
+                    each.call.interrupt()
+        elif isinstance(request, Eval | Set):
+            self._evaluations.append(ticket)
         elif isinstance(request, Wait) or (isinstance(request, Running) and request.wait):
             self._resumes.append(ticket)
         earlier = self._must_follow(request)
@@ -186,8 +194,9 @@ class Client:
         self._put_reply(ticket, reply, anonymous)
         if self._newest.get(request.session) is ticket:
             del self._newest[request.session]
-        if ticket in self._resumes:
-            self._resumes.remove(ticket)
+        for tickets in (self._resumes, self._evaluations):
+            if ticket in tickets:
+                tickets.remove(ticket)
         ticket.routed.set()
         ticket.done.set()
 
@@ -211,6 +220,8 @@ class Client:
         assert call is not None
         if isinstance(request, Help):
             return help_on(request.command)
+        if isinstance(request, Cancel):
+            return Reply()
         if isinstance(request, Sessions):
             return SessionList([each.describe(request.capabilities) for each in self._daemon.sessions.values()])
         if isinstance(request, Opening):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.reports.flakiness import repeat_tests
-from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Run, open_run, shell_status
+from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Chore, Run, open_run, shell_status
 from langdebug.debugger.reports.pollution import find_pollution
 from langdebug.debugger.reports.rerunning import NarrowRun, Standby, noted_launch, open_standby, run_plan
 from langdebug.debugger.reports.runners import Runner, choose_runner, unittest_instead
@@ -60,12 +60,13 @@ async def run_tests(
     history: bool = True,
     rerun: bool = True,
     inquiry: Inquiry | None = None,
+    chores: list[Chore] | None = None,
 ) -> TestReport:
     """`launch` has the runner's `args`. `timeout` is for each test, not for all. The report is not yet cut to a budget.
 
     Without `history` nothing is noted of the tests as they run. With `rerun`, the first failed tests run again.
     """
-    options = DEFAULT_SECONDS if timeout is None else timeout, history, rerun and history, inquiry or Inquiry()
+    options = DEFAULT_SECONDS if timeout is None else timeout, history, rerun and history, inquiry or Inquiry(), chores
     runner = choose_runner(launch, surroundings)
     try:
         report = await _run_with(open_link, runner, *options)
@@ -79,7 +80,13 @@ async def run_tests(
 
 
 async def _run_with(
-    open_link: LinkOpener, runner: Runner, seconds: float, history: bool, rerun: bool, inquiry: Inquiry
+    open_link: LinkOpener,
+    runner: Runner,
+    seconds: float,
+    history: bool,
+    rerun: bool,
+    inquiry: Inquiry,
+    chores: list[Chore] | None,
 ) -> TestReport:
     if runner.name != "pytest" and (inquiry.repeat or inquiry.seed is not None):
         message = f"Only pytest can repeat tests with seeds, and these are run by {runner.name}."
@@ -99,7 +106,7 @@ async def _run_with(
         with notes_folder() as folder:
             write_plan(folder, Plan(seed=inquiry.seed))
             fields = noted_launch({**launch, "test_calls": history}, folder, inquiry.seed)
-            async with open_run(open_link, fields) as run:
+            async with open_run(open_link, fields, chores) as run:
                 state = await _run_to_end(run, seconds, stops, standby if rerun else None)
                 scene = await describe_stop(run, state)
                 news = await run.news()

@@ -29,7 +29,7 @@ from langdebug.protocol.replies.sessions import SessionRow
 from langdebug.protocol.replies.state import ProgramState, Status
 from langdebug.protocol.replies.stopping import BreakpointList, BreakpointSet, Catching, Deleted
 from langdebug.protocol.requests.base import Request, Resume, Running
-from langdebug.protocol.requests.inspection import Output
+from langdebug.protocol.requests.inspection import Eval, Output, Set
 from langdebug.protocol.requests.running import Pause, State, Wait
 from langdebug.protocol.requests.sessions import Attach, Begin, Join, Opening, Restart
 from langdebug.protocol.requests.stopping import Break, Breakpoints, Catch, Delete, Watch
@@ -62,7 +62,7 @@ class Call:
 
     request: Request
     follower: Follower
-    # Set by a later `pause`.
+    # Set by a later `pause` or `cancel`.
     interrupted: bool = False
     woken: trio.Event = field(default_factory=trio.Event)
     # The state that answers it, once the program has stopped.
@@ -71,6 +71,22 @@ class Call:
     def interrupt(self) -> None:
         self.interrupted = True
         self.woken.set()
+
+
+async def _answer_unless_cancelled(engine: Engine, call: Call) -> Reply:
+    async def hurry() -> None:
+        await call.woken.wait()
+        engine.hurry()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(hurry)
+        try:
+            return await engine.answer(call.request)
+        except ProtocolError as error:  # It would leave the nursery in a group.
+            refusal = error
+        finally:
+            nursery.cancel_scope.cancel()
+    raise refusal
 
 
 class Session:
@@ -185,7 +201,9 @@ class Session:
             await engine.catch(request)
             self._lifecycle.catch = request
             return Catching(request.when, request.types)
-        reply = await engine.answer(request)
+        reply = await (
+            _answer_unless_cancelled(engine, call) if isinstance(request, Eval | Set) else engine.answer(request)
+        )
         if not isinstance(reply, ProgramState):
             return reply
         if isinstance(request, State):

@@ -4,12 +4,14 @@ import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain
 
 from langdebug.protocol.errors import ProtocolError
 
 
 def find_interpreter(python: str | None, folder: str, env: Mapping[str, str], script: str | None = None) -> str:
-    """The one asked for, else the active virtual environment's, the project's `.venv` or `venv`, or `python3`.
+    """The one asked for, else the active virtual environment's, the project's own, or `python3`.
 
     The project is the one around `folder`, or failing that around `script`. Links are not followed, because a virtual
     environment's interpreter is one.
@@ -26,7 +28,7 @@ def find_interpreter(python: str | None, folder: str, env: Mapping[str, str], sc
         return os.path.abspath(found)
     starts = [folder, os.path.dirname(script)] if script else [folder]
     environments = [env.get("VIRTUAL_ENV"), *(each for start in starts for each in _project_environments(start))]
-    for environment in environments:
+    for environment in chain(environments, _environments_kept_elsewhere(folder, env)):
         if environment and is_executable(path := os.path.join(environment, "bin", "python")):
             return path
     found = shutil.which("python3", path=search_path) or shutil.which("python", path=search_path)
@@ -58,6 +60,26 @@ def _existing(environments: Iterable[str]) -> list[str]:
 
 def _project_environments(folder: str) -> Iterator[str]:
     return (os.path.join(each, name) for each in project_folders(folder) for name in (".venv", "venv"))
+
+
+def _environments_kept_elsewhere(folder: str, env: Mapping[str, str]) -> Iterator[str]:
+    """Poetry and Pipenv keep a project's environment in the user's home, where it is found without running them."""
+    home = env.get("HOME") or os.path.expanduser("~")
+    for project in map(os.path.realpath, project_folders(folder)):
+        if os.path.exists(os.path.join(project, "poetry.lock")):
+            import base64
+            import hashlib
+
+            mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
+            for cache in (env.get("XDG_CACHE_HOME") or f"{home}/.cache", f"{home}/Library/Caches"):
+                found = glob.glob(f"{glob.escape(cache)}/pypoetry/virtualenvs/*-{mark}-py*")
+                yield from sorted(found, key=os.path.getmtime, reverse=True)
+        if os.path.exists(os.path.join(project, "Pipfile")):
+            kept = env.get("WORKON_HOME") or f"{env.get('XDG_DATA_HOME') or f'{home}/.local/share'}/virtualenvs"
+            for note in glob.glob(f"{glob.escape(kept)}/*/.project"):
+                with suppress(OSError), open(note, "rb") as file:
+                    if os.fsdecode(file.read().strip()) == project:
+                        yield os.path.dirname(note)
 
 
 def project_folders(folder: str) -> Iterator[str]:

@@ -176,3 +176,4 @@ class Dump(Paged, kw_only=True):
     all: Annotated[bool, doc("For `globals`: list dunders, imports and definitions too.")] = False
     of: Annotated[Text | None, doc("For `heap`: show some objects of the type with this name.")] = None
     expr: Annotated[Text | None, doc("For `heap`: show what holds the value at this path.")] = None
+    remember: Annotated[bool, doc("For `heap`: be the dump that the next `since` compares with.")] = True

@@ -110,6 +110,16 @@ class Pause(Request, kw_only=True):
     statuses = ALWAYS
 
 
+class Cancel(Request, kw_only=True):
+    """Interrupt this client's `eval` or `set` that is still running.
+
+    Like `pause`, it does not wait its turn. That request is then answered as at its timeout.
+    """
+
+    cmd = "cancel"
+    statuses = ALWAYS
+
+
 class Wait(Request, kw_only=True):
     """Wait for the program's next stop. At the timeout it is left running."""
 

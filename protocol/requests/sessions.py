@@ -84,15 +84,16 @@ class Attach(Opening, kw_only=True):
 
     pid: Annotated[Positive | None, doc("The process.")] = None
     connect: Annotated[Text | None, doc("`host:port` of a debugpy listener.")] = None
-    path_mappings: Annotated[dict[str, str], doc("With `connect`: maps each local folder to its remote one.")] = {}
+    listen: Annotated[Text | None, doc("A loopback `host:port` at which to wait for `debugpy --connect`.")] = None
+    path_mappings: Annotated[dict[str, str], doc("With debugpy: maps each local folder to its remote one.")] = {}
     engine: Annotated[Text | None, doc("`python`, or a debug adapter's name; by default from the process.")] = None
 
     def __post_init__(self) -> None:
-        if (self.pid is None) == (self.connect is None):
-            raise ValueError("give either `pid` or `connect`")
+        if (self.pid, self.connect, self.listen).count(None) != 2:
+            raise ValueError("give one of `pid`, `connect` and `listen`")
 
     def target(self) -> str:
-        return self.connect or f"pid {self.pid}"
+        return self.connect or self.listen or f"pid {self.pid}"
 
 
 class Replay(Opening, kw_only=True):

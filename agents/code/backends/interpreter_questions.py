@@ -8,7 +8,12 @@ sys.path[:] = [entry for entry in sys.path if entry]
 
 def identity() -> object:
     """The interpreter's executable, version and import path."""
-    return {"path": sys.executable, "version": "{}.{}.{}".format(*sys.version_info), "search_path": sys.path}
+    import os
+
+    # The tools work the installation out from this path, which they cannot do from a link that lies outside it.
+    is_inside = sys.executable.startswith(os.path.join(sys.prefix, ""))
+    path = sys.executable if is_inside else os.path.realpath(sys.executable)
+    return {"path": path, "version": "{}.{}.{}".format(*sys.version_info), "search_path": sys.path}
 
 
 def packages() -> object:

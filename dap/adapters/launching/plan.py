@@ -59,6 +59,7 @@ def make_plan(request: Launch | Attach, surroundings: Surroundings) -> Plan:
     if launch:
         _check_launch(launch, name, adapter, kind)
     address = _parse_address(attach.connect) if attach and attach.connect else None
+    awaited = _loopback_address(attach.listen) if attach and attach.listen else None
     target = address or adapter.find_program(env)
     if target is None:
         message = f"The {name} debug adapter is not installed: `{adapter.programs[0]}` was not found."
@@ -82,6 +83,7 @@ def make_plan(request: Launch | Attach, surroundings: Surroundings) -> Plan:
         "python": lambda: find_interpreter(launch.python if launch else None, folder, program_env, program),
         "pid": lambda: attach and attach.pid,
         "connect": lambda: address and {"host": address[0], "port": address[1]},
+        "listen": lambda: awaited and {"host": awaited[0], "port": awaited[1]},
         "path_mappings": lambda: mappings or None,
         "debugpy": _debugpy_folder,
         "rust_tools": functools.cache(lambda: _rust_tools(folder, env) if kind == "rust" else None),
@@ -143,6 +145,14 @@ def _parse_address(text: str) -> tuple[str, int]:
     if not match or not 0 < int(match[3]) < 1 << 16:
         raise ProtocolError("bad_request", f"`{text[:80]}` is not an address.", "Use `host:port`: `localhost:5678`.")
     return match[1] or match[2] or "127.0.0.1", int(match[3])
+
+
+def _loopback_address(text: str) -> tuple[str, int]:
+    host, port = _parse_address(text)
+    if host not in ("localhost", "127.0.0.1", "::1"):
+        hint = "Use `localhost`, and forward the port from a container or another machine, as `ssh -R` does."
+        raise ProtocolError("bad_request", f"Anybody who can reach `{host[:80]}` could pose as the program.", hint)
+    return host, port
 
 
 def _debugpy_folder() -> str:

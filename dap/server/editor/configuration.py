@@ -9,11 +9,19 @@ import msgspec
 from langdebug.dap.messages.envelope import Body
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Attach, Launch, Replay
+from langdebug.protocol.rules.command_lines import is_python
+
+# A person may take a while to start the program that is to connect.
+_LISTENING_SECONDS = 3600
 
 
 class Listener(Body):
     port: int | str
     host: str = "127.0.0.1"
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 class PathMapping(Body):
@@ -24,6 +32,7 @@ class PathMapping(Body):
 class Configuration(Body):
     program: str | None = None
     module: str | None = None
+    code: str | list[str] | None = None
     args: list[str] | str = ""
     cwd: str | None = None
     env: dict[str, str | None] | list[None] | None = None
@@ -43,6 +52,11 @@ class Configuration(Body):
     session: str | None = None
     process_id: int | str | None = None
     connect: Listener | None = None
+    listen: Listener | None = None
+    # The older form of `connect`.
+    host: str = "127.0.0.1"
+    port: int | str | None = None
+    django: bool = False
     path_mappings: list[PathMapping] = msgspec.field(default_factory=list)
 
     @property
@@ -51,17 +65,35 @@ class Configuration(Body):
         return self.trace if isinstance(self.trace, str) and self.trace else None
 
     @property
+    def is_remote(self) -> bool:
+        return (self.connect, self.listen, self.port) != (None, None, None)
+
+    @property
+    def restarts_by_exiting(self) -> bool:
+        """The reloaders of Django and Flask ask for a new process with an exit status of 3."""
+        return self.django or self.module == "flask"
+
+    @property
+    def script(self) -> str | None:
+        """`program` as a path that holds from any folder, unless it is a command such as `uv run app.py`."""
+        is_file = self.program and not self.cwd and (os.path.lexists(self.program) or os.path.isabs(self.program))
+        return os.path.abspath(self.program) if self.program and is_file else self.program
+
+    @property
     def folder(self) -> str:
         """As with debugpy, a program with no `cwd` starts in its own folder."""
-        return os.path.abspath(self.cwd or (os.path.dirname(self.program) if self.program else ""))
+        script = self.script or ""
+        return os.path.abspath(self.cwd or (os.path.dirname(script) if os.path.isabs(script) else ""))
 
 
 def launch_request(configuration: Configuration, scratch_trace: str, terminal_env: dict[str, str]) -> Launch | Replay:
     """`scratch_trace` is where `"record": true` writes. The daemon checks the options of `record` and `sandbox`."""
     given = configuration
-    if sum(map(bool, (given.program, given.module, given.trace_file))) != 1:
+    if sum(map(bool, (given.program, given.module, given.code, given.trace_file))) != 1:
         hint = 'For example `"program": "${file}"`.'
-        raise ProtocolError("bad_request", "`launch` needs exactly one of `program`, `module` and `trace`.", hint)
+        raise ProtocolError(
+            "bad_request", "`launch` needs exactly one of `program`, `module`, `code` and `trace`.", hint
+        )
     if given.trace_file:
         return Replay(trace=given.trace_file, cwd=given.cwd or None)
     record: Any = scratch_trace if given.record is True else given.record or None
@@ -69,14 +101,15 @@ def launch_request(configuration: Configuration, scratch_trace: str, terminal_en
         record = {"path": record, "overwrite": True}
     env = given.env if isinstance(given.env, dict) else {}
     sandbox: Any = given.sandbox or False
+    python, program, module, args = _command_line(given)
     return Launch(
-        program=(given.program if given.cwd else os.path.abspath(given.program)) if given.program else None,
-        module=given.module or None,
-        python=_interpreter(given) or None,
+        program=program,
+        module=module,
+        python=python,
         engine=given.engine or None,
         record=record,
         sandbox=sandbox,
-        args=_split(given.args),
+        args=args,
         cwd=given.folder,
         env={**terminal_env, **_read_env_file(given), **env},
         children=given.sub_process,
@@ -85,34 +118,47 @@ def launch_request(configuration: Configuration, scratch_trace: str, terminal_en
 
 def attach_request(configuration: Configuration) -> Attach | None:
     """None for a session to join."""
-    pid, listener = configuration.process_id, configuration.connect
-    if pid is None and listener is None:
+    given, pid = configuration, configuration.process_id
+    listener = given.connect or (None if given.port is None else Listener(given.port, given.host))
+    ways = 3 - (pid, listener, given.listen).count(None)
+    if not ways:
         if configuration.session is not None:
             return None
         hint = 'For example `"session": "s1"`; `lang sessions` lists them.'
-        raise ProtocolError("bad_request", "`attach` needs `processId`, `connect` or `session`.", hint)
-    if pid is not None and listener is not None:
-        raise ProtocolError("bad_request", "`attach` has both `processId` and `connect`.", "Give one of them.")
+        raise ProtocolError("bad_request", "`attach` needs `processId`, `connect`, `listen` or `session`.", hint)
+    if ways > 1:
+        message = "`attach` has more than one of `processId`, `connect` and `listen`."
+        raise ProtocolError("bad_request", message, "Give one of them.")
     if isinstance(pid, str):
         if not (pid.isascii() and pid.isdigit() and len(pid) < 16):
             raise ProtocolError("bad_request", f"`processId` is `{pid[:80]}`, not a number.", "`ps` lists processes.")
         pid = int(pid)
     return Attach(
         pid=pid,
-        connect=f"{listener.host}:{listener.port}" if listener else None,
+        connect=listener.address if listener else None,
+        listen=given.listen.address if given.listen else None,
+        timeout=_LISTENING_SECONDS,
         path_mappings={each.local_root: each.remote_root for each in configuration.path_mappings},
         cwd=configuration.folder,
         engine=configuration.engine,
     )
 
 
-def _interpreter(configuration: Configuration) -> str | None:
-    python = configuration.python or configuration.python_path
-    command = [python] if isinstance(python, str) else python or []
-    if len(command) > 1 or configuration.python_args:
-        hint = "Most options have a variable that `env` can set, such as PYTHONWARNINGS for -W."
-        raise ProtocolError("unsupported", "Options for the interpreter (`pythonArgs`) cannot be given.", hint)
-    return next(iter(command), None)
+def _command_line(given: Configuration) -> tuple[str | None, str | None, str | None, list[str]]:
+    """The `python`, `program`, `module` and `args` of a launch. As a list, `python` is the start of a command line."""
+    python = given.python or given.python_path
+    first, *options = [python] if isinstance(python, str) else python or [""]
+    options += given.python_args
+    if not options and not given.code:
+        return first or None, given.script or None, given.module or None, _split(given.args)
+    if given.engine not in (None, "", "python"):
+        message = f"The {given.engine} engine takes neither `code` nor options for the interpreter."
+        raise ProtocolError("unsupported", message, "Leave `engine` out.")
+    code = given.code if isinstance(given.code, str) else "\n".join(given.code or ())
+    target = ["-c", code] if code else ["-m", given.module] if given.module else [given.script or ""]
+    args = [*options, *target, *_split(given.args)]
+    is_wrapper = isinstance(python, list) and len(python) > 1 and not is_python(first)
+    return (None, first, None, args) if is_wrapper else (first or None, "python", None, args)
 
 
 def _split(args: list[str] | str) -> list[str]:
@@ -128,11 +174,15 @@ def _read_env_file(configuration: Configuration) -> dict[str, str]:
     from dotenv import dotenv_values
 
     path = os.path.join(configuration.folder, configuration.env_file)
+    if os.path.isdir(path):  # A virtual environment is often called `.env` too.
+        return {}
     try:
         with open(path, encoding="utf-8-sig") as file:
             pairs = [pair for pair in dotenv_values(stream=file).items() if pair[1] is not None]
         # The program gets the file's own bytes, whatever this process's locale can spell.
         return {os.fsdecode(name.encode()): os.fsdecode(str(value).encode()) for name, value in pairs}
+    except FileNotFoundError:  # Editors name the workspace's `.env` whether or not there is one.
+        return {}
     except (OSError, ValueError) as error:
         message = f"`envFile` cannot be read: {error}."
         raise ProtocolError("no_such_file", message, "It is a UTF-8 file of NAME=value lines.") from None

@@ -2,10 +2,11 @@
 
 from langdebug.dap.messages import arguments, bodies
 from langdebug.dap.server.handlers.sources import path_given, source_of
-from langdebug.dap.server.state.breakpoint_table import DATA, FUNCTIONS, Entry
+from langdebug.dap.server.state.breakpoint_table import DATA, FUNCTIONS, Entry, set_catch
 from langdebug.dap.server.state.bridge import Bridge
+from langdebug.dap.server.state.target import ROOMY
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.requests.stopping import Catch, CatchWhen, Watch
+from langdebug.protocol.requests.stopping import Breakpoints, Catch, CatchWhen, Watch
 
 _TYPES_HINT = "Only these classes and their subclasses, such as: KeyError, ValueError"
 EXCEPTION_FILTERS = [
@@ -25,7 +26,22 @@ EXCEPTION_FILTERS = [
         supports_condition=True,
         condition_description=_TYPES_HINT,
     ),
+    bodies.ExceptionFilter(
+        filter="escaped",
+        label="Swallowed Exceptions",
+        description="Stop at an exception that leaves your code and is only logged, or made into an error page.",
+        default=False,
+        supports_condition=True,
+        condition_description=_TYPES_HINT,
+    ),
+    bodies.ExceptionFilter(
+        filter="exit",
+        label="Non-zero Exit",
+        description="Stop where sys.exit is called with a failure.",
+        default=False,
+    ),
 ]
+_WIDEST_FIRST: tuple[CatchWhen, ...] = ("raised", "escaped", "uncaught")
 _FILTER_OF_MODE = {"always": "raised", "unhandled": "uncaught", "userUnhandled": "uncaught"}
 # The root of the tree of exceptions, under debugpy's name for it.
 _ALL_EXCEPTIONS = "Python Exceptions"
@@ -80,6 +96,15 @@ async def _replace(bridge: Bridge, group: str, wanted: list[Entry]) -> bodies.Br
     return bodies.Breakpoints([_describe(bridge, entry) for entry in entries])
 
 
+async def follow_reload(bridge: Bridge) -> None:
+    """The breakpoints have moved with the edit, and one that the old text had no place for may have one now."""
+    rows = {row.id: row for row in (await bridge.target.ask(Breakpoints(budget=ROOMY))).breakpoints}
+    await bridge.breakpoints.bind_failed(bridge.target)
+    for entry in bridge.breakpoints:
+        entry.binding = rows.get(entry.number or 0, entry.binding)
+        tell_change(bridge, entry)
+
+
 def tell_change(bridge: Bridge, entry: Entry) -> None:
     """Tells the editor that a breakpoint has been bound, or has ended."""
     bridge.editor.event("breakpoint", bodies.BreakpointEvent(_describe(bridge, entry), reason="changed"))
@@ -98,15 +123,16 @@ def _describe(bridge: Bridge, entry: Entry) -> bodies.Breakpoint:
 async def set_exception_breakpoints(bridge: Bridge, given: arguments.SetExceptionBreakpoints) -> None:
     """Turns the editor's filters into `catch`."""
     chosen = _chosen_exceptions(given)
-    when: CatchWhen = "raised" if "raised" in chosen else "uncaught" if "uncaught" in chosen else "never"
+    when: CatchWhen = next((each for each in _WIDEST_FIRST if each in chosen), "never")
     target, table = bridge.opened, bridge.breakpoints
     # Editors send their defaults on every start. They must not undo what the session's owner chose.
     if bridge.configuration.no_debug or (target and target.is_joined and not bridge.is_configured):
         return
     catch = Catch(when=when, types=chosen.get(when, []), libraries=not bridge.configuration.just_my_code)
+    catch.exits = "exit" in chosen
     if target is not None:
-        await target.ask(catch)
-    table.catch, table.stops_when_uncaught = catch, when != "raised" or "uncaught" in chosen
+        await set_catch(target, catch)
+    table.catch, table.stops_when_uncaught = catch, when == "never" or "uncaught" in chosen
 
 
 def _chosen_exceptions(given: arguments.SetExceptionBreakpoints) -> dict[str, list[str]]:

@@ -4,24 +4,23 @@ import ast
 import re
 from contextlib import suppress
 
+import trio
+
 from langdebug.dap.messages import arguments, bodies
+from langdebug.dap.server.handlers.commands import run_typed_command
 from langdebug.dap.server.handlers.stops import tell_output
 from langdebug.dap.server.handlers.variables import Found, describe, look_up
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.handles import Frame
-from langdebug.protocol.commands import find_command
 from langdebug.protocol.errors import ProtocolError
-from langdebug.protocol.requests.base import Reading
 from langdebug.protocol.requests.inspection import Complete, Eval, Set
-from langdebug.protocol.requests.running import Input
-from langdebug.protocol.short_form import parse_arguments
+from langdebug.protocol.requests.running import Cancel, Input
 from langdebug.protocol.wire import DEFAULT_BUDGET
 
 _BUDGETS = {"clipboard": 4 << 20, "repl": 1 << 16}
 # A watch runs at every stop, and the editor's other requests wait for it.
 _WATCH_SECONDS = 3.0
-# The protocol's questions that DAP has no request for. None of them moves the program.
-_CONSOLE_COMMANDS = ("why", "why_raised", "why_not", "history", "calls", "summary", "dump", "threads", "breakpoints")
+_CANCEL_SECONDS = 1.5
 _COMPLETION_TYPES = ("class", "module", "property", "function", "variable")
 _LAST_WORD = re.compile(r"(?<!\w)\w*$")
 
@@ -29,12 +28,13 @@ _LAST_WORD = re.compile(r"(?<!\w)\w*$")
 async def evaluate(bridge: Bridge, given: arguments.Evaluate) -> bodies.Evaluated:
     """A hover, a watch expression or a console line. While the program runs, a console line is its input."""
     target, text = bridge.target, given.expression
-    if given.context == "repl" and not target.is_paused and not target.is_over:
+    is_running = not target.is_paused and not target.is_over and not target.awaits_rewind
+    if given.context == "repl" and text.startswith("/") and not is_running:
+        return bodies.Evaluated(result=await run_typed_command(bridge, given.frame_id, text[1:]))
+    if given.context == "repl" and is_running:
         await target.ask(Input(text=text))
         return bodies.Evaluated()
     frame = bridge.frame(given.frame_id)
-    if given.context == "repl" and text.startswith("/"):
-        return bodies.Evaluated(result=await _run_command(bridge, frame, text[1:]))
     if given.context == "hover":  # Moving the mouse must not run the program's code.
         found = await look_up(bridge, frame, text)
     else:
@@ -60,6 +60,10 @@ async def _run(bridge: Bridge, frame: Frame, given: arguments.Evaluate) -> Found
         asked.timeout = _WATCH_SECONDS
     try:
         value = await bridge.target.read(asked, frame)
+    except trio.Cancelled:
+        with trio.move_on_after(_CANCEL_SECONDS, shield=True), suppress(ProtocolError):
+            await bridge.target.ask(Cancel())
+        raise
     finally:
         if given.context == "repl":
             await tell_output(bridge)
@@ -68,22 +72,6 @@ async def _run(bridge: Bridge, frame: Frame, given: arguments.Evaluate) -> Found
         stored = await look_up(bridge, frame, value.expr or given.expression)
         return found._replace(path=stored.path, length=stored.length)
     return found
-
-
-async def _run_command(bridge: Bridge, frame: Frame, text: str) -> str:
-    from langdebug.protocol.text.render import render  # Few sessions need it, and it would slow every start.
-
-    name, _, rest = text.strip().partition(" ")
-    if name not in _CONSOLE_COMMANDS:
-        hint = f"The commands are {', '.join('/' + each for each in _CONSOLE_COMMANDS)}."
-        raise ProtocolError("unknown_command", f"The console has no command `/{name[:40]}`.", hint)
-    command, target = find_command(name), bridge.target
-    chosen = {}
-    if issubclass(command, Reading):
-        aimed = frame.aim(Reading(), target.stopped_thread)
-        chosen = {"frame": aimed.frame, "pid": aimed.pid, "thread": aimed.thread, "task": aimed.task}
-    fields = {**chosen, **parse_arguments(command, rest), "session": target.session}
-    return render(await target.link.call(name, **fields))
 
 
 async def set_variable(bridge: Bridge, given: arguments.SetVariable) -> bodies.Assigned:

@@ -61,7 +61,11 @@ async def launch(bridge: Bridge, configuration: Configuration) -> None:
 
 async def attach(bridge: Bridge, configuration: Configuration) -> None:
     _refuse_second(bridge)
-    await _open(bridge, configuration, attach_request(configuration))
+    request = attach_request(configuration)
+    if request is not None and request.listen:
+        bridge.editor.say(f"Waiting for `python -m debugpy --connect {request.listen}`.")
+        await bridge.editor.flush()
+    await _open(bridge, configuration, request)
     bridge.editor.event("initialized")
 
 
@@ -111,7 +115,7 @@ async def leave(bridge: Bridge, end_program: bool | None = None) -> None:
             await bridge.breakpoints.unbind_all(target)
         else:
             await target.ask(Quit())
-            is_local = bridge.opened_by == "attach" and bridge.configuration.connect is None
+            is_local = bridge.opened_by == "attach" and not bridge.configuration.is_remote
             if end_program and is_local and target.pid and not target.is_over:
                 os.kill(target.pid, signal.SIGTERM)
     end(bridge)

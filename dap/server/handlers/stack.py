@@ -1,5 +1,6 @@
 """The requests for threads, frames and the exception that stopped the program."""
 
+import os
 from contextlib import suppress
 
 from langdebug.dap.messages import arguments, bodies
@@ -9,22 +10,25 @@ from langdebug.dap.server.handlers.sources import compare_with_disk, source_of
 from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.handles import Frame, Thread
 from langdebug.dap.server.state.target import ROOMY, Target
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies import frames
 from langdebug.protocol.replies.causes import Raised
 from langdebug.protocol.replies.inspection import Waiters
 from langdebug.protocol.requests.inspection import Backtrace, Threads
+from langdebug.protocol.rules.command_lines import PythonCommand
 
 
 async def threads(bridge: Bridge, _: Body) -> bodies.Threads:
     """Tasks and the threads of child processes are listed too, each with a stack of its own."""
     target = bridge.opened
-    if target is None or target.is_over:
+    if target is None or target.is_over or target.awaits_rewind:
         return bodies.Threads([])
     if target.is_paused or not bridge.threads:
         found = dict.fromkeys([*(await _all_threads(target) if target.is_paused else ()), target.stopped_thread])
         number = bridge.references.threads.number
-        bridge.threads = [bodies.Thread(number(each), _label(each, target)) for each in found]
+        has_several = any(each.pid != target.pid for each in found)
+        bridge.threads = [bodies.Thread(number(each), _label(each, has_several)) for each in found]
     return bodies.Threads(bridge.threads)
 
 
@@ -45,9 +49,23 @@ def _threads_in(reply: Waiters, pid: int | None) -> list[Thread]:
     return own + [Thread(pid, row.task, is_task=True) for row in reply.tasks or ()]
 
 
-def _label(thread: Thread, target: Target) -> str:
+def _label(thread: Thread, names_process: bool) -> str:
+    """The process comes first, because a narrow view cuts the end off."""
     label = f"Task: {thread.name}" if thread.is_task else str(thread.name)
-    return label if thread.pid == target.pid else f"{label} (process {thread.pid})"
+    return f"{_program_of(thread.pid)} (process {thread.pid}): {label}" if names_process else label
+
+
+def _program_of(pid: int | None) -> str:
+    try:
+        words = PLATFORM.arguments_of(pid or 0)
+    except OSError:
+        return "Python"
+    command = PythonCommand(words[1:])
+    return (
+        "worker"
+        if "--multiprocessing-fork" in words
+        else command.module or os.path.basename(command.script or "Python")
+    )
 
 
 async def stack_trace(bridge: Bridge, given: arguments.StackTrace) -> bodies.StackTrace:

@@ -26,6 +26,7 @@ from langdebug.protocol.requests.running import Continue, State
 _REASONS: dict[str, tuple[str, str | None]] = {
     "watch": ("data breakpoint", None),
     "timeout": ("pause", "Paused at a timeout"),
+    "rewind": ("restart", "Back at the checkpoint"),
     "start": ("entry", "Start of the recording"),
     "end": ("step", "End of the recording"),
 }
@@ -62,9 +63,12 @@ async def _take_notice(bridge: Bridge, target: Target, state: ProgramState) -> N
             mark_running(bridge)
 
 
-async def resume(bridge: Bridge, request: Running) -> None:
-    """Sets the program going. Its next stop comes as a notice, unless it is so quick that the reply has it."""
-    request.wait = False
+async def resume(bridge: Bridge, request: Running, waits: bool = False) -> None:
+    """Sets the program going. Its next stop comes as a notice, unless it is so quick that the reply has it.
+
+    A request that `waits` keeps its timeout, and holds the editor's other requests up meanwhile.
+    """
+    request.wait = waits
     state = await bridge.target.ask(request)
     mark_running(bridge)
     await take_state(bridge, state)
@@ -85,7 +89,7 @@ async def take_state(bridge: Bridge, state: ProgramState, reason: str | None = N
             end(bridge)
         return
     await _tell_news(bridge, target, state)
-    if target.pid is None and state.pid is not None:
+    if state.pid is not None and (target.pid is None or (state.reason == "rewind" and state.pid != target.pid)):
         target.pid = state.pid
         given = bridge.configuration
         name, method = given.program or given.module, "launch" if bridge.opened_by == "launch" else "attach"
@@ -93,12 +97,23 @@ async def take_state(bridge: Bridge, state: ProgramState, reason: str | None = N
     if state.status == "running" or state.stop <= target.state.stop or target.is_over:
         return
     target.state = state
+    if state.profile is not None:
+        from langdebug.protocol.text.profiles import time_spent
+
+        bridge.editor.say("\n".join(time_spent(state.profile)))
     if state.status == "exited":
         _tell_exit(bridge, state)
-    elif state.post_mortem and not bridge.breakpoints.stops_when_uncaught:
+    elif _is_unwanted(bridge, state):
         await resume(bridge, Continue())
     else:
         await _tell_stop(bridge, target, state, reason)
+
+
+def _is_unwanted(bridge: Bridge, state: ProgramState) -> bool:
+    """Whether it is a stop that `catch` cannot leave out, but the editor's filters do."""
+    if state.exception and (state.exception.type, state.exception.message) == ("SystemExit", "3"):
+        return bridge.configuration.restarts_by_exiting
+    return state.post_mortem and not state.escaped and not bridge.breakpoints.stops_when_uncaught
 
 
 def end(bridge: Bridge) -> None:
@@ -146,6 +161,7 @@ async def _tell_stop(bridge: Bridge, target: Target, state: ProgramState, reason
     text = None
     if state.exception:
         text = state.exception.type
+        description = state.escaped and f"Paused on a swallowed exception ({state.escaped.replace('_', ' ')})"
     elif watch := state.watch:
         text = f"{watch.expr} changed from {watch.old} to {watch.new}"
         if watch.file:
@@ -175,6 +191,10 @@ def _tell_exit(bridge: Bridge, state: ProgramState) -> None:
     if state.signal:
         place = f" in {state.function} at {state.file}:{state.line}" if state.file else ""
         editor.say(f"The program was ended by {state.signal}{place}.", "important" if place else "console")
+    if bridge.target.awaits_rewind:
+        editor.say(f"The program has ended with status {state.exit_code}. Rewind (`/rewind`), or stop.", "important")
+        mark_running(bridge)
+        return
     if isinstance(state.exit_code, int):
         editor.event("exited", bodies.Exited(state.exit_code))
     end(bridge)

@@ -11,7 +11,7 @@ from langdebug.dap.server.state.handles import Container, Frame
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.dumps import HeapTotal
 from langdebug.protocol.replies.inspection import Contents, Value, Variable
-from langdebug.protocol.requests.inspection import Dump, Inspect
+from langdebug.protocol.requests.inspection import Dump, Eval, Inspect
 
 # A value with more children is offered in pages.
 PAGE = 100
@@ -65,7 +65,20 @@ async def variables(bridge: Bridge, given: arguments.Variables) -> bodies.Variab
     start, count = container.skipped + given.start, given.count or _MOST_AT_ONCE
     if container.kind in ("heap", "instances"):
         return bodies.Variables((await _heap_rows(bridge, container))[start : start + count])
-    rows, total = await _children(bridge, container, start, count)
+    if container.kind == "property":
+        return bodies.Variables([await _run_property(bridge, container, given)])
+    head = await _head(bridge, container) if container.kind in ("table", "class") else None
+    extra: list[bodies.Variable] = []
+    if head is not None and container.kind == "class":
+        rows, total = [(each.name, Found.of(each, each.expr)) for each in head.class_attributes], 0
+        extra = [_lazy_property(bridge, container, name) for name in head.properties]
+    elif head is not None and len(head.shape) == 2:
+        rows, total = (await _inspect(bridge, container.frame, container.expr, 0, min(head.shape[1] or 1, count)))[0], 0
+        rows, extra = rows[: head.shape[1]], _table_rest(bridge, container, head.shape[0], head.shape[1], count)
+    else:
+        rows, total, has_class = await _children(bridge, container, start, count)
+        if has_class:
+            extra = [_note("(class)", "attributes and properties", _number(bridge, container, "class"))]
     shown = []
     for name, found in rows:
         variable = bodies.Variable(name=name)
@@ -80,14 +93,49 @@ async def variables(bridge: Bridge, given: arguments.Variables) -> bodies.Variab
     if not given.count and start + count < total:
         rest = bridge.references.containers.number(replace(container, skipped=start + count, is_indexed=False))
         shown.append(_note("…", f"{total - start - count} more", rest))
-    return bodies.Variables(shown)
+    return bodies.Variables(shown + extra)
+
+
+async def _head(bridge: Bridge, container: Container) -> Contents:
+    return await bridge.target.read(Inspect(expr=container.expr, count=1, budget=_BUDGET), container.frame)
+
+
+def _number(bridge: Bridge, container: Container, kind: str, expr: str | None = None) -> int:
+    return bridge.references.containers.number(Container(container.frame, kind, expr or container.expr))
+
+
+def _table_rest(bridge: Bridge, table: Container, rows: int, columns: int, listed: int) -> list[bodies.Variable]:
+    """A table's columns are listed at once, and its rows are under a node of their own, in pages."""
+    inside = Container(table.frame, "value", table.expr, is_indexed=rows > PAGE, skipped=columns)
+    node = _note("(rows)", f"{rows:,}", bridge.references.containers.number(inside) if rows else 0)
+    node.indexed_variables = rows if inside.is_indexed else None
+    return [_note("…", f"{columns - listed} more columns"), node] if columns > listed else [node]
+
+
+def _lazy_property(bridge: Bridge, owner: Container, name: str) -> bodies.Variable:
+    """The editor shows a button, and asks for the value only when that is pressed."""
+    reference = _number(bridge, owner, "property", f"{owner.expr}.{name}")
+    hint = bodies.VariableHint(["readOnly", "hasSideEffects"], lazy=True)
+    return bodies.Variable(name=name, value="property", variables_reference=reference, presentation_hint=hint)
+
+
+async def _run_property(bridge: Bridge, container: Container, asked: arguments.Formatted) -> bodies.Variable:
+    variable = _note("value", "")
+    try:
+        value = await bridge.target.read(Eval(expr=container.expr or "", keep=True), container.frame)
+        found = await look_up(bridge, container.frame, value.expr) if value.expr else Found.of(value, None)
+        variable.value = describe(bridge, container.frame, found, asked, variable)
+    except ProtocolError as error:
+        variable.value = error.message
+    return variable
 
 
 def describe(bridge: Bridge, frame: Frame, found: Found, asked: arguments.Formatted, body: bodies.Value) -> str:
     """Fills in the fields of `body` that every value has, and gives the text, whose field DAP names variously."""
     body.type = found.type
     if found.length and found.path is not None:
-        container = Container(frame, "value", found.path, is_indexed=found.length > PAGE)
+        kind = "table" if found.type == "DataFrame" and bridge.target.is_live else "value"
+        container = Container(frame, kind, found.path, is_indexed=found.length > PAGE and kind == "value")
         body.variables_reference = bridge.references.containers.number(container)
         body.indexed_variables = found.length if container.is_indexed else None
     if asked.format and asked.format.hex and found.type == "int":
@@ -116,27 +164,32 @@ def _note(name: str, value: str, reference: int = 0) -> bodies.Variable:
     return bodies.Variable(name=name, value=value, variables_reference=reference, presentation_hint=_READ_ONLY)
 
 
-async def _children(bridge: Bridge, container: Container, start: int, count: int) -> tuple[list[_Named], int]:
+async def _children(bridge: Bridge, container: Container, start: int, count: int) -> tuple[list[_Named], int, bool]:
     if container.kind == "operands":
-        return (await _operands(bridge, container.frame))[start : start + count], 0
+        return (await _operands(bridge, container.frame))[start : start + count], 0, False
     expr = "globals()" if container.kind == "globals" else container.expr
-    rows, total = await _inspect(bridge, container.frame, expr, start, count)
+    rows, total, has_class = await _inspect(bridge, container.frame, expr, start, count)
     if container.kind == "globals":
         rows = sorted(((_as_global(name), found) for name, found in rows), key=lambda row: row[0].startswith("__"))
     elif container.kind == "locals" and not start and _is_top(bridge, container.frame):
         rows = [*await _outcome(bridge, container.frame), *rows]
-    return rows, total
+    return rows, total, has_class and not container.is_indexed
 
 
-async def _inspect(bridge: Bridge, frame: Frame, expr: str | None, start: int, count: int) -> tuple[list[_Named], int]:
+async def _inspect(
+    bridge: Bridge, frame: Frame, expr: str | None, start: int, count: int
+) -> tuple[list[_Named], int, bool]:
+    """The rows, how many there are in all, and whether the value's class has attributes or properties to show."""
     rows: list[_Named] = []
+    has_class = False
     while True:
         asked = Inspect(expr=expr, start=start + len(rows), count=min(count - len(rows), PAGE), budget=_BUDGET)
         reply = await bridge.target.read(asked, frame)
         rows += [(child.name, Found.of(child, child.expr)) for child in reply.children]
         total = reply.length or 0
+        has_class |= bool(reply.class_attributes or reply.properties)
         if not reply.children or len(rows) >= count or start + len(rows) >= total:
-            return rows, total
+            return rows, total, has_class
 
 
 def _as_global(key: str) -> str:
@@ -161,7 +214,7 @@ async def _operands(bridge: Bridge, frame: Frame) -> list[_Named]:
     """The state has the texts, and tells an empty slot from None. A live program also has the values to open."""
     rows = [(str(index), Found(text)) for index, text in enumerate(bridge.target.state.stack or ())]
     with suppress(ProtocolError):
-        live, _ = await _inspect(bridge, frame, "__stack__", 0, _MOST_AT_ONCE)
+        live, _, _ = await _inspect(bridge, frame, "__stack__", 0, _MOST_AT_ONCE)
         if len(live) == len(rows):
             return [row if row[1].text == "<NULL>" else each for row, each in zip(rows, live, strict=True)]
     return rows
@@ -170,11 +223,13 @@ async def _operands(bridge: Bridge, frame: Frame) -> list[_Named]:
 async def _heap_rows(bridge: Bridge, container: Container) -> list[bodies.Variable]:
     target, frame = bridge.target, container.frame
     if container.kind == "instances":
-        reply = await target.read(Dump(what="heap", of=container.expr, count=_HEAP_SAMPLES, budget=_BUDGET), frame)
+        reply = await target.read(
+            Dump(what="heap", of=container.expr, count=_HEAP_SAMPLES, budget=_BUDGET, remember=False), frame
+        )
         shown = [_note(row.held_by or "(no holder found)", row.value) for row in reply.objects or ()]
         others = reply.total.count - len(shown) if isinstance(reply.total, HeapTotal) else 0
         return [*shown, _note("…", f"{others:,} more")] if others else shown
-    reply = await target.read(Dump(what="heap", count=_HEAP_TYPES, budget=_BUDGET), frame)
+    reply = await target.read(Dump(what="heap", count=_HEAP_TYPES, budget=_BUDGET, remember=False), frame)
     number = bridge.references.containers.number
     shown = []
     for row in reply.types or ():

@@ -89,7 +89,12 @@ class EditorBreakpoints:
                 entry.watch = ProtocolError("no_such_frame", "The watch ended with the previous run.", "Set it again.")
             await _bind(target, entry)
         if self.catch is not None:
-            await target.ask(self.catch)
+            await set_catch(target, self.catch)
+
+    async def bind_failed(self, target: Target) -> None:
+        for entry in self:
+            if entry.has_failed and entry.watch is None:
+                await _bind(target, entry)
 
     async def unbind_all(self, target: Target) -> None:
         for entry in self:
@@ -102,6 +107,13 @@ class EditorBreakpoints:
             await _bind(target, entry)
         elif entry.stops == entry.hits.most:
             await _unbind(target, entry)
+
+
+async def set_catch(target: Target, catch: Catch) -> None:
+    """An editor keeps one set of filters for all sessions, so those that only the probe has are left out elsewhere."""
+    if not target.can("reload"):
+        catch = replace(catch, exits=False, when="uncaught" if catch.when == "escaped" else catch.when)
+    await target.ask(catch)
 
 
 async def _bind(target: Target, entry: Entry) -> None:

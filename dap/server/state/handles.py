@@ -70,7 +70,10 @@ class Frame:
 
 @dataclass(frozen=True)
 class Container:
-    """What a `variablesReference` stands for. `kind` is a scope's, `value` with a path, or `instances` with a type."""
+    """What a `variablesReference` stands for.
+
+    `kind` is a scope's, or `instances` with a type. With a path it is `value`, `table`, `class` or `property`.
+    """
 
     frame: Frame
     kind: str

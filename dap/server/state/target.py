@@ -33,6 +33,8 @@ class Target:
         # The last state that was not `running`.
         self.state = ProgramState(stop=-1)
         self.pid: int | None = None
+        # The editor has taken one, so the session is kept open when the program exits.
+        self.has_checkpoint = False
         self._run = 1
         self._cursors: dict[str, _Cursor] = {}
 
@@ -44,6 +46,10 @@ class Target:
     def is_live(self) -> bool:
         """Whether there is a program whose values can be changed, and not only a recording of one."""
         return self.can("set")
+
+    @property
+    def awaits_rewind(self) -> bool:
+        return self.has_checkpoint and self.state.status == "exited" and not self.is_over
 
     @property
     def stopped_thread(self) -> Thread:
@@ -65,7 +71,7 @@ class Target:
 
     def require_pause(self) -> None:
         if not self.is_paused:
-            problem = "has ended" if self.is_over else "is running"
+            problem = "has ended" if self.is_over or self.awaits_rewind else "is running"
             raise ProtocolError("wrong_state", f"The program {problem}.", "This needs a paused program.")
 
     def note_run(self, run: int) -> None:

@@ -96,7 +96,9 @@ class Evaluator:
         except Interrupted:
             self._finish()
             hint = "Give it a longer `timeout`. What it did stays done. An `await` cannot wait for a paused task."
-            raise Refused("eval_timeout", "The expression was interrupted at its timeout.", hint) from None
+            raise Refused(
+                "eval_timeout", "The expression was interrupted, at its timeout or by `cancel`.", hint
+            ) from None
         finally:
             self._control.hold_again()
             self.is_busy = False

@@ -116,7 +116,7 @@ def _totals(heap: Heap, by_type: dict[str, list[Group]], request: DumpRequest) -
     now = {name: _Census(groups) for name, groups in by_type.items()}
     is_growth = bool(request.get("since") and _previous)
     old = dict(_previous) if is_growth else {}
-    if not request["start"]:  # Fetching a later page must not move the baseline.
+    if request["remember"] and not request["start"]:  # Fetching a later page must not move the baseline.
         _previous.clear()
         _previous.update(now)
     nothing = _Census([])

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         what: str
         module: str | None
         since: str | None
+        remember: bool
         match: str | None
         all: bool
         of: str
