@@ -34,6 +34,8 @@ def definition_of(message):
     if kind == "response" and not message.get("success"):
         return "ErrorResponse"
     name = message["event" if kind == "event" else "command"]
+    if name == "langdebug":  # A request of our own, for which DAP defines only the envelope.
+        return kind.title()
     return name[:1].upper() + name[1:] + kind.title()
 
 

@@ -81,7 +81,9 @@ def set_up(
     merges |= dict.fromkeys([client.skill for client in clients] or [SHARED_SKILL], _merge_skill)
     files = [_update(folder, name, merge, dry_run, force) for name, merge in merges.items()]
     # Never forced: starting afresh would drop the project's own instructions.
-    merge = partial(_merge_instructions, path=command if os.path.isabs(command) else None)
+    entries = filter(None, (server_entry(folder, client) for client in clients))
+    in_use = next((str(entry["command"]) for entry in entries if "command" in entry), command)
+    merge = partial(_merge_instructions, path=in_use if os.path.isabs(in_use) else None)
     for name in dict.fromkeys(["AGENTS.md", *(_instruction_file(folder, client) for client in clients)]):
         files.append(_update(folder, name, merge, dry_run, force=None))
     changed = {row.file for row in files if row.action not in ("unchanged", "skipped")}

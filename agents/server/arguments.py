@@ -53,7 +53,7 @@ class Program(Launching, kw_only=True):
 
 class Run(Program, kw_only=True):
     code: Annotated[Text | None, doc("Python source, run as snippet.py")] = None
-    engine: Annotated[Text | None, doc("lldb, gdb, delve or debugpy; chosen from the program by default")] = None
+    engine: Annotated[Text | None, doc("lldb, gdb, delve or debugpy; automatic by default")] = None
     tty: bool = False
     sandbox: Annotated[bool | None, doc("No writes, network or child processes, 5 s. Default for code")] = None
 

@@ -15,8 +15,9 @@ langdebug shows what a real program did, so look before you guess or add prints.
 failing tests, call `test` on the whole file: it ranks suspects and lists the first with its values. Add `repeat` for \
 flaky tests. For a crash, hang or wrong value, call `debug`: it reports the stack, the locals and the origin of the \
 value that crashed. Add `break` and `eval` to see values; an unreached breakpoint is explained. Give a short `timeout` \
-when you expect a hang. To follow any value or NaN to its origin, call `trace` with `why`. For \
-slowness, `run` with `profile`. Use `session` to step, watch or `reload` a fix, then `quit`. The resource langdebug://guide has worked examples."""
+when you expect a hang. To follow any value or NaN to its origin, call `trace` with `why`. For slowness, `run` with \
+`profile`. Use `session` to step, watch or `reload` a fix, then `quit`. The resource \
+langdebug://guide has worked examples."""
 
 
 class Resource(NamedTuple):

@@ -20,7 +20,7 @@ from langdebug.protocol.text.safety import printable
 from langdebug.protocol.wire import STREAMS
 
 # By the start of the name that a client gives, a little less than the seconds after which it ends a call by default.
-_PATIENCE_OF_CLIENTS = {"codex": 55.0, "cursor": 55.0, "gemini": 570.0}
+_PATIENCE_OF_CLIENTS = {"codex": 55.0, "gemini": 570.0}
 _MOST_WAITING = 8
 _LOOK_SECONDS = 0.5
 _TAIL_BYTES = 600

@@ -38,7 +38,7 @@ DEBUG_TOOLS = (
     Tool(
         "run",
         "Run one of program, module or code to its end, with a time limit. Gives the exit status, the output's end,"
-        " and the stack and locals of a crash or hang.",
+        " and any crash or hang.",
         arguments.PlainRun,
         one_call.run,
     ),
@@ -47,7 +47,7 @@ DEBUG_TOOLS = (
         'Step through a program that stays paused between calls, such as ["launch app.py", "break app.py:12 if n < 0",'
         ' "continue", "eval total / n"]. Also: next, step, finish, until AT, watch EXPR, inspect EXPR, backtrace,'
         " threads, dump heap since=last, dump globals, attach PID,"
-        " checkpoint, rewind, reload (applies edits), profile SECONDS, restart, quit, help [COMMAND].",
+        " checkpoint, rewind, reload, profile, restart, quit, help [COMMAND].",
         arguments.Session,
         sessions.session,
     ),

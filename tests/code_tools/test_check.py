@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 
 import pytest
 from support import lang
@@ -157,3 +158,9 @@ def test_control_characters_are_escaped(tools):
     tools.write("a\x1b[2J.py", "print(nope)\n")
     text = tools.answer("check").text
     assert "a\\x1b[2J.py:1:7" in text and "\x1b" not in text
+
+
+def test_the_interpreter_may_be_a_link_outside_its_installation(tmp_path):
+    (tmp_path / "python3").symlink_to(os.path.realpath(sys.executable))
+    (tmp_path / "app.py").write_text('size: int = "a"\n')
+    assert "invalid-assignment" in lang("check", "--python", tmp_path / "python3", "app.py", cwd=tmp_path).stdout

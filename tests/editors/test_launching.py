@@ -126,9 +126,9 @@ def test_ending_leaves_no_process(editor, debug, command):
         ({"program": "ap.py"}, "no_such_file", "app.py"),
         ({"program": "app.py", "args": 3}, "bad_request", "args"),
         ({"program": "app.py", "args": "'"}, "bad_request", "args"),
-        ({"program": "app.py", "envFile": "none.env"}, "no_such_file", "envFile"),
+        ({"program": "app.py", "envFile": "app.py/.env"}, "no_such_file", "envFile"),
         ({"program": "app.py", "python": "/no/python"}, "no_interpreter", "/no/python"),
-        ({"program": "app.py", "pythonArgs": ["-O"]}, "unsupported", "pythonArgs"),
+        ({"program": "app.py", "pythonArgs": ["-I"]}, "no_interpreter", "-I"),
     ],
 )
 def test_a_bad_configuration_names_its_fault(editor, tmp_path, configuration, code, named):

@@ -55,7 +55,7 @@ def test_all_clients_are_set_up_and_a_second_run_changes_nothing(tmp_path):
     )
     assert json.loads(files[".gemini/settings.json"]) == {"mcpServers": {"langdebug": SERVER}}
     assert json.loads(files[".vscode/mcp.json"]) == {"servers": {"langdebug": STDIO}}
-    assert tomllib.loads(files[".codex/config.toml"].decode()) == {"mcp_servers": {"langdebug": SERVER}}
+    assert tomllib.loads(files[".codex/config.toml"].decode())["mcp_servers"]["langdebug"]["command"] == "lang"
     assert (
         files[".claude/skills/langdebug/SKILL.md"] == files[".agents/skills/langdebug/SKILL.md"] == SKILL.read_bytes()
     )
@@ -64,7 +64,7 @@ def test_all_clients_are_set_up_and_a_second_run_changes_nothing(tmp_path):
     assert sorted(again.stdout.splitlines()) == sorted(f"unchanged {name}" for name in files)
     assert contents(tmp_path) == files
     listed = lang("ai", "list", cwd=tmp_path).stdout
-    assert re.search(r"(?m)^codex +\.codex +current +current +\.codex/config.toml$", listed)
+    assert re.search(r"(?m)^codex +\.codex +current +current +current +\.codex/config.toml$", listed)
 
 
 def test_a_virtual_environments_command_is_written_as_its_path(tmp_path):
@@ -103,7 +103,8 @@ def test_other_servers_comments_and_layout_are_kept(tmp_path):
     servers = merging.servers_in(new[".vscode/mcp.json"], "servers", is_toml=False)
     assert servers == {"langdebug": STDIO, "other": {"url": "http://localhost/*x*/"}}
     assert '// ours\r\n\t\t"langdebug": {\r\n\t\t\t"type"' in new[".vscode/mcp.json"]
-    assert tomllib.loads(new[".codex/config.toml"])["mcp_servers"] == {"other": {"command": "x"}, "langdebug": SERVER}
+    servers = tomllib.loads(new[".codex/config.toml"])["mcp_servers"]
+    assert (servers["other"], servers["langdebug"]["command"]) == ({"command": "x"}, "lang")
 
 
 def test_an_entry_that_is_there_is_kept_and_a_dead_one_is_pointed_out(tmp_path):

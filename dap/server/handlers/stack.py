@@ -27,8 +27,7 @@ async def threads(bridge: Bridge, _: Body) -> bodies.Threads:
     if target.is_paused or not bridge.threads:
         found = dict.fromkeys([*(await _all_threads(target) if target.is_paused else ()), target.stopped_thread])
         number = bridge.references.threads.number
-        has_several = any(each.pid != target.pid for each in found)
-        bridge.threads = [bodies.Thread(number(each), _label(each, has_several)) for each in found]
+        bridge.threads = [bodies.Thread(number(each), _label(each, each.pid != target.pid)) for each in found]
     return bodies.Threads(bridge.threads)
 
 
@@ -49,10 +48,10 @@ def _threads_in(reply: Waiters, pid: int | None) -> list[Thread]:
     return own + [Thread(pid, row.task, is_task=True) for row in reply.tasks or ()]
 
 
-def _label(thread: Thread, names_process: bool) -> str:
+def _label(thread: Thread, is_in_child: bool) -> str:
     """The process comes first, because a narrow view cuts the end off."""
     label = f"Task: {thread.name}" if thread.is_task else str(thread.name)
-    return f"{_program_of(thread.pid)} (process {thread.pid}): {label}" if names_process else label
+    return f"{_program_of(thread.pid)} (process {thread.pid}): {label}" if is_in_child else label
 
 
 def _program_of(pid: int | None) -> str:

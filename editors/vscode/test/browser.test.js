@@ -1,7 +1,7 @@
 "use strict";
 
 const assert = require("node:assert/strict");
-const { execFileSync } = require("node:child_process");
+const { execFileSync, spawn } = require("node:child_process");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
@@ -18,6 +18,13 @@ function lang(...words) {
   return execFileSync("lang", words, { cwd: workspace, env, encoding: "utf8" });
 }
 
+async function picture(name) {
+  if (process.env.SCREENSHOTS) {
+    await code.page.mouse.move(1100, 300);
+    await code.page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
+  }
+}
+
 let hasFailed = false;
 
 /** Each goes on from where the last one ended. One that fails leaves a picture of the page behind. */
@@ -28,9 +35,9 @@ function check(name, body) {
       await body(code.page);
     } catch (error) {
       hasFailed = true;
-      const picture = path.join(ROOT, "build", "vscode-failure.png");
-      await code.page.screenshot({ path: picture });
-      context.diagnostic(`See ${picture}`);
+      const file = path.join(ROOT, "build", "vscode-failure.png");
+      await code.page.screenshot({ path: file });
+      context.diagnostic(`See ${file}`);
       throw error;
     }
   });
@@ -39,6 +46,8 @@ function check(name, body) {
 before(async () => {
   fs.mkdirSync(workspace);
   fs.copyFileSync(path.join(ROOT, "examples", "shrinking_cart.py"), path.join(workspace, "cart.py"));
+  fs.cpSync(path.join(__dirname, "workspace"), workspace, { recursive: true });
+  fs.writeFileSync(path.join(workspace, ".env"), "SHOP=corner\n");
   fs.symlinkSync(path.join(ROOT, ".venv"), path.join(workspace, ".venv"));
   await code.start(scratch, workspace, env);
 });
@@ -50,27 +59,19 @@ after(async () => {
 });
 
 check("F5 with no launch.json hits a breakpoint, shows a variable and prints in the terminal", async (page) => {
-  await page.getByRole("treeitem", { name: "cart.py" }).dblclick();
-  // F9 does nothing until the extensions are known, which is when the language is.
-  await page.locator(".statusbar-item", { hasText: "Python" }).waitFor();
-  await page.locator(".view-line", { hasText: /offer\s=\scheapest/ }).click();
-  await page.keyboard.press("F9");
-  await page.locator(".codicon-debug-breakpoint").first().waitFor();
+  await page.getByRole("treeitem", { name: "cart.py" }).waitFor();
+  await code.setBreakpoint("cart.py", /offer\s=\scheapest/);
   await page.keyboard.press("F5");
   await code.pausedAt("checkout", 15);
   await code.variable("cart").filter({ hasText: "('mug', 8)" }).waitFor();
   assert.equal(await page.locator('.debug-toolbar [aria-label^="Step Back"]').count(), 0);
   await code.press("Continue");
-  await page.locator(".xterm-rows", { hasText: /total\s42/ }).waitFor();
+  await code.printed(/total\s42/);
   await code.ended();
 });
 
-check("a recorded run steps back", async (page) => {
-  const recorded = { name: "Record", type: "langdebug", request: "launch", program: "cart.py", record: "run.jsonl" };
-  fs.mkdirSync(path.join(workspace, ".vscode"));
-  fs.writeFileSync(path.join(workspace, ".vscode", "launch.json"), JSON.stringify({ configurations: [recorded] }));
-  await page.locator(".start-debug-action-item", { hasText: "Record" }).waitFor();
-  await code.command("Debug: Start Debugging");
+check("a recorded run steps back", async () => {
+  await code.launch(workspace, { name: "Record", program: "cart.py", record: "run.jsonl" });
   await code.pausedAt("checkout", 15);
   await code.press("Step Over");
   await code.variable("offer").filter({ hasText: "('mug', 8)" }).waitFor();
@@ -82,8 +83,7 @@ check("a recorded run steps back", async (page) => {
   await code.pausedAt("checkout", 15);
   await code.variable("cart").filter({ hasText: "('mug', 8)" }).waitFor();
   assert.equal(await code.variable("offer").count(), 0);
-  await code.press("Stop");
-  await code.ended();
+  await code.stop();
 });
 
 check("Open a Trace goes through a recording", async (page) => {
@@ -92,8 +92,7 @@ check("Open a Trace goes through a recording", async (page) => {
   await page.locator(".debug-top-stack-frame-line").first().waitFor({ state: "attached" });
   await code.press("Continue");
   await code.pausedAt("checkout", 15);
-  await code.press("Stop");
-  await code.ended();
+  await code.stop();
 });
 
 check("Join a Session follows an agent's step, and the agent sees ours", async (page) => {
@@ -113,12 +112,95 @@ check("Join a Session follows an agent's step, and the agent sees ours", async (
   await page.keyboard.press("Enter");
   await page.locator(".repl .evaluation-result", { hasText: "cart.py:11" }).waitFor();
   await code.variable("offer").waitFor();
-  assert.ok(!(await page.locator("body").innerText()).includes(ROOT));
-  if (process.env.SCREENSHOT) {
-    await page.mouse.move(1100, 300);
-    await page.screenshot({ path: process.env.SCREENSHOT });
-  }
   await code.press("Disconnect");
   await code.ended();
   assert.equal(JSON.parse(lang("do", "--json", "state")).status, "paused");
+});
+
+check("the button records a file, values are inline, and each step of a chain goes there", async (page) => {
+  await code.command("Remove All Breakpoints");
+  await code.setBreakpoint("cart.py", /return\s.*(total|sum)/);
+  await code.runButton().click();
+  await code.fromMenu(code.variable("cart"), "Why This Value?");
+  await page.getByRole("button", { name: "Run Again, Recording" }).click();
+  await page.locator('.debug-toolbar [aria-label^="Step Back"]:not(.disabled)').waitFor();
+  await code.line(/offer\s=\s\('mug',\s8\)/).waitFor();
+  await code.fromMenu(code.variable("offer"), "Why This Value?");
+  const step = page.locator(".panel .monaco-list-row", { hasText: "cart.py:20" });
+  await step.waitFor();
+  assert.ok(!(await page.locator("body").innerText()).includes(ROOT));
+  await picture("why");
+  await step.click();
+  await code.pausedAt("<module>", 20);
+  await code.stop();
+});
+
+check("debugpy's configuration with arguments runs, with .env, and a table has columns and rows", async (page) => {
+  await code.command("Remove All Breakpoints");
+  await code.goTo("table.py", /import\spandas/);
+  const stock = { program: "${file}", console: "integratedTerminal", args: "${command:pickArgs}", pythonArgs: ["-O"] };
+  await code.launch(workspace, { name: "With arguments", ...stock });
+  await page.locator(".quick-input-title", { hasText: "arguments" }).waitFor();
+  await page.locator(".quick-input-box input").fill("'two words'");
+  await page.keyboard.press("Enter");
+  await code.printed(/corner\s\['two\swords'\]\sFalse/);
+  await page.locator(".pane-header", { hasText: "Watch" }).click({ position: { x: 60, y: 10 } });
+  await code.variable("orders").click();
+  await code.variable("'price").waitFor();
+  await page.locator(".debug-variables .expression", { hasText: "(rows)" }).click();
+  await page.locator(".debug-variables .expression", { hasText: "[100..199]" }).waitFor();
+  await picture("table");
+  await code.stop();
+});
+
+check("the filter stops at a non-zero exit, and processes are told apart", async (page) => {
+  await page.getByRole("checkbox", { name: /Non-zero Exit/ }).locator("input, .monaco-checkbox").first().click();
+  await code.launch(workspace, { name: "Parent", program: "parent.py" });
+  await page.locator(".debug-call-stack", { hasText: /child\.py \(process \d+\)/ }).waitFor();
+  await page.locator(".exception-widget", { hasText: "SystemExit" }).waitFor();
+  await picture("processes");
+  await code.stop();
+});
+
+check("the test at the cursor fails, and is mended by rewinding and reloading", async (page) => {
+  await code.goTo("test_prices.py", /double\(2\)/);
+  await code.command("langdebug: Debug the Test at the Cursor");
+  await page.locator(".exception-widget", { hasText: "AssertionError" }).waitFor();
+  await code.press("Rewind");
+  await page.locator(".debug-pane", { hasText: "Back at the checkpoint" }).first().waitFor();
+  fs.writeFileSync(path.join(workspace, "prices.py"), "def double(price):\n    return price * 2\n");
+  await code.press("Reload");
+  await page.locator(".statusbar-item", { hasText: "reloaded prices.py" }).waitFor();
+  await picture("reload");
+  await code.press("Continue");
+  await code.printed(/1\spassed/);
+  await code.ended();
+});
+
+check("a checkpoint is rewound to after the exit", async (page) => {
+  await code.setBreakpoint("cart.py", /offer\s=\scheapest/);
+  await code.launch(workspace, { name: "Cart", program: "cart.py" });
+  await code.pausedAt("checkout", 15);
+  await code.press("Take a Checkpoint");
+  await page.locator(".statusbar-item", { hasText: "checkpoint 1" }).waitFor();
+  await code.press("Continue");
+  await page.locator(".notification-list-item", { hasText: "has ended with status 0" }).waitFor();
+  await code.press("Rewind");
+  await code.pausedAt("checkout", 15);
+  await code.stop();
+});
+
+check("pickProcess attaches to the process that is chosen", async (page) => {
+  const waiting = spawn(path.join(workspace, ".venv", "bin", "python"), ["waiting.py"], { cwd: workspace, stdio: "ignore" });
+  try {
+    await code.setBreakpoint("waiting.py", /time\.sleep/);
+    await code.launch(workspace, { name: "Attach", request: "attach", processId: "${command:pickProcess}" });
+    await page.locator(".quick-input-title", { hasText: "Attach to a process" }).waitFor();
+    await code.choose(String(waiting.pid), new RegExp(`${waiting.pid}\\s*waiting\\.py`));
+    await code.pausedAt("<module>", 4);
+    await code.press("Disconnect");
+    await code.ended();
+  } finally {
+    waiting.kill();
+  }
 });

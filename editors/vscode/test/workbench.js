@@ -72,6 +72,53 @@ class Workbench {
     await this.choose(`>${title}`, title);
   }
 
+  /** Opens a file, and puts the cursor on the line that has this text. */
+  async goTo(file, text) {
+    await this.page.keyboard.press("Control+P");
+    await this.choose(file, file);
+    await this.page.locator(".tab.active", { hasText: file }).waitFor();
+    await this.line(text).click();
+  }
+
+  line(text) {
+    return this.page.locator(".editor-instance .view-line", { hasText: text }).first();
+  }
+
+  /** F9 does nothing until the extensions are known, and ours is known once its button is there. */
+  async setBreakpoint(file, text) {
+    await this.goTo(file, text);
+    await this.runButton().waitFor();
+    await this.line(text).click();
+    await this.page.keyboard.press("F9");
+    await this.page.locator(".glyph-margin-widgets .codicon-debug-breakpoint").first().waitFor();
+  }
+
+  runButton() {
+    return this.page.locator('.editor-actions [aria-label^="Debug This File"]').first();
+  }
+
+  /** Writes a launch.json with this one configuration, and starts it. */
+  async launch(workspace, configuration) {
+    const configurations = [{ type: "langdebug", request: "launch", ...configuration }];
+    fs.mkdirSync(path.join(workspace, ".vscode"), { recursive: true });
+    fs.writeFileSync(path.join(workspace, ".vscode", "launch.json"), JSON.stringify({ configurations }));
+    await this.page.locator(".start-debug-action-item", { hasText: configuration.name }).waitFor();
+    await this.command("Debug: Start Debugging");
+  }
+
+  /** A menu ignores the mouse for a moment after it opens, so the row is only pointed at, and chosen by key. */
+  async fromMenu(owner, title) {
+    await owner.click({ button: "right" });
+    const row = this.page.locator(".monaco-menu .action-item", { hasText: title });
+    await row.hover();
+    await row.and(this.page.locator(".focused")).waitFor();
+    await this.page.keyboard.press("Enter");
+  }
+
+  async printed(text) {
+    await this.page.locator(".xterm-rows", { hasText: text }).waitFor();
+  }
+
   async press(button) {
     await this.page.locator(`.debug-toolbar [aria-label^="${button}"]`).click();
   }
@@ -86,6 +133,11 @@ class Workbench {
   variable(name) {
     const named = this.page.locator(".name", { hasText: new RegExp(`^${name}\\b`) });
     return this.page.locator(".debug-variables .expression", { has: named });
+  }
+
+  async stop() {
+    await this.press("Stop");
+    await this.ended();
   }
 
   async ended() {

@@ -1,0 +1,77 @@
+"use strict";
+
+// The commands that start a debug session.
+
+const path = require("node:path");
+const vscode = require("vscode");
+const { TYPE, currentFolder } = require("./adapter");
+const { CURRENT_FILE, RECORDED_FILE } = require("./configuration");
+const { pickSession } = require("./pickers");
+
+function start(file, configuration) {
+  return vscode.debug.startDebugging(file && vscode.workspace.getWorkspaceFolder(file), configuration);
+}
+
+function startFile(file, configuration) {
+  return start(file, file ? { ...configuration, name: path.basename(file.fsPath), program: file.fsPath } : configuration);
+}
+
+function debugFile(file = vscode.window.activeTextEditor?.document.uri) {
+  return startFile(file, CURRENT_FILE);
+}
+
+function recordFile(file = vscode.window.activeTextEditor?.document.uri) {
+  return startFile(file, RECORDED_FILE);
+}
+
+async function debugTest() {
+  const editor = vscode.window.activeTextEditor;
+  const names = editor ? testAround(editor.document, editor.selection.active.line) : [];
+  if (names.length === 0) {
+    vscode.window.showInformationMessage("Put the cursor inside a test function or a test class.");
+    return;
+  }
+  const test = [editor.document.uri.fsPath, ...names].join("::");
+  await start(editor.document.uri, { type: TYPE, request: "launch", name: names.at(-1), module: "pytest", args: [test], record: true });
+}
+
+/** The classes around a line, and then the outermost function, which is how pytest names a test. */
+function testAround(document, cursor) {
+  let line = cursor;
+  while (line + 1 < document.lineCount && /^\s*@/.test(document.lineAt(line).text)) {
+    line += 1;
+  }
+  const around = [];
+  for (let depth = Infinity; line >= 0 && depth > 0; line -= 1) {
+    const { text, firstNonWhitespaceCharacterIndex: indent, isEmptyOrWhitespace } = document.lineAt(line);
+    // A bracket that closes a long signature stands as far out as its `def`.
+    if (!isEmptyOrWhitespace && indent < depth && !/^\s*[#)]/.test(text)) {
+      depth = indent;
+      const [, kind, name] = text.match(/^\s*(?:async\s+)?(def|class)\s+([\p{L}\p{N}_]+)/u) ?? [];
+      around.unshift(...(name ? [{ kind, name }] : []));
+    }
+  }
+  const outermost = around.findIndex(({ kind }) => kind === "def");
+  if (outermost >= 0 && !around[outermost].name.startsWith("test")) {
+    around.length = outermost;
+  }
+  return around.slice(0, outermost < 0 ? undefined : outermost + 1).map(({ name }) => name);
+}
+
+async function openTrace(given) {
+  const options = { title: "Open a trace", defaultUri: currentFolder()?.uri, filters: { Traces: ["jsonl", "gz"], All: ["*"] } };
+  const file = given ?? (await vscode.window.showOpenDialog(options))?.[0];
+  if (file) {
+    const configuration = { type: TYPE, request: "launch", name: path.basename(file.fsPath), trace: file.fsPath };
+    await vscode.debug.startDebugging(vscode.workspace.getWorkspaceFolder(file) ?? currentFolder(), configuration);
+  }
+}
+
+async function joinSession() {
+  const session = await pickSession();
+  if (session) {
+    await vscode.debug.startDebugging(currentFolder(), { type: TYPE, request: "attach", name: `Session ${session}`, session });
+  }
+}
+
+module.exports = { debugFile, debugTest, joinSession, openTrace, recordFile };

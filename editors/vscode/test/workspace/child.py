@@ -1,0 +1,4 @@
+import sys
+
+missing = ["config.toml"]
+sys.exit(2)

@@ -1,0 +1,2 @@
+def double(price):
+    return price * 3
