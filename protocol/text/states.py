@@ -12,6 +12,7 @@ from langdebug.protocol.text.generic import block, chosen
 from langdebug.protocol.text.parts import assignments, earlier, indented, more, place, rows, section, words
 from langdebug.protocol.text.renderer import shows, take_warnings
 from langdebug.protocol.text.safety import one_line
+from langdebug.protocol.wire import STREAMS
 
 # The JSON has these. As text they would be noise at each pause, and so would the news that they were cut.
 _UNSHOWN = ("ip", "op", "stack", "registers", "changed")
@@ -21,6 +22,11 @@ _PLAIN = ("inside", "stack_cut", "threads_cut", "uncompared", "past", "incomplet
 
 @shows(ProgramState)
 def state(shown: ProgramState) -> Iterator[str]:
+    if shown.reason == "rewind" and shown.test:  # Its place is inside pytest, and says nothing.
+        yield words(shown.session, f"paused (rewound to checkpoint {shown.checkpoint}) before the call of", shown.test)
+        shown.cut = {name: missing for name, missing in shown.cut.items() if name in STREAMS}
+        yield from news(shown)
+        return
     yield from _position(shown)
     yield from _details(shown)
 

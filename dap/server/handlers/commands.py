@@ -58,7 +58,8 @@ async def _run(bridge: Bridge, frame: Frame | None, name: str, fields: Mapping[s
         raise request.error
     folder = bridge.conventions.path_out(target.folder)
     if isinstance(request, Running):
-        await resume(bridge, request, waits=name == "profile")
+        stopped = bridge.references.threads.number(target.stopped_thread)
+        await resume(bridge, request, waits=name == "profile", resumed_thread=stopped)
         return bodies.Answer("", {}, folder)
     reply = await target.link.call(name, **msgspec.to_builtins(request))
     if name == "reload":

@@ -63,13 +63,16 @@ async def _take_notice(bridge: Bridge, target: Target, state: ProgramState) -> N
             mark_running(bridge)
 
 
-async def resume(bridge: Bridge, request: Running, waits: bool = False) -> None:
+async def resume(bridge: Bridge, request: Running, waits: bool = False, resumed_thread: int | None = None) -> None:
     """Sets the program going. Its next stop comes as a notice, unless it is so quick that the reply has it.
 
-    A request that `waits` keeps its timeout, and holds the editor's other requests up meanwhile.
+    A request that `waits` keeps its timeout, and holds the editor's other requests up meanwhile. `resumed_thread` is
+    given where the editor does not know that its request moves the program, and so must be told.
     """
     request.wait = waits
     state = await bridge.target.ask(request)
+    if resumed_thread is not None:
+        bridge.editor.event("continued", bodies.Continued(resumed_thread, all_threads_continued=True))
     mark_running(bridge)
     await take_state(bridge, state)
 

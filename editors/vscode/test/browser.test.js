@@ -148,7 +148,7 @@ check("debugpy's configuration with arguments runs, with .env, and a table has c
   await code.variable("orders").click();
   await code.variable("'price").waitFor();
   await page.locator(".debug-variables .expression", { hasText: "(rows)" }).click();
-  await page.locator(".debug-variables .expression", { hasText: "[100..199]" }).waitFor();
+  await page.locator(".debug-variables .expression", { hasText: "[0..99]" }).waitFor();
   await picture("table");
   await code.stop();
 });
