@@ -17,7 +17,7 @@ from benchmarks.libraries import PROGRAM
 from benchmarks.real_workloads import JOBS
 
 # Long enough for the fifth busiest function to stand out from the sixth.
-_LONGER = 60
+_LONGER = 40
 _MOST_COST, _LEAST_SHARED = 1.1, 4
 
 

@@ -74,7 +74,6 @@ class Hello(_Event, tag="hello"):
 
     pid: int
     main_thread: int
-    version: str
     # The process has connected before, and the program has closed that descriptor.
     again: bool
     # It runs no program, and only looks places up.

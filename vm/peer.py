@@ -55,7 +55,6 @@ class Peer:
     def __init__(self, hello: Hello, stream: trio.SocketStream) -> None:
         self.pid = hello.pid
         self.main_thread = hello.main_thread
-        self.version = tuple(int(part) for part in hello.version.split(".") if part.isdecimal())
         self.stream = stream
         # The stop that the process is in, until it is resumed.
         self.stop: Stopped | None = None

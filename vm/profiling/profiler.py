@@ -45,8 +45,7 @@ class Profiler:
         """`pid` is the run's outermost process."""
         peers = list(self._processes.peers.values())
         try:
-            # Before 3.11 py-spy cannot tell which thread is which, unless it halts the program for each sample.
-            await self._spy.start(pid, knows_idle_threads=all(peer.version >= (3, 11) for peer in peers))
+            await self._spy.start(pid)
         except Unavailable as problem:
             self._imprecise = str(problem)
         self._began = time.monotonic()
@@ -72,6 +71,7 @@ class Profiler:
         try:
             if self._imprecise is None:
                 running = await self._spy.finish(self._spot_of, self._label)
+                self._samples.drop_sleepers(running)
         except Unavailable as problem:
             self._imprecise = str(problem)
         linecache.checkcache()
@@ -87,7 +87,7 @@ class Profiler:
         return "" if pid == self._main_pid else f" of process {pid}"
 
     def _spot_of(self, function: str, path: str, line: int | None) -> Spot | None:
-        if path.startswith(OWN_FOLDERS) or path == "<langdebug>":
+        if path.startswith(OWN_FOLDERS) or path == "<langdebug>" or "\0" in path:
             return None
         real = path if path.startswith("<") else os.path.realpath(os.path.join(self._folder, path))
         is_own = os.path.exists(real) and is_own_file(real, self._folder, tuple(self._samples.library_folders))

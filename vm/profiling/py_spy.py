@@ -1,4 +1,7 @@
-"""Runs py-spy, which reads the stacks of running threads from outside, and so sees the very line and costs no time."""
+"""Runs py-spy, which reads the stacks of running threads from outside, and so sees the very line.
+
+It halts the program for the moment of each sample. Without that, half of the stacks of call-heavy code come out torn.
+"""
 
 import os
 import re
@@ -16,7 +19,7 @@ import trio
 from langdebug.debugger.system.process_group import ProcessGroup
 from langdebug.vm.profiling.stacks import Spot, Tally, in_task_or
 
-_RATE = 200
+_RATE = 100
 _ATTACH_SECONDS = 5.0
 _FINISH_SECONDS = 5.0
 _THREAD = re.compile(r'Process (\d+) Thread (\S+) "(.*)"')
@@ -54,7 +57,7 @@ class PySpy:
         self._process: trio.Process | None = None
         self._said = b""
 
-    async def start(self, pid: int, knows_idle_threads: bool) -> None:
+    async def start(self, pid: int) -> None:
         """Returns once it is sampling the process and those under it. Raises Unavailable."""
         program = shutil.which("py-spy", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
         if program is None:
@@ -67,8 +70,7 @@ class PySpy:
             f"--output={self._path}",
             "--format=speedscope",
         ]
-        command += ["--subprocesses", "--threads", "--nonblocking", "--full-filenames"]
-        command += [] if knows_idle_threads else ["--gil"]
+        command += ["--subprocesses", "--threads", "--full-filenames"]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self._process = process = await self._group.spawn(command, **pipes)
         assert process.stdout is not None
@@ -101,7 +103,9 @@ class PySpy:
 
         @cache
         def spot_at(index: int) -> Spot | None:
-            return spot_of(frames[index].name, frames[index].file or "", frames[index].line or None)
+            return spot_of(
+                frames[index].name.replace(".<locals>", ""), frames[index].file or "", frames[index].line or None
+            )
 
         for thread in profile.profiles:
             named = _THREAD.match(thread.name)

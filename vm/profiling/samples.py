@@ -78,6 +78,24 @@ class ProbeSamples:
                 process.next_search = asked + (time.clock_gettime(time.CLOCK_MONOTONIC) - sample.time) * _TASK_THRIFT
             await trio.sleep(_INTERVAL)
 
+    def drop_sleepers(self, seen_running: Tally) -> None:
+        """py-spy wakes a sleeping thread to read it. On a busy machine it may find it still awake the next time."""
+        ran, waited = _by_line(self.running), _by_line(self.waiting)
+        for stack in list(seen_running.seconds):
+            if ran.get(_line_of(stack), 0.0) < _ASLEEP * waited.get(_line_of(stack), 0.0):
+                del seen_running.seconds[stack]
+
+
+def _line_of(stack: Stack) -> tuple[str, str, int | None]:
+    return stack.worker, stack.spots[0].file, stack.spots[0].line
+
+
+def _by_line(tally: Tally) -> dict[object, float]:
+    seconds: dict[object, float] = {}
+    for stack, each in tally.seconds.items():
+        seconds[_line_of(stack)] = seconds.get(_line_of(stack), 0.0) + each
+    return seconds
+
 
 class _Process:
     def __init__(self, samples: ProbeSamples, label: str) -> None:

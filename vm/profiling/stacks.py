@@ -39,13 +39,15 @@ _TASK_STARTS = (("_run", "asyncio/events.py"), ("unrolled_run", "trio/_core/_run
 def task_name(spots: tuple[Spot, ...]) -> str | None:
     """A stack shows no task's name, so a task goes by its outermost function in the project."""
     own = [spot for spot in spots if not spot.is_library]
-    return f"task {own[-1].function}" if own else None
+    return f"task {own[-1].function.rpartition('.')[2]}" if own else None
 
 
 def in_task_or(thread: str, spots: tuple[Spot, ...]) -> Stack:
     """The stack under the name of the task that it is running, if any, and without the loop beneath that."""
     for depth, spot in enumerate(spots):
-        if any(spot.function == function and spot.file.endswith(file) for function, file in _TASK_STARTS):
+        if any(
+            spot.function.rpartition(".")[2] == function and spot.file.endswith(file) for function, file in _TASK_STARTS
+        ):
             if name := task_name(spots[:depth]):
                 return Stack(name, spots[:depth])
             break

@@ -70,10 +70,11 @@ def _lines(
             line = CostlyLine(
                 spot.file, spot.line, spot.function, round(seconds, 3), source and clip(source, _LONGEST_SOURCE)
             )
-            line.inside = _ranked((_called(stack.spots[:depth]), time) for stack, depth, time in found)[0][0]
+            called = _ranked((_called(stack.spots[:depth]), time) for stack, depth, time in found)
+            line.inside = called[0][0] if 2 * called[0][1] > sum(time for _, time in called) else None
             line.callers = list(_ranked((_callers(stack.spots[depth:]), time) for stack, depth, time in found)[0][0])
             line.who = [name for name, _ in workers[:_MOST_NAMES]] + ["…"] * (len(workers) > _MOST_NAMES)
-            known = sizes.get((spot.file, spot.function))
+            known = sizes.get((spot.file, spot.function.rpartition(".")[2]))
             named = [pair for pair in (known.most_common() if known else ()) if _is_on(source or "", pair[0])]
             line.sizes = dict(named[:_MOST_NAMES])
             lines.append(line)
@@ -90,7 +91,7 @@ def _called(inside: tuple[Spot, ...]) -> str | None:
         return None
     if inside[-1].file.startswith("<frozen importlib"):
         return "an import"
-    spot = next((each for each in reversed(inside) if each.function[0] != "_"), inside[-1])
+    spot = next((each for each in reversed(inside) if not each.function.rpartition(".")[2].startswith("_")), inside[-1])
     module = re.sub(r".*/(?:(?:site|dist)-packages|lib/python3[^/]*)/|(?:/__init__)?\.py$|^<frozen |>$", "", spot.file)
     return f"{module.replace('/', '.')}.{spot.function}"
 

@@ -142,7 +142,7 @@ class Checkpoints:
         if inherited is not None:
             inherited.close()
         surroundings.let_go_of_pipes()
-        hello = {"event": "hello", "pid": os.getpid(), "main_thread": 0, "version": "", "again": False, "holds": token}
+        hello = {"event": "hello", "pid": os.getpid(), "main_thread": 0, "again": False, "holds": token}
         channel = Channel(self._probe.settings["channel"], lambda: hello)
         while channel.receive()["op"] == "rewind":
             child = _fork(has_threads=False)
