@@ -21,7 +21,9 @@ from langdebug.vm.profiling.stacks import Sizes, Spot, Stack, Tally, in_task_or,
 
 # It is no round number, so that it does not keep step with a program's own timer.
 _INTERVAL = 0.0237
-_SAMPLES_PER_LOOK_AT_SIZES = 4
+# While nothing waits there is little to learn, so the samples become rarer.
+_BACK_OFF, _LONGEST_INTERVAL = 1.1, 0.107
+_SAMPLES_PER_LOOK_AT_SIZES = 2
 # The search for tasks may take one part in this many of the time.
 _TASK_THRIFT = 20
 # A thread that has run for less of the interval than the first has only woken briefly. One that has waited for less
@@ -62,7 +64,7 @@ class ProbeSamples:
 
     async def follow(self, peer: Peer, label: str) -> None:
         """Until the process ends. `label` goes after the names of its threads."""
-        process = _Process(self, label)
+        process, interval = _Process(self, label), _INTERVAL
         for number in count():
             asked = time.clock_gettime(time.CLOCK_MONOTONIC)
             wants_tasks = process.is_loop_idle and asked >= process.next_search
@@ -76,7 +78,8 @@ class ProbeSamples:
             if wants_tasks:
                 process.take_tasks(sample)
                 process.next_search = asked + (time.clock_gettime(time.CLOCK_MONOTONIC) - sample.time) * _TASK_THRIFT
-            await trio.sleep(_INTERVAL)
+            interval = _INTERVAL if process.has_waited else min(interval * _BACK_OFF, _LONGEST_INTERVAL)
+            await trio.sleep(interval)
 
     def drop_sleepers(self, seen_running: Tally) -> None:
         """py-spy wakes a sleeping thread to read it. On a busy machine it may find it still awake the next time."""
@@ -106,13 +109,13 @@ class _Process:
         self._last_waits: dict[str, Stack] = {}
         # Where event loops have waited since the last look at their tasks, and for how long.
         self._loop_waits: dict[Stack, float] = {}
-        self.is_loop_idle = False
+        self.is_loop_idle = self.has_waited = False
         self.next_search = 0.0
 
     def take(self, sample: _Sample, was_forced: bool) -> None:
         samples, elapsed = self._samples, 0.0 if self._time is None else sample.time - self._time
         samples.library_folders.update(sample.library_folders)
-        self.is_loop_idle = False
+        self.is_loop_idle = self.has_waited = False
         for thread in sample.threads:
             for file, function, sizes in thread.sizes:
                 known = samples.sizes.setdefault((file, function), Counter())
@@ -135,6 +138,7 @@ class _Process:
             self._last_waits[thread] = stack
         if place is None:
             return
+        self.has_waited = True
         inside = place.spots[: next((n for n, spot in enumerate(place.spots) if not spot.is_library), None)]
         if any(loop in spot.file for spot in inside for loop in _EVENT_LOOPS):
             self._loop_waits[place] = self._loop_waits.get(place, 0.0) + seconds
