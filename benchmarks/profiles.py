@@ -48,7 +48,8 @@ def _slowdown(python: str, arguments: list[str]) -> float:
 
 def _profiled(python: str, arguments: list[str]) -> dict[str, Any]:
     with Agent() as agent:
-        agent("launch", program=str(PROGRAM), args=arguments, python=python)
+        # This is how `lang profile` launches.
+        agent("launch", program=str(PROGRAM), args=arguments, python=python, escapes=False, catch={"when": "never"})
         return agent("profile", timeout=600)
 
 

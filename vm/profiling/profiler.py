@@ -70,7 +70,7 @@ class Profiler:
             scope.cancel()
         try:
             if self._imprecise is None:
-                running = await self._spy.finish(self._spot_of, self._label)
+                running = await self._spy.finish(seconds, self._spot_of, self._label)
                 self._samples.drop_sleepers(running)
         except Unavailable as problem:
             self._imprecise = str(problem)

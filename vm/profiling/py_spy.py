@@ -83,7 +83,7 @@ class PySpy:
         raise self._failure()
 
     async def finish(
-        self, spot_of: Callable[[str, str, int | None], Spot | None], label: Callable[[int], str]
+        self, seconds: float, spot_of: Callable[[str, str, int | None], Spot | None], label: Callable[[int], str]
     ) -> Tally:
         """`spot_of` takes a function, a path and a line, and gives None for the debugger's code. Raises Unavailable."""
         process = self._process
@@ -109,11 +109,13 @@ class PySpy:
 
         for thread in profile.profiles:
             named = _THREAD.match(thread.name)
+            # The samples come at random moments, so a thread may have more than its `seconds` can account for.
+            weight = min(1 / _RATE, seconds / max(len(thread.samples), 1))
             for sample, times in Counter(thread.samples).items() if named else ():
                 spots = [spot_at(index) for index in reversed(sample) if frames[index].file]
                 if named and None not in spots:
                     stack = in_task_or(named[3] or "MainThread", tuple(filter(None, spots)))
-                    tally.add(stack._replace(worker=stack.worker + label(int(named[1]))), times / _RATE)
+                    tally.add(stack._replace(worker=stack.worker + label(int(named[1]))), times * weight)
                     tally.samples += times - 1
         return tally
 
