@@ -7,7 +7,14 @@ import subprocess
 import pytest
 from support import EXAMPLES, PATIENCE, ROOT, environment, lang
 
-PAGES = ("agents/guide.md", "agents/kit/SKILL.md", "README.md", "docs/snapshots.md", "docs/failures.md", "docs/profiling.md")
+PAGES = (
+    "agents/guide.md",
+    "agents/kit/SKILL.md",
+    "README.md",
+    "docs/snapshots.md",
+    "docs/failures.md",
+    "docs/profiling.md",
+)
 _FENCE = re.compile(r"^```sh\n((?:(?!```).*\n)*)```\n(?:\n```text\n((?:(?!```).*\n)*)```)?", re.M)
 _REFUSAL = re.compile(r'^(error \w+:|Usage:|Error:)|"type":"error"|command not found|langdebug/\w+/\w+\.py"', re.M)
 # A program that crashes on purpose exits with 1, and one that hangs with 124.

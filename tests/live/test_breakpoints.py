@@ -86,9 +86,9 @@ def test_text_and_function_breakpoints_follow_edits(launch, agent, tmp_path):
 def test_edited_source_is_not_shown_as_the_code_that_runs(launch, agent, tmp_path):
     write_program(tmp_path, "def f():\n    return 1\n", "helper.py")
     launch("import helper\nhelper.f()\n", ["app.py:2"])
-    agent.value("__import__('os').utime('helper.py', (__import__('time').time(),) * 2)")
+    write_program(tmp_path, "def f():\n    return 22\n", "helper.py")
     state = agent("step")
-    assert "source" not in state and state["warnings"][0]["kind"] == "source_changed"
+    assert state["source"] == "return 1" and state["warnings"][0]["kind"] == "source_changed"
 
 
 @BOTH_SOURCES

@@ -33,7 +33,7 @@ from langdebug.vm.messages import Stopped, Warned, read_events
 
 # A session answers these itself, whatever its engine.
 OF_EVERY_SESSION = {"launch", "attach", "replay", "begin", "restart", "quit", "join", "sessions", "help", "output"}
-OF_EVERY_SESSION |= {"break", "delete", "breakpoints", "catch", "pause", "wait"}
+OF_EVERY_SESSION |= {"break", "delete", "breakpoints", "catch", "pause", "wait", "cancel"}
 ARGUMENTS = {
     **dict.fromkeys(("eval", "watch", "history", "why", "diff", "export"), "x"),
     **dict.fromkeys(("until", "jump", "goto", "why_not"), "1"),

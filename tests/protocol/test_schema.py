@@ -73,6 +73,18 @@ SCRIPTS = {
         *("replay run.jsonl break=total", *LOOKING, "watch gross", "continue", *ASKING, "diff run.jsonl"),
         *("export run.json", "delete", "continue", "continue", "restart", "quit"),
     ),
+    "retrying": (
+        *(
+            "launch app.py break=app.py:14",
+            "checkpoint",
+            "checkpoints",
+            "reload",
+            "cancel",
+            "profile",
+            "rewind",
+            "quit",
+        ),
+    ),
     "adapter": ("launch app.py engine=debugpy break=app.py:5", *LOOKING, "step_out", "delete", "continue", "quit"),
 }
 
@@ -129,7 +141,7 @@ def test_the_replies_and_events_of_real_sessions_are_valid(lines):
 def test_a_typed_reply_has_just_the_fields_of_its_line(lines):
     for line in (each for each in lines if "cut" not in each and each.get("cmd")):
         reply = read(line, ErrorReply if line["type"] == "error" else COMMANDS[line["cmd"]].reply)
-        assert type(reply) is not Reply
+        assert type(reply) is not Reply or line["cmd"] == "cancel"
         assert {name: line[name] for name in ADDRESS if name in line} | to_fields(reply) == line
 
 

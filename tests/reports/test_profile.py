@@ -45,7 +45,7 @@ def test_library_time_is_the_calling_lines_and_waiting_is_apart(tmp_path, python
         def nap():
             time.sleep(60)
         threading.Thread(target=nap, name="napper", daemon=True).start()
-        while time.process_time() < 0.7:
+        for _ in range(150):
             for _ in range(999): fractions.Fraction("22/7").limit_denominator(3)
     """
     spent = profile(tmp_path, source, "--python", python)["profile"]

@@ -86,7 +86,14 @@ async def test_every_tool_resource_and_prompt(folder, version):
         examples = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", guide, re.S)]
         assert {each["name"] for each in examples} == set(FIVE)
         texts = [await call(client, each["name"], each["name"] == "test", **each["arguments"]) for each in examples]
-        findings = ("discount(gross=100) -> 0", "unchanged", "values = []", "ZeroDivisionError", "> eval total\n24")
+        findings = (
+            "discount(gross=100) -> 0",
+            "unchanged",
+            "len(seen)",
+            "values = []",
+            "ZeroDivisionError",
+            "> eval total\n24",
+        )
         for text, finding in zip(texts, (*findings, "_CACHE", "stdout: 45\nsandbox: "), strict=True):
             assert finding in text
 

@@ -52,7 +52,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .message_types import Json, Request, Settings
-    from .plugins.rewinding.checkpoints import Checkpoints
     from .plugins.watches.plugin import Watches
 
 
@@ -85,7 +84,6 @@ class Probe:
         self.pauses_at_start = False
         # A fork that is under way is for a checkpoint, and so makes no child of the program's.
         self.is_copying = False
-        self._checkpoints: Checkpoints | None = None
         self._is_started = False
         self._plugins: set[str] = set()
 
@@ -111,13 +109,6 @@ class Probe:
         if name not in self._plugins:
             self._plugins.add(name)
             __import__(f"plugins.{name}", globals(), None, ("install",), 1).install(self.host, options)
-
-    def checkpoints(self) -> Checkpoints:
-        if self._checkpoints is None:
-            from .plugins.rewinding.checkpoints import Checkpoints
-
-            self._checkpoints = Checkpoints(self)
-        return self._checkpoints
 
     def resume_as_copy(self) -> None:
         """After a rewind: this is a new process with a new connection, and all else is as it was at the checkpoint."""

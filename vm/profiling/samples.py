@@ -120,7 +120,7 @@ class _Process:
             for file, function, sizes in thread.sizes:
                 known = samples.sizes.setdefault((file, function), Counter())
                 known |= Counter(sizes)
-            before = self._clocks.get(thread.name)
+            before = self._clocks.get(thread.name, 0)  # A new thread's clock has started since the last sample.
             if thread.clock is None or before is None:
                 ran = elapsed * was_forced
             else:

@@ -19,6 +19,8 @@ from .replacements import Replacements
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ..message_types import Settings
 
 
@@ -48,7 +50,7 @@ def launch(settings_text: str) -> None:
         if sys.version_info < (3, 12):  # Later versions have an event for each file's first run.
             probe.hooks.replacements.before_each_import(lambda path: probe.files.keep_text(probe.files.at(path)))
         if settings.get("test_checkpoints") and not settings.get("is_child"):
-            probe.host.on_test_call.append(lambda test: probe.checkpoints().offer(test))
+            probe.host.on_test_call.append(_checkpoint_offers(probe))
         if "--multiprocessing-fork" in sys.argv:
             catch_worker_exceptions(probe.hooks)
         if not settings.get("is_child"):
@@ -88,3 +90,17 @@ def attach(settings_text: str) -> None:
     if probe.pauses_at_start and probe.outbox.is_connected:
         # Below the loader's frame is that of the script that ran it, and then the program's.
         probe.control.stop_at_next_instruction(sys._getframe(3), "pause")
+
+
+def _checkpoint_offers(probe: Probe) -> Callable[[str], None]:
+    """Most programs run no test, so the code for checkpoints is loaded only at the first."""
+    offers: list[Callable[[str], None]] = []
+
+    def offer(test: str) -> None:
+        if not offers:
+            from ..plugins.rewinding.checkpoints import Checkpoints
+
+            offers.append(Checkpoints(probe).offer)
+        offers[0](test)
+
+    return offer

@@ -139,7 +139,9 @@ def reload(probe: Probe, request: InFrame) -> None:
 
 
 def checkpoint(probe: Probe, request: Checkpoint) -> None:
-    probe.checkpoints().take_at_stop(request)
+    from ..plugins.rewinding.checkpoints import Checkpoints
+
+    Checkpoints(probe).take_at_stop(request)
 
 
 def settings(probe: Probe, request: Request) -> object:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 CHUNK = 4096
 # The references to an object with one holder: the holder's, our list's, and `getrefcount`'s own.
 _SOLE_HOLDER = 3
+_FEWEST_INTERNED = 1000
 _PROBE_PACKAGE = __name__.partition(".")[0]
 UNNAMED_ROOT = "<held from C>"
 
@@ -168,11 +169,15 @@ def _comes_and_goes(value: object) -> bool:
     """Whether counting it would show growth where the program has done nothing.
 
     Frame objects, and from 3.13 an instance's `__dict__`, exist only once something has looked. A tuple of plain
-    values is known to the collector only until the next collection.
+    values is known to the collector only until the next collection. The table of interned strings, in which each is its
+    own value, grows with the debugger's strings too.
     """
     if type(value) is tuple:
         return not any(gc.is_tracked(item) and not _comes_and_goes(item) for item in value if item is not value)
-    return type(value) is FrameType or (type(value) is dict and bool(value) and not gc.get_referents(value))
+    if type(value) is dict and value:
+        key, item = next(iter(value.items()))
+        return not gc.get_referents(value) or (key is item and type(key) is str and len(value) >= _FEWEST_INTERNED)
+    return type(value) is FrameType
 
 
 def _probe_namespaces() -> list[Any]:
