@@ -27,7 +27,10 @@ from langdebug.protocol.requests.retrying import Checkpoint, Rewind
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
 
 _BACKWARDS = ("step_back", "reverse_continue", "goto")
-_QUERIES = ("history", "why", "why_raised", "why_not", "calls", "summary", "diff", "export")
+_QUERIES = (
+    *("history", "why", "why_raised", "why_not", "calls", "summary", "diff", "export"),
+    *("timeline", "printed", "coverage", "trail"),
+)
 _LIVE_ONLY = ("input", "detach", "checkpoints")
 
 

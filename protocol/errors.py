@@ -8,7 +8,7 @@ from langdebug.protocol.wire import Json
 ERROR_CODES = {
     "bad_json": "The line starts with `{` but is not one JSON object in UTF-8.",
     "bad_request": "A field is missing, has the wrong type or value, or does not go with another.",
-    "too_large": "The request is over 1 MiB.",
+    "too_large": "The request is over 1 MiB, or a playground's program is over its limits.",
     "too_deep": "The request is nested more than 64 levels deep.",
     "unknown_command": "No command has this name.",
     "unknown_field": "The command has no such field.",
@@ -56,6 +56,7 @@ ERROR_CODES = {
     "missing_tool": "An optional tool is not installed; the hint says how to install it.",
     "tool_failed": "An outside tool, such as the linter, failed.",
     "no_sandbox": "The sandbox cannot be set up at the level that was asked for.",
+    "too_many_runs": "The playground is running as many programs as it may.",
     "no_daemon": "The shared daemon could not be started or reached.",
     "version_mismatch": "The shared daemon and the client are of different versions.",
     "internal_error": "A fault in the debugger itself. Please report it.",

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from langdebug.protocol.replies.overviews import Covered, PrintedReply, TimelineReply, TrailReply
 from langdebug.protocol.replies.recordings import (
     CallsReply,
     DiffReply,
@@ -167,6 +168,50 @@ class Summary(Paged, kw_only=True):
 
     cmd = "summary"
     reply = SummaryReply
+    statuses = STILL
+
+
+class Timeline(Request, kw_only=True):
+    """Give the calls, exceptions and output in a range of positions, for drawing."""
+
+    cmd = "timeline"
+    reply = TimelineReply
+    positional = ("start", "end")
+    statuses = STILL
+    example = "timeline 0 500"
+
+    start: Annotated[Index, doc("The first position.")] = 0
+    end: Annotated[Index | None, doc("The last; by default the recording's.")] = None
+    slices: Annotated[
+        int, msgspec.Meta(ge=1, le=4000), doc("Calls shorter than one part in this many of the range are joined.")
+    ] = 40
+
+
+class Printed(Request, kw_only=True):
+    """List the recorded output, with the position at which each piece was written."""
+
+    cmd = "printed"
+    reply = PrintedReply
+    statuses = STILL
+    example = "printed after=500"
+
+    after: Annotated[Index, doc("Only what came after this position.")] = 0
+    count: Annotated[Positive | None, doc("The most rows to give.")] = None
+
+
+class Coverage(Reading, kw_only=True):
+    """List the lines of a frame's file that ran at any time in the recording."""
+
+    cmd = "coverage"
+    reply = Covered
+    statuses = STILL
+
+
+class Trail(Reading, kw_only=True):
+    """List the lines that a frame has run, each with the values that it last set."""
+
+    cmd = "trail"
+    reply = TrailReply
     statuses = STILL
 
 

@@ -48,7 +48,7 @@ ASKING = (
     "why_not app.py:13",
     "why_raised",
     "calls total lines=true",
-    "summary",
+    *("summary", "timeline", "printed", "coverage", "trail"),
     "step_back",
     "goto 5",
 )

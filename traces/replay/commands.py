@@ -22,6 +22,8 @@ from langdebug.traces.queries.call_tree import summary
 from langdebug.traces.queries.calls import calls
 from langdebug.traces.queries.changes import Target, text_of
 from langdebug.traces.queries.history import history, why, why_raised
+from langdebug.traces.queries.lines import coverage, printed, trail
+from langdebug.traces.queries.timeline import timeline
 from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.replay.inspection import Inspector
 from langdebug.traces.replay.places import Site
@@ -44,6 +46,7 @@ class Replay:
         self.answers: dict[str, Callable[[Any], Reply]] = {
             **{name: getattr(inspector, name) for name in vars(Inspector) if not name.startswith("_")},
             **{each.__name__: partial(each, cursor) for each in (history, why, why_raised, calls, summary)},
+            **{each.__name__: partial(each, cursor) for each in (timeline, printed, coverage, trail)},
             "why_not": self._why_not,
             "diff": self._diff,
             "export": self._export,

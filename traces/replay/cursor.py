@@ -7,7 +7,7 @@ from langdebug.protocol.replies.causes import Raised
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Reading, Resume
 from langdebug.traces.format.records import Diagnostic, Lost, Output, Raise, Return, Uncaught
-from langdebug.traces.replay.moment import Moment, is_place
+from langdebug.traces.replay.moment import Moment, is_place, place_before
 from langdebug.traces.replay.places import Places
 from langdebug.traces.replay.stepping import Step, begins_line
 from langdebug.traces.replay.stops import Stop, Stops
@@ -103,7 +103,7 @@ class Cursor:
             return self.present
         children = list(self.trace.catalogue.processes)[1:]
         end = children[0] if children else len(self.trace)
-        return self.trace.last_before(end, lambda state, record: is_place(record)) or 0
+        return place_before(self.trace, end)
 
     def to_end(self) -> Stop:
         self._advance(self.last_place(), len(self.trace) - 1)
@@ -152,8 +152,8 @@ class Cursor:
                     return stop
         except Interrupted as interruption:
             self.trace.interruption.clear()
-            reached = self.trace.last_before(interruption.position, lambda state, record: is_place(record))
-            if reached is not None and reached > self._origin and not stops.watches:
+            reached = place_before(self.trace, interruption.position)
+            if reached > self._origin and not stops.watches:
                 self._advance(reached)
             return Stop("pause")
         if watched and limit is not None and (self.present is None or limit < self.present):

@@ -30,6 +30,11 @@ def is_place(record: Record) -> bool:
     return isinstance(record, FrameEvent | Uncaught)
 
 
+def place_before(trace: Trace, position: int) -> int:
+    """The last earlier position at which a replay can stand."""
+    return trace.last_before(position, lambda state, record: is_place(record)) or 0
+
+
 class Moment:
     """After a frame has left, the program stands in its caller, in the middle of a line."""
 

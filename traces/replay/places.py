@@ -46,17 +46,17 @@ class Places:
             return self._functions(place.file, place.function)
         source = self.find_file(place.file or "")
         line = place.line or PLACE_RULES.line_with_text(source.file, source.lines, place.text or "")
-        with_code = {row.line for code in self._codes_in(source) for row in code.instructions if row.line}
+        with_code = {row.line for code in self.codes_in(source) for row in code.instructions if row.line}
         with_code.update(node.lineno for node in source.statements if _has_code(node))
         return [Site(source, PLACE_RULES.line_with_code(source.file, line, len(source.lines), sorted(with_code)))]
 
-    def _codes_in(self, source: RecordedSource) -> list[Code]:
+    def codes_in(self, source: RecordedSource) -> list[Code]:
         """Each process has its own record of a file, so versions are told apart by their text."""
         in_file = (code for code in self._catalogue.codes if code.file == source.file)
         return [code for code in in_file if code.text is source or code.text.lines == source.lines]
 
     def codes_at(self, site: Site) -> list[Code]:
-        codes = self._codes_in(site.source)
+        codes = self.codes_in(site.source)
         if site.start is not None:
             return [code for code in codes if code.line == site.start and code.kind == "function"]
         return [code for code in codes if any(row.line == site.line for row in code.instructions)]
@@ -69,7 +69,7 @@ class Places:
         if source.tree is not None:
             return list(definitions_in(source.tree))
         # The program's Python is newer than ours, so only what ran is known.
-        ran = [code for code in self._codes_in(source) if code.kind != "module"]
+        ran = [code for code in self.codes_in(source) if code.kind != "module"]
         return [
             Definition(each.function, each.kind == "class", each.line, each.line, _first_line(each)) for each in ran
         ]

@@ -101,6 +101,10 @@ class Trace:
     def chunk_of(self, position: int) -> int:
         return self._chunks[max(bisect.bisect_right(self._chunks, position) - 1, 0)]
 
+    def chunks_between(self, first: int, last: int) -> list[int]:
+        """Those that hold these positions, and all in between."""
+        return self._chunks[bisect.bisect_right(self._chunks, first) - 1 : bisect.bisect_right(self._chunks, last)]
+
     def _read_records(self, chunk: int) -> list[Record]:
         query = "SELECT offset, size, data FROM chunks WHERE position = ?"
         offset, size, data = self._database.execute(query, [chunk]).fetchone()
@@ -112,10 +116,14 @@ class Trace:
 
     def open_chunk(self, chunk: int) -> tuple[State, Iterator[Record]]:
         """The state before the chunk, and the walk that takes that state through it."""
+        state = self.state_before(chunk)
+        return state, state.walk(self._records(chunk))
+
+    def state_before(self, chunk: int) -> State:
+        """It comes from the index alone."""
         (data,) = self._database.execute("SELECT checkpoint FROM chunks WHERE position = ?", [chunk]).fetchone()
         checkpoint = _decode_checkpoint(data)
-        state = State(self.catalogue, self.objects, checkpoint, partial(self._saved_globals, checkpoint))
-        return state, state.walk(self._records(chunk))
+        return State(self.catalogue, self.objects, checkpoint, partial(self._saved_globals, checkpoint))
 
     def _saved_globals(self, checkpoint: Checkpoint, module: str) -> Names:
         query = "SELECT names FROM globals WHERE module = ? AND position BETWEEN ? AND ? ORDER BY position DESC LIMIT 1"
