@@ -8,7 +8,7 @@ import sys
 from benchmarks.harness import Options
 
 NAMES = ("live", "inside", "observers", "growth", "libraries", "recording", "reports", "daemon", "editors")
-NAMES += ("checkpoints", "profiles")
+NAMES += ("checkpoints", "profiles", "web")
 
 
 def main() -> None:

@@ -118,10 +118,15 @@ def _live_step(options: Options) -> float:
         return median_of(200, lambda: timed(lambda: agent("step")))
 
 
-def _asking(options: Options, trace: Path) -> Iterator[Row]:
+def record_large(options: Options, trace: Path) -> int:
+    """Records ten million events, and gives the exact number."""
     _record(options, trace, 1)
     _record(options, trace, 3 if options.quick else _LARGE_EVENTS // _count_lines(trace) + 5)
-    events, chance, step = _count_lines(trace), random.Random(0), _live_step(options)
+    return _count_lines(trace)
+
+
+def _asking(options: Options, trace: Path) -> Iterator[Row]:
+    events, chance, step = record_large(options, trace), random.Random(0), _live_step(options)
     parsing = timed(partial(_bare_parse, trace))
     with Agent() as agent:
         agent("help")

@@ -20,6 +20,7 @@ _MODULES = {
     "shared": ("start", "do", "sessions", "daemon"),
     "mcp": ("mcp",),
     "dap": ("dap",),
+    "web": ("web",),
     "code": ("check", "fix", "fmt", "explain", "symbol", "doc", "complete", "describe"),
     "ai": ("ai", "doctor"),
 }

@@ -18,7 +18,8 @@ MAY_IMPORT = {
     "protocol": set(),
     "debugger": {"protocol"},
     **dict.fromkeys(("vm", "traces", "dap", "agents"), ENGINE_SIDE),
-    "cli": {*ENGINE_SIDE, "vm", "traces", "dap", "agents"},
+    "web": {*ENGINE_SIDE, "agents"},
+    "cli": {*ENGINE_SIDE, "vm", "traces", "dap", "agents", "web"},
 }
 SOURCES = sorted(path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py"))
 BUILT = (".pyc", ".so")

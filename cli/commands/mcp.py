@@ -100,8 +100,9 @@ async def _serve_standard_streams(serve: Callable[[Transport], Awaitable[None]])
 
 async def _serve_http(serve: Callable[[Transport], Awaitable[None]], port: int) -> None:
     from langdebug.agents.server import http
+    from langdebug.debugger.system.loopback import listen
 
-    token, listener = http.take_token(), http.listen(port)
+    token, listener = http.take_token(), listen(port)
     print(encode({"url": http.url_of(listener), "token": token}).decode(), flush=True)
     await until_signal(partial(serve, partial(http.serve_http, listener=listener, token=token)))
 
