@@ -39,8 +39,8 @@ class Interpreter:
         check_files(request.files, request.code)
         async with self._turn:
             if self._running is None:
-                self._life = trio.CancelScope()
-                self._running = await self._nursery.start(self._live, request.files, self._life)
+                life = trio.CancelScope()
+                self._running, self._life = await self._nursery.start(self._live, request.files, life), life
             assert self._running is not None
             link, folder = self._running
             return await self._evaluate(link, folder, request.code)

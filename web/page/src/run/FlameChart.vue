@@ -37,13 +37,16 @@ function widthOf(span: CallSpan): number {
   return percent(range.value, span.end + 1) - percent(range.value, span.start);
 }
 
-function nameOf({ function: name, calls = 1 }: CallSpan): string {
+function nameOf({ function: own, file, calls = 1 }: CallSpan): string {
+  const name = own === "<module>" && file ? file : own;
   return name === null ? `${calls} short calls` : calls !== null && calls > 1 ? `${name} ×${calls}` : name;
 }
 
 function describe(span: CallSpan): string {
   const seconds = span.seconds != null && `${(1000 * span.seconds).toFixed(2)} ms, with the recorder`;
-  return [nameOf(span), span.file, span.raised && "raised", seconds].filter(Boolean).join(" · ");
+  return [nameOf(span), span.function !== "<module>" && span.file, span.raised && "raised", seconds]
+    .filter(Boolean)
+    .join(" · ");
 }
 </script>
 

@@ -8,6 +8,7 @@ const LINE_PIXELS = 20;
 const MARGIN = 15;
 const MOST_IN_VIEW = 90;
 const LONGEST_LINE = 1000;
+const REST_MILLISECONDS = 150;
 
 const viewer = useViewer();
 const { shown, state, canMove } = viewer;
@@ -40,13 +41,17 @@ function clipped(text: string): string {
   return text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}… (${text.length} characters)` : text;
 }
 
+// A long file takes a while to highlight, so that waits until a scrub has come to rest in it.
 watch(
   whole,
-  async (text) => {
-    const { highlight } = await import("../monaco");
-    if (text === whole.value) {
-      highlighted.value = { text, lines: await highlight(texts.value) };
-    }
+  (text, _before, onOutdated) => {
+    const timer = setTimeout(async () => {
+      const { highlight } = await import("../monaco");
+      if (text === whole.value) {
+        highlighted.value = { text, lines: await highlight(texts.value) };
+      }
+    }, REST_MILLISECONDS);
+    onOutdated(() => clearTimeout(timer));
   },
   { immediate: true },
 );

@@ -52,7 +52,8 @@ select {
   padding: 0 4px;
 }
 ol {
-  max-height: 112px;
+  /* Half a row shows that there are more. */
+  max-height: 122px;
   overflow: auto;
   scrollbar-width: thin;
 }

@@ -13,7 +13,7 @@ const { state, canMove } = viewer;
 
 /** Where the pointer holds the handle, which the program's position then follows. */
 const held = ref<number>();
-const position = computed(() => held.value ?? state.value?.position ?? whole.end);
+const position = computed(() => within(held.value ?? state.value?.position ?? whole.end));
 const threads = computed(() => byThread(whole));
 const lanes = computed(() => threads.value.slice(0, MOST_LANES));
 
@@ -24,7 +24,7 @@ function scrub(event: PointerEvent): void {
   }
   if (track.hasPointerCapture(event.pointerId)) {
     const { left, width } = track.getBoundingClientRect();
-    go((held.value = within(((event.clientX - left) / width) * whole.events)));
+    go((held.value = within(((event.clientX - left) / width) * (whole.end + 1))));
   }
 }
 
@@ -70,8 +70,8 @@ function go(wanted: number): void {
         @pointerdown="scrub"
         @pointermove="scrub"
         @lostpointercapture="held = undefined"
-        @keydown.page-up.prevent="go(position - whole.events / PAGES)"
-        @keydown.page-down.prevent="go(position + whole.events / PAGES + 1)"
+        @keydown.page-up.prevent="go(position - whole.end / PAGES)"
+        @keydown.page-down.prevent="go(position + whole.end / PAGES + 1)"
       >
         <svg
           v-for="{ thread, spans, depth } in lanes"

@@ -105,7 +105,10 @@ export function createViewer(subject: Omit<Open, "cmd">) {
     }
     const position = state.position ?? -1;
     if (position >= (shown.whole?.events ?? 0) || (isLive && position >= 0 && !shown.whole)) {
-      shown.whole = await timeline(0, null);
+      const whole = await timeline(0, null);
+      // After the last call there may be many records of a traceback's text, with nothing to draw.
+      const ends = [...whole.spans.map(({ end }) => end), ...whole.marks.map((mark) => mark.position)];
+      shown.whole = { ...whole, end: ends.length ? Math.max(...ends) : whole.end };
     }
   }
 
