@@ -1,7 +1,10 @@
 """`timeline`, `printed`, `coverage` and `trail`."""
 
+import random
+import shutil
+
 import pytest
-from support import lang, write_program
+from support import EXAMPLES, ROOT, lang, write_program
 
 from langdebug.protocol.text.render import render
 
@@ -76,3 +79,33 @@ def test_a_long_run_is_sampled_and_says_so(agent, tmp_path):
 def test_a_recording_of_calls_does_not_claim_that_no_line_ran(agent, tmp_path):
     replay(agent, tmp_path, 1, "--level", "call")
     assert agent("coverage")["ran"] is None
+
+
+@pytest.mark.parametrize(
+    ("example", "options"),
+    [
+        ("worker_crash.py", ()),
+        ("binary_search.py", ()),
+        ("leaking_state.py", ("--level", "op")),
+        ("slow_unique.py", ("--keep", "end", "--max-bytes", "1M")),
+        *((path, None) for path in sorted((ROOT / "tests" / "golden").rglob("*.jsonl*")) if path.suffix != ".index"),
+    ],
+    ids=lambda each: getattr(each, "name", None),
+)
+def test_any_kind_of_trace_can_be_drawn_at_any_position(agent, tmp_path, example, options):
+    trace = tmp_path / ("run.jsonl" if options is not None else example.name)
+    if options is None:
+        shutil.copy(example, trace)
+    else:
+        lang("record", "-o", trace, *options, EXAMPLES / example)
+    agent("replay", trace=str(trace))
+    whole = agent("timeline slices=500 budget=1000000")
+    assert whole["spans"] and all(0 <= row["start"] <= row["end"] < whole["events"] for row in whole["spans"])
+    assert all(row["position"] < whole["events"] for row in agent("printed")["printed"])
+    for position in random.Random(0).sample(range(whole["events"]), min(12, whole["events"])):
+        state = agent("goto", position=position)
+        own = next(row["frame"] for row in state["call_stack"] if not row.get("library"))
+        ran = agent("coverage", frame=own)["ran"]
+        for row in agent("trail", frame=own)["lines"]:
+            assert row["line"] in ran and row["after"] <= state["position"]
+        assert agent("timeline", start=position, end=position + 50)["start"] == position

@@ -286,6 +286,25 @@ def test_a_live_session_is_followed_and_taken_over(visit, tmp_path):
     expect(alert(page)).to_contain_text("The session has ended")
 
 
+def test_a_live_session_that_records_can_go_back_and_be_asked_why(visit, tmp_path):
+    write_program(tmp_path, "a = 20\nb = a + 1\nc = b * 2\nprint(c)\nwhile True:\n    input()\n")
+    visit.lang("start", "--record", "run.jsonl", "-b", "app.py:4", "app.py")
+    page = visit("--session", "s1")
+    at_line(page, "print(c)")
+    page.get_by_role("region", name="Variables").get_by_role("button", name="c = 42").click()
+    expect(page.get_by_role("region", name="Origin")).to_contain_text("a = 20")
+    button(page, "Take over").click()
+    page.keyboard.press("ArrowLeft")
+    at_line(page, "c = b * 2")
+    expect(page.get_by_label("Position", exact=True)).to_contain_text("in the past")
+    button(page, "Continue").click()
+    at_line(page, "print(c)")
+    button(page, "Continue").click()
+    expect(page.get_by_role("log", name="Output")).to_have_text("42")
+    button(page, "Pause").click()
+    expect(page.get_by_label("Position", exact=True)).to_contain_text("paused (pause)")
+
+
 def test_a_missing_run_a_lost_server_and_a_new_token_are_explained(visit):
     page = visit()
     write(page, "print('kept')")

@@ -5,13 +5,14 @@ from itertools import islice, takewhile
 
 from langdebug.protocol.replies.overviews import Covered, LastRun, PrintedReply, PrintedText, TrailReply
 from langdebug.protocol.requests.recordings import Coverage, Printed, Trail
-from langdebug.traces.format.records import Changes, Encoded, FrameEvent, Line, Output, Update
+from langdebug.traces.format.records import Changes, Encoded, Line, Op, Output, Raise, Update
 from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.replay.moment import Moment, is_place, place_before
 from langdebug.traces.store.keys import event_key, line_key
 from langdebug.traces.store.state import Frame, State
 from langdebug.traces.store.trace import Trace
 from langdebug.traces.values.formatting import show
+from langdebug.traces.values.model import MISSING, without_noise
 
 _TRAIL_CHUNKS = 3
 _PRINTED_ROW_BYTES = 70
@@ -57,9 +58,10 @@ def _records_of(trace: Trace, frame: Frame, chunks: list[int], end: int) -> Iter
     for chunk in chunks:
         state, walk = trace.open_chunk(chunk)
         for record in islice(walk, end - chunk + 1):
-            is_own = isinstance(record, FrameEvent | Update) and record.frame == frame.number
-            if is_own and state.position > frame.start and isinstance(record, Changes):
-                yield state, record, state.frames[frame.number]
+            if isinstance(record, Line | Op | Raise | Update) and record.frame == frame.number:
+                own = state.frames[frame.number]
+                if own.start == frame.start:  # A generator has one number for all its turns.
+                    yield state, record, own
 
 
 def _values(moment: Moment, frame: Frame, changes: list[Changes]) -> dict[str, str]:
@@ -71,10 +73,13 @@ def _values(moment: Moment, frame: Frame, changes: list[Changes]) -> dict[str, s
     names = [name for each in changes for name in each.set or ()]
     names += [row.name for each in changes for row in each.globals or () if row.module == code.module and not row.age]
     names += [name for name, value in held.items() if isinstance(value, Encoded) and value.ref in objects]
-    visible = view.variables(frame)
-    if code.kind == "function":
-        visible = {name: view.global_value(code.module, name) for name in code.globals if name in module} | visible
-    return {name: show(visible[name]) for name in names if name in visible}
+    found = {}
+    for name in dict.fromkeys(each.removesuffix("#2") for each in names):
+        is_global = name in module and name not in code.variables
+        value = view.global_value(code.module, name) if is_global else view.variable(frame, name)
+        if value is not MISSING:
+            found[name] = value
+    return {name: show(value) for name, value in (found if code.kind == "function" else without_noise(found)).items()}
 
 
 def printed(cursor: Cursor, request: Printed) -> PrintedReply:
