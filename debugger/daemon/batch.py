@@ -29,6 +29,7 @@ async def serve_batch(client: Guest, stream: trio.abc.Stream, greeting: Greeting
     async def notice_hang_up() -> None:
         with suppress(trio.BrokenResourceError):
             await stream.receive_some()
+        client.spare_output()  # The program may stop before the connection has been wound up.
         nursery.cancel_scope.cancel()
 
     async with trio.open_nursery() as nursery:

@@ -23,10 +23,14 @@ class Guest(Client):
         if self._is_command:
             self.name = f"commands {self.origin}"
 
+    def spare_output(self) -> None:
+        """From now on, output that would go to nobody is left for the next command."""
+        if self._is_command:
+            self.name = new_name()
+
     async def depart(self) -> None:
         """The connection has ended. Its sessions stay."""
-        if self._is_command:  # Output that would go to nobody is left for the next command.
-            self.name = new_name()
+        self.spare_output()
         try:
             await self.abandon()
         finally:
