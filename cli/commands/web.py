@@ -139,7 +139,8 @@ async def _prepare(site: "Site", subject: _Subject) -> str:
         report = await site.recordings.add_failures({"args": subject.test, "python": subject.python})
         if not report.failures:
             counts = ", ".join(f"{count} {outcome}" for outcome, count in report.counts.items()) or "none finished"
-            raise ProtocolError("bad_request", f"No test failed: {counts}.", "`lang test` gives the whole report.")
+            message = f"There is no failed test to show: {counts}{', and then one hung' if report.hang else ''}."
+            raise ProtocolError("bad_request", message, "`lang test` gives the whole report.")
         return urlencode({"run": site.recordings.rows()[0].id})
     return site.home
 

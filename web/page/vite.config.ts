@@ -8,6 +8,8 @@ export default defineConfig({
     assetsInlineLimit: 0,
     // These are the first that know `light-dark()`, on which the themes rest.
     target: ["chrome123", "firefox120", "safari17.5"],
+    // A release carries Monaco and Vue, whose licences must go with them.
+    license: { fileName: "assets/licenses.md" },
     chunkSizeWarningLimit: 5000,
     reportCompressedSize: false,
   },
