@@ -27,8 +27,11 @@ def test_it_opens_and_says_what_is_missing(agent, tmp_path):
     assert agent("why", expr="state['late']")["change"]["line"] == 4
     early = agent("why", expr="state['early']")
     assert (early["change"], "dropped" in early["incomplete"]) == (None, True)
-    (row,) = agent("summary")["calls"]
-    assert row["repeat"] == agent("calls", function="step")["total"]
+    # How many calls are kept depends on where a segment ends, and a few are listed one by one.
+    assert (
+        sum(row.get("repeat", 1) for row in agent("summary budget=99999")["calls"])
+        == agent("calls", function="step")["total"]
+    )
     assert agent.error("diff", other="run.jsonl") == "not_recorded"
 
 
