@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from typing import get_args
 
 import msgspec
 import trio
@@ -20,7 +21,7 @@ from langdebug.web.recordings import Recordings
 from langdebug.web.repl import Interpreter
 from langdebug.web.viewing import View
 
-_OWN_COMMANDS = ("run", "halt", "repl", "reset", "check", "suggest", "open")
+_OWN_COMMANDS = tuple(each.__struct_config__.tag for each in get_args(PageRequest))
 _MOST_PENDING = 64
 
 logger = logging.getLogger(__name__)

@@ -15,7 +15,8 @@ from langdebug.web.messages import Open, Opened
 from langdebug.web.playground import ROOMY
 from langdebug.web.recordings import Recording, Recordings
 
-# None of these opens a program, or reads or writes a file that the request names.
+# None of these opens a program or a trace, or writes a file. In a live session, `break` and `eval` act in the program,
+# and reach whatever it can.
 _COMMANDS = (
     *("state", "inspect", "backtrace", "source", "threads", "eval", "break", "delete", "breakpoints", "pause"),
     *("continue", "step", "step_over", "step_out", "step_back", "reverse_continue", "goto"),

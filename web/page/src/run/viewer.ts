@@ -103,8 +103,7 @@ export function createViewer(subject: Omit<Open, "cmd">) {
     if (isLive) {
       await listBreakpoints();
     }
-    const position = state.position ?? -1;
-    if (position >= (shown.whole?.events ?? 0) || (isLive && position >= 0 && !shown.whole)) {
+    if (state.position != null && state.position >= (shown.whole?.events ?? 0)) {
       const whole = await timeline(0, null);
       // After the last call there may be many records of a traceback's text, with nothing to draw.
       const ends = [...whole.spans.map(({ end }) => end), ...whole.marks.map((mark) => mark.position)];
