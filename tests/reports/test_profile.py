@@ -41,16 +41,16 @@ def test_the_slow_line_with_its_caller_and_the_value_that_explains_it(tmp_path, 
 
 def test_library_time_is_the_calling_lines_and_waiting_is_apart(tmp_path, python):
     source = """
-        import fractions, threading, time
+        import difflib, threading, time
         def nap():
             time.sleep(60)
         threading.Thread(target=nap, name="napper", daemon=True).start()
-        for _ in range(150):
-            for _ in range(999): fractions.Fraction("22/7").limit_denominator(3)
+        while time.process_time() < 0.8:
+            difflib.SequenceMatcher(None, "ab" * 400, "abb" * 300, autojunk=False).find_longest_match()
     """
     spent = profile(tmp_path, source, "--python", python)["profile"]
     running, waiting = spent["running"][0], spent["waiting"][0]
-    assert (running["line"], running["who"]) == (6, ["MainThread"]) and running["inside"].startswith("fractions.")
+    assert (running["line"], running["who"]) == (6, ["MainThread"]) and running["inside"].startswith("difflib.")
     assert (waiting["line"], waiting["who"]) == (3, ["napper"])
     assert 3 not in [each["line"] for each in spent["running"]]
 
