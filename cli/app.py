@@ -20,6 +20,7 @@ _MODULES = {
     "shared": ("start", "do", "sessions", "daemon"),
     "mcp": ("mcp",),
     "dap": ("dap",),
+    "lsp": ("lsp", "keep"),
     "web": ("web",),
     "code": ("check", "fix", "fmt", "explain", "symbol", "doc", "complete", "describe"),
     "ai": ("ai", "doctor"),

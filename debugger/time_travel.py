@@ -29,7 +29,7 @@ from langdebug.protocol.requests.stopping import Break, Catch, Watch
 _BACKWARDS = ("step_back", "reverse_continue", "goto")
 _QUERIES = (
     *("history", "why", "why_raised", "why_not", "calls", "summary", "diff", "export"),
-    *("timeline", "printed", "coverage", "trail"),
+    *("timeline", "printed", "coverage", "trail", "annotate", "seen"),
 )
 _LIVE_ONLY = ("input", "detach", "checkpoints")
 

@@ -18,8 +18,8 @@ MAY_IMPORT = {
     "protocol": set(),
     "debugger": {"protocol"},
     **dict.fromkeys(("vm", "traces", "dap", "agents"), ENGINE_SIDE),
-    "web": {*ENGINE_SIDE, "agents"},
-    "cli": {*ENGINE_SIDE, "vm", "traces", "dap", "agents", "web"},
+    **dict.fromkeys(("web", "lsp"), frozenset({*ENGINE_SIDE, "agents"})),
+    "cli": {*ENGINE_SIDE, "vm", "traces", "dap", "agents", "web", "lsp"},
 }
 SOURCES = sorted(path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py"))
 BUILT = (".pyc", ".so")

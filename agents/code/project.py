@@ -27,11 +27,14 @@ class Interpreter(msgspec.Struct):
 
 
 class Project:
-    def __init__(self, folder: str, python: str | None, sources: Mapping[str, str]) -> None:
+    """It `is_lasting` in a server, where more calls will come, and helper processes are worth keeping for them."""
+
+    def __init__(self, folder: str, python: str | None, sources: Mapping[str, str], is_lasting: bool = False) -> None:
         if not os.path.isdir(folder):
             raise ProtocolError("no_such_file", f"There is no folder `{folder}`.", "Check `cwd`.")
         self.folder = Path(os.path.realpath(folder))
         self.given = {self.path(name): given_source(self.path(name), text) for name, text in sources.items()}
+        self.is_lasting = is_lasting
         self._python = python
 
     def path(self, name: str) -> Path:
@@ -62,7 +65,8 @@ class Project:
     def ask_interpreter(self, question: str, shape: type[Shape], *arguments: object) -> Shape:
         """The answer of the function of that name in `interpreter_questions`."""
         script = (Path(__file__).parent / "backends" / "interpreter_questions.py").read_text(encoding="utf-8")
-        python = find_interpreter(self._python, str(self.folder), os.environ)
+        known = vars(self).get("interpreter")  # A shim would add to each question's time.
+        python = known.path if known else find_interpreter(self._python, str(self.folder), os.environ)
         done = programs.run([python, "-c", script], self.folder, json.dumps([question, *arguments]))
         try:
             return msgspec.convert(json.loads(done.stdout.splitlines()[-1]), shape)

@@ -47,10 +47,10 @@ class Tool(NamedTuple):
     renderer: text.Renderer
     writes_files: bool = False
 
-    def run(self, given: Any, folder: str) -> Answer:
+    def run(self, given: Any, folder: str, is_lasting: bool = False) -> Answer:
         """Blocks, may be called from any thread, and raises ProtocolError. The answer fits in `given.format`."""
         folder = os.path.join(folder, given.cwd or "")
-        document = self.work(given, Project(folder, given.python, getattr(given, "sources", {})))
+        document = self.work(given, Project(folder, given.python, getattr(given, "sources", {}), is_lasting))
         budget = given.budget or (_DOC_BUDGET if isinstance(document, NameDoc) else DEFAULT_BUDGET)
 
         def report(fields: Json) -> str:

@@ -69,7 +69,7 @@ def code_tools() -> list[Tool]:
     def work_of(name: str) -> Callable[[Host, Any], Awaitable[Answer]]:
         async def work(host: Host, given: Any) -> Answer:
             # It is not abandoned at a cancellation, because only it can end the processes that it has started.
-            answer = await trio.to_thread.run_sync(TOOLS[name].run, given, host.folder)
+            answer = await trio.to_thread.run_sync(TOOLS[name].run, given, host.folder, True)
             return Answer(answer.document, answer.text, answer.failed)
 
         return work

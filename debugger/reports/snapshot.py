@@ -1,5 +1,6 @@
 """A snapshot: run to the first breakpoint, crash or timeout, report all that matters there, and end the program."""
 
+import os
 from dataclasses import dataclass, field
 
 import trio
@@ -7,9 +8,10 @@ import trio
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.changes import History, add_origin, add_unreached, recording, take_recording_warnings
 from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, start_run, time_limit
+from langdebug.debugger.reports.kept_runs import KeptFailure, KeptRun, keep, keeping_folder
 from langdebug.debugger.reports.output import without_pytest_progress, without_terminal_codes
 from langdebug.debugger.reports.profiling import measure_pace
-from langdebug.debugger.reports.scene import describe_stop, evaluate
+from langdebug.debugger.reports.scene import describe_stop, evaluate, focus_of
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import to_fields, to_line
 from langdebug.protocol.replies.reports import Hit, Scene
@@ -75,7 +77,17 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
                 report.pace = await measure_pace(run, report)
             add_news(report, news)
             add_news(report, run.take_notes())
+        folder = os.path.realpath(launch.get("cwd") or ".")
+        if record is not None and (home := keeping_folder(folder)):
+            report.warnings += keep(home, KeptRun(folder, _failure_in(report)), record.path)
     return to_line(report)
+
+
+def _failure_in(report: Scene) -> list[KeptFailure]:
+    focus = focus_of(report)
+    if report.exception is None or focus is None or not focus.file or not focus.line:
+        return []
+    return [KeptFailure(report.exception.type, focus.file, focus.line, report.test, is_recorded=not report.no_changes)]
 
 
 def _history_for(question: Question) -> History:

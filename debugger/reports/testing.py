@@ -1,8 +1,10 @@
 """A test run, reported as its counts and its failures, each cause once."""
 
+import os
 import time
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import trio
 from msgspec import UNSET
@@ -10,8 +12,10 @@ from msgspec.structs import replace
 
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.engine import Surroundings
+from langdebug.debugger.reports.changes import recording, take_recording_warnings
 from langdebug.debugger.reports.flakiness import repeat_tests
 from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Chore, Run, open_run, shell_status
+from langdebug.debugger.reports.kept_runs import KeptFailure, KeptRun, keep, keeping_folder, without_values
 from langdebug.debugger.reports.pollution import find_pollution
 from langdebug.debugger.reports.rerunning import NarrowRun, Standby, noted_launch, open_standby, run_plan
 from langdebug.debugger.reports.runners import Runner, choose_runner, unittest_instead
@@ -24,6 +28,7 @@ from langdebug.protocol.replies.base import recast, to_fields
 from langdebug.protocol.replies.runners import Progress
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.testing import Failure, TestReport
+from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.text import test_report
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 
@@ -36,6 +41,7 @@ _TEXT_BUDGET = 4800
 _RERUN_SECONDS = 5.0
 # The search for polluting tests gets this long, and three times the first run's time.
 _SEARCH_SECONDS = 20.0
+_MOST_RECORDED = 3
 MOST_REPEATS = 1000
 # The greatest that PYTHONHASHSEED and NumPy take.
 GREATEST_SEED = 2**32 - 1
@@ -67,21 +73,47 @@ async def run_tests(
     Without `history` nothing is noted of the tests as they run. With `rerun`, the first failed tests run again.
     """
     options = DEFAULT_SECONDS if timeout is None else timeout, history, rerun and history, inquiry or Inquiry(), chores
-    runner = choose_runner(launch, surroundings)
-    try:
-        report = await _run_with(open_link, runner, *options)
-    except ProtocolError as error:
-        if error.code != "no_such_module" or not (other := unittest_instead(runner, surroundings)):
-            raise
-        return await _run_with(open_link, other, *options)
-    if report.exit_code == _NO_TESTS and not report.counts and (other := unittest_instead(runner, surroundings)):
-        return await _run_with(open_link, other, *options)
+    runner, folder = choose_runner(launch, surroundings), os.path.join(surroundings.cwd, launch.get("cwd") or "")
+    home = keeping_folder(folder) if history else None
+    with recording("start" if home else "none") as record:
+        try:
+            report = await _run_with(open_link, runner, record, *options)
+            is_empty = report.exit_code == _NO_TESTS and not report.counts
+            other = unittest_instead(runner, surroundings) if is_empty else None
+        except ProtocolError as error:
+            if error.code != "no_such_module" or not (other := unittest_instead(runner, surroundings)):
+                raise
+        if other is not None:
+            runner, report = other, await _run_with(open_link, other, record, *options)
+        if home and record:
+            await _keep(open_link, runner, report, record, home, surroundings.cwd)
     return report
+
+
+async def _keep(
+    open_link: LinkOpener, runner: Runner, report: TestReport, record: RecordOptions, home: Path, cwd: str
+) -> None:
+    """A recording has only the start of a long run, so tests that are known to fail again are recorded alone."""
+    tests = [each.test for each in report.failures if each.rerun and each.rerun.outcome == "same"][:_MOST_RECORDED]
+    again = None
+    if tests:
+        launch = {**runner.launch, "record": to_fields(replace(record, overwrite=True))}
+        again = await run_plan(open_link, launch, Plan(tests), DEFAULT_SECONDS)
+    failures = []
+    for each in report.failures:
+        place = each.context or each
+        if each.exception and place.file and place.line:
+            suspects = [without_values(row) for row in each.suspects or ()]
+            is_recorded = bool(again and again.failure_of(each.test))
+            failures.append(KeptFailure(each.exception.type, place.file, place.line, each.test, suspects, is_recorded))
+    folder = os.path.realpath(os.path.join(cwd, runner.launch.get("cwd") or ""))
+    report.warnings += keep(home, KeptRun(folder, failures), record.path)
 
 
 async def _run_with(
     open_link: LinkOpener,
     runner: Runner,
+    record: RecordOptions | None,
     seconds: float,
     history: bool,
     rerun: bool,
@@ -106,10 +138,14 @@ async def _run_with(
         with notes_folder() as folder:
             write_plan(folder, Plan(seed=inquiry.seed))
             fields = noted_launch({**launch, "test_calls": history}, folder, inquiry.seed)
+            if record is not None:
+                fields["record"] = to_fields(replace(record, overwrite=True))
             async with open_run(open_link, fields, chores) as run:
                 state = await _run_to_end(run, seconds, stops, standby if rerun else None)
                 scene = await describe_stop(run, state)
                 news = await run.news()
+            if record is not None:
+                take_recording_warnings(news, "start")
             notes = read_notes(folder)
         causes = stops.causes([recast(row, Failure) for row in scene.test_failures], notes)
         took = time.time() - started

@@ -1,4 +1,4 @@
-"""What a viewer draws of a recording: its calls over time, its output, and the lines that ran."""
+"""What a viewer draws of a recording: its calls over time, its output, and the lines that ran, with their values."""
 
 from typing import Annotated, Literal
 
@@ -73,6 +73,7 @@ class LastRun(Row):
     line: Annotated[int, doc("The line.")]
     after: Annotated[int, doc("The call's next position, at which the names had these values.")]
     values: Annotated[dict[str, str], doc("The names that were set, or whose objects changed, while it ran.")] = {}
+    returned: Annotated[str | None, doc("The result, if the line is a `return` that ended the call.")] = None
 
 
 class TrailReply(RunAnswer, kw_only=True):
@@ -80,3 +81,48 @@ class TrailReply(RunAnswer, kw_only=True):
 
     lines: Annotated[list[LastRun], doc("By line.")]
     since: Annotated[int | None, doc("In a long call: only the lines from this position on are listed.")] = None
+
+
+class FunctionUse(Row):
+    """The recorded calls of one function."""
+
+    function: Annotated[str, doc("Its name.")]
+    line: Annotated[int, doc("Its first line, which may be a decorator's.")]
+    calls: Annotated[int, doc("How many there were.")]
+    position: Annotated[int | None, doc("Where the first began.")] = None
+    raised: Annotated[dict[str, int], doc("By the exception's type, how many calls left by one.")] = {}
+    raised_at: Annotated[int | None, doc("Where the last of those calls began, or was last resumed.")] = None
+
+
+class Annotations(RunAnswer, kw_only=True):
+    """What the code of one file did in a recording."""
+
+    folder: Annotated[str, doc("Where the program started, which is the base of its paths.")]
+    files: Annotated[list[str], doc("If no file was named: those in the recording.")] = []
+    file: Annotated[str | None, doc("The file.")] = None
+    functions: Annotated[list[FunctionUse], doc("Those that ran, by line.")] = []
+    not_run: Annotated[
+        list[list[int]] | None,
+        doc("The first and last line of each stretch that never ran. Absent if only a part of the run was recorded."),
+    ] = None
+    lines: Annotated[list[LastRun], doc("The last run of each line that set or returned something.")] = []
+    source: Annotated[list[str], doc("With `source`: the file's lines.")] = []
+
+
+class SeenType(Row):
+    """The values of one type that a name had."""
+
+    type: Annotated[str, doc("The type's name, or `unknown` where the value was out of the recorder's view.")]
+    times: Annotated[int, doc("In how many of the runs that were read.")]
+    position: Annotated[int, doc("The first of those.")]
+    values: Annotated[list[str], doc("The first three different ones, and then the last if that is another.")]
+    more: Annotated[bool, doc("There were others between those.")] = False
+
+
+class SeenReply(RunAnswer, kw_only=True):
+    """The values that a name had on a line."""
+
+    runs: Annotated[int, doc("How many runs of the statement were read.")]
+    sampled: Annotated[bool, doc("There are more. Only the first and the last were read.")] = False
+    before: Annotated[list[SeenType], doc("As the statement began, or as the function was called.")] = []
+    after: Annotated[list[SeenType], doc("Once the statement had set it.")] = []

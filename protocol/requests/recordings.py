@@ -4,7 +4,14 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from langdebug.protocol.replies.overviews import Covered, PrintedReply, TimelineReply, TrailReply
+from langdebug.protocol.replies.overviews import (
+    Annotations,
+    Covered,
+    PrintedReply,
+    SeenReply,
+    TimelineReply,
+    TrailReply,
+)
 from langdebug.protocol.replies.recordings import (
     CallsReply,
     DiffReply,
@@ -213,6 +220,39 @@ class Trail(Reading, kw_only=True):
     cmd = "trail"
     reply = TrailReply
     statuses = STILL
+
+
+class Annotate(Request, kw_only=True):
+    """Say what a file did in the recording: each function's calls, each line's last values, and what never ran.
+
+    Without a file, it lists the recorded `files`.
+    """
+
+    cmd = "annotate"
+    reply = Annotations
+    positional = ("file",)
+    statuses = STILL
+    example = "annotate app.py"
+
+    file: Annotated[Text | None, doc("A file or a module.")] = None
+    source: Annotated[bool, doc("Add the file's text, as it was recorded.")] = False
+
+
+class Seen(Request, kw_only=True):
+    """List the types and values that a name had on a line, in all the runs of that line.
+
+    Gives `before` for a name that the statement reads, and `after` for one that it sets. On a `def` line, a parameter
+    has the values that it was called with.
+    """
+
+    cmd = "seen"
+    reply = SeenReply
+    positional = ("at", "expr")
+    statuses = STILL
+    example = "seen app.py:12 cart.items"
+
+    at: Annotated[Text, doc("`file:line`.")]
+    expr: Annotated[Text, doc("A path through stored values.")]
 
 
 class Diff(Request, kw_only=True):

@@ -49,6 +49,7 @@ ASKING = (
     "why_raised",
     "calls total lines=true",
     *("summary", "timeline", "printed", "coverage", "trail"),
+    *("annotate", "annotate app.py source=true", "seen app.py:13 prices"),
     "step_back",
     "goto 5",
 )

@@ -125,6 +125,7 @@ class Header(Record, kw_only=True, tag="header"):
     level: Literal["call", "line", "op"] = "line"
     cwd: str = ""
     writes: bool = False
+    from_function: str | None = msgspec.field(default=None, name="from")
 
 
 class ChildHeader(Header, kw_only=True, tag="process"):

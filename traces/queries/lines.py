@@ -1,11 +1,11 @@
 """`coverage`, `trail` and `printed`: which lines ran, what they set, and what they wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, takewhile
 
 from langdebug.protocol.replies.overviews import Covered, LastRun, PrintedReply, PrintedText, TrailReply
 from langdebug.protocol.requests.recordings import Coverage, Printed, Trail
-from langdebug.traces.format.records import Changes, Encoded, Line, Op, Output, Raise, Update
+from langdebug.traces.format.records import Changes, Encoded, Exit, Line, Op, Output, Raise, Return, Unwind, Update
 from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.replay.moment import Moment, is_place, place_before
 from langdebug.traces.store.keys import event_key, line_key
@@ -27,7 +27,6 @@ def coverage(cursor: Cursor, request: Coverage) -> Covered:
 
 
 def trail(cursor: Cursor, request: Trail) -> TrailReply:
-    """Values are made into text in a second walk, because only each line's last run is shown."""
     trace, now, frame = cursor.trace, cursor.moment.position, cursor.moment.recorded_frame(request)
     keys = {line_key(frame.code, row.line) for row in frame.code.instructions if row.line}
     first = trace.chunk_of(frame.start)
@@ -35,33 +34,47 @@ def trail(cursor: Cursor, request: Trail) -> TrailReply:
     chunks = sorted(islice(recent, _TRAIL_CHUNKS + 1))
     is_cut = len(chunks) > _TRAIL_CHUNKS
     chunks = chunks[-_TRAIL_CHUNKS:]
+    # A generator has one number for all its turns.
+    rows = last_runs(trace, chunks, lambda each: (each.number, each.start) == (frame.number, frame.start), now)
+    return TrailReply(lines=rows, since=chunks[0] if is_cut else None)
+
+
+def last_runs(trace: Trace, chunks: list[int], is_wanted: Callable[[Frame], bool], end: int) -> list[LastRun]:
+    """For each line, the last time in these chunks that a wanted frame finished it.
+
+    Values are made into text in a second walk, because only those runs are shown.
+    """
     # By line: the position after its last run, and the records that hold what it did.
-    last_runs: dict[int, tuple[int, list[Changes]]] = {}
-    changes: list[Changes] = []
-    for state, record, own in _records_of(trace, frame, chunks, now):
-        changes.append(record)
-        if isinstance(record, Line):
-            if own.earlier[0] != own.start:
-                last_runs[own.line_of(own.earlier)] = state.position, changes
-            changes = []
-    wanted = {after: (line, changes) for line, (after, changes) in last_runs.items()}
-    rows = [
-        LastRun(found[0], state.position, _values(Moment(trace, state, record), own, found[1]))
-        for state, record, own in _records_of(trace, frame, chunks, now)
-        if (found := wanted.get(state.position))
-    ]
-    return TrailReply(lines=sorted(rows, key=lambda row: row.line), since=chunks[0] if is_cut else None)
+    finished: dict[int, tuple[int, list[Changes]]] = {}
+    under_way: dict[int, list[Changes]] = {}
+    for state, record, frame in _records_of(trace, chunks, is_wanted, end):
+        under_way.setdefault(frame.start, []).append(record)
+        if isinstance(record, Line | Exit):
+            place, changes = frame.earlier if isinstance(record, Line) else frame.place, under_way.pop(frame.start)
+            if place[0] != frame.start and not isinstance(record, Unwind):
+                finished[frame.line_of(place)] = state.position, changes
+    wanted = {after: (line, changes) for line, (after, changes) in finished.items()}
+    rows = []
+    for state, record, frame in _records_of(trace, sorted(set(map(trace.chunk_of, wanted))), is_wanted, end):
+        if found := wanted.get(state.position):
+            moment = Moment(trace, state, record)
+            rows.append(LastRun(found[0], state.position, _values(moment, frame, found[1])))
+            if isinstance(record, Return) and (frame.code.source(found[0]) or "").startswith(("return ", "return(")):
+                rows[-1].returned = show(moment.view.value(record.value))
+    return sorted(rows, key=lambda row: row.line)
 
 
-def _records_of(trace: Trace, frame: Frame, chunks: list[int], end: int) -> Iterator[tuple[State, Changes, Frame]]:
-    """The frame's own records after its entry, each with the frame as it was there."""
+def _records_of(
+    trace: Trace, chunks: list[int], is_wanted: Callable[[Frame], bool], end: int
+) -> Iterator[tuple[State, Changes, Frame]]:
+    """The wanted frames' own records after their entries, each with its frame as it was there."""
     for chunk in chunks:
         state, walk = trace.open_chunk(chunk)
         for record in islice(walk, end - chunk + 1):
-            if isinstance(record, Line | Op | Raise | Update) and record.frame == frame.number:
-                own = state.frames[frame.number]
-                if own.start == frame.start:  # A generator has one number for all its turns.
-                    yield state, record, own
+            if isinstance(record, Line | Op | Raise | Update | Exit) and record.frame is not None:
+                frame = state.frames.get(record.frame, state.frame)
+                if frame is not None and is_wanted(frame):
+                    yield state, record, frame
 
 
 def _values(moment: Moment, frame: Frame, changes: list[Changes]) -> dict[str, str]:

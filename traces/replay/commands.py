@@ -18,11 +18,13 @@ from langdebug.protocol.requests.recordings import Diff, Export, Goto, ReverseCo
 from langdebug.protocol.requests.running import Continue, StepOp, Until
 from langdebug.protocol.requests.stopping import Break, Watch
 from langdebug.traces.origins.questions import why_not_run
+from langdebug.traces.queries.annotations import annotate
 from langdebug.traces.queries.call_tree import summary
 from langdebug.traces.queries.calls import calls
 from langdebug.traces.queries.changes import Target, text_of
 from langdebug.traces.queries.history import history, why, why_raised
 from langdebug.traces.queries.lines import coverage, printed, trail
+from langdebug.traces.queries.seen import seen
 from langdebug.traces.queries.timeline import timeline
 from langdebug.traces.replay.cursor import Cursor
 from langdebug.traces.replay.inspection import Inspector
@@ -46,7 +48,7 @@ class Replay:
         self.answers: dict[str, Callable[[Any], Reply]] = {
             **{name: getattr(inspector, name) for name in vars(Inspector) if not name.startswith("_")},
             **{each.__name__: partial(each, cursor) for each in (history, why, why_raised, calls, summary)},
-            **{each.__name__: partial(each, cursor) for each in (timeline, printed, coverage, trail)},
+            **{each.__name__: partial(each, cursor) for each in (timeline, printed, coverage, trail, annotate, seen)},
             "why_not": self._why_not,
             "diff": self._diff,
             "export": self._export,

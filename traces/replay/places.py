@@ -47,7 +47,7 @@ class Places:
         source = self.find_file(place.file or "")
         line = place.line or PLACE_RULES.line_with_text(source.file, source.lines, place.text or "")
         with_code = {row.line for code in self.codes_in(source) for row in code.instructions if row.line}
-        with_code.update(node.lineno for node in source.statements if _has_code(node))
+        with_code.update(node.lineno for node in source.statements if has_code(node))
         return [Site(source, PLACE_RULES.line_with_code(source.file, line, len(source.lines), sorted(with_code)))]
 
     def codes_in(self, source: RecordedSource) -> list[Code]:
@@ -96,6 +96,6 @@ def _first_line(code: Code) -> int:
     return next((row.line for row in code.instructions if row.line), code.line)
 
 
-def _has_code(node: ast.stmt) -> bool:
+def has_code(node: ast.stmt) -> bool:
     is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
     return not is_docstring and not isinstance(node, ast.Global | ast.Nonlocal)

@@ -142,11 +142,11 @@ class Trace:
         chunk: int | None = self.chunk_of(position)
         while chunk is not None:
             yield chunk
-            chunk = self._neighbour(chunk, wanted(), backwards)
+            chunk = self.neighbour(chunk, wanted(), backwards)
             if chunk is not None and self.interruption.is_set():
                 raise Interrupted(chunk)
 
-    def _neighbour(self, chunk: int, keys: Collection[Key] | None, backwards: bool) -> int | None:
+    def neighbour(self, chunk: int, keys: Collection[Key] | None, backwards: bool) -> int | None:
         """The nearest chunk on one side that touches any of the keys."""
         index = bisect.bisect_left(self._chunks, chunk)
         bits = (1 << len(self._chunks)) - 1 if keys is None else 0
@@ -191,7 +191,7 @@ class Trace:
         while chunk is not None and chunk <= last:
             records = self._records(chunk)[max(after + 1 - chunk, 0) : last + 1 - chunk]
             yield from (record for record in records if type(record) in kinds)
-            chunk = self._neighbour(chunk, list(map(event_key, kinds)), backwards=False)
+            chunk = self.neighbour(chunk, list(map(event_key, kinds)), backwards=False)
 
     def suspended(self, code: Code, state: State) -> list[Frame]:
         """The frames of this code that are alive but on no stack, in the state before a chunk."""
@@ -210,6 +210,11 @@ class Trace:
     def has(self, key: Key) -> bool:
         """Whether any chunk touches the key."""
         return self._chunk_bits(key) != 0
+
+    def first_and_last_chunk(self, key: Key) -> list[int]:
+        """Of those that touch the key. Empty if none does."""
+        bits = self._chunk_bits(key)
+        return [self._chunks[each.bit_length() - 1] for each in (bits & -bits, bits) if each]
 
     def may_have_changed(self, key: Key, position: int) -> bool:
         """Whether this object or global was later found to have changed, at some time that may be before `position`."""

@@ -17,6 +17,8 @@ from langdebug.protocol.errors import ProtocolError
 
 # jedi's caches are global, and a server calls from several threads.
 _LOCK = threading.Lock()
+# By interpreter, those whose helper processes are kept.
+_environments: dict[str, Any] = {}
 # Each costs an inference.
 _SIGNATURES_SHOWN = 20
 
@@ -41,12 +43,21 @@ def goto(project: Project, position: Position) -> list[Position]:
         return _positions(script.goto(position.line, position.column - 1, follow_imports=True))
 
 
+def types_at(project: Project, position: Position) -> list[str]:
+    with _script(project, position.path) as script:
+        return _types(script.infer(position.line, position.column - 1))
+
+
+def _types(names: list[Any]) -> list[str]:
+    return sorted({each.name if each.type == "instance" else each.description for each in names})
+
+
 def infer(project: Project, position: Position) -> tuple[list[str], list[Position], list[Position]]:
     """The types, definitions and references of the name there."""
     at = (position.line, position.column - 1)
     with _script(project, position.path) as script:
         return (
-            sorted({each.name if each.type == "instance" else each.description for each in script.infer(*at)}),
+            _types(script.infer(*at)),
             _positions(script.goto(*at, follow_imports=True)),
             _positions(script.get_references(*at, include_builtins=False)),
         )
@@ -72,7 +83,9 @@ def _script(project: Project, path: Path) -> Iterator[Any]:
     text, interpreter = project.source(path).text, project.interpreter
     with _LOCK:
         try:
-            environment = jedi.create_environment(interpreter.path, safe=False)
+            environment = _environments.pop(interpreter.path, None) or jedi.create_environment(
+                interpreter.path, safe=False
+            )
         except jedi.InvalidPythonEnvironment:  # Its helper process does not run on 3.9.
             environment = jedi.create_environment(sys.executable, safe=False)
         root = project.root_of(path)
@@ -85,5 +98,7 @@ def _script(project: Project, path: Path) -> Iterator[Any]:
             message = f"jedi failed. {type(error).__name__}: {str(error)[:300]}"
             raise ProtocolError("tool_failed", message, "Try another position.") from None
         finally:
-            # Left alone, the helper process would last until some later collection of garbage.
-            environment._get_subprocess()._kill()
+            if project.is_lasting:
+                _environments[interpreter.path] = environment
+            else:  # Left alone, the helper process would last until some later collection of garbage.
+                environment._get_subprocess()._kill()

@@ -134,6 +134,12 @@ class Linter:
             self._options[folder] = () if self._has_target_version(folder) else self._interpreter_as_target
         return ("--no-cache", "--no-force-exclude" if path in self.named else "--force-exclude", *self._options[folder])
 
+    def server_settings(self) -> dict[str, object]:
+        """What makes ruff's language server choose its target version as these commands do."""
+        if self._has_target_version(nearest_folder_with(self._project.folder / "_.py", _CONFIGURATIONS)):
+            return {}
+        return {"configuration": {"target-version": self._interpreter_as_target[0].partition("=")[2]}}
+
     def _has_target_version(self, folder: Path | None) -> bool:
         if folder is None:
             return False

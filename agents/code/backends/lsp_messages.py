@@ -1,4 +1,4 @@
-"""The parts of the Language Server Protocol that we use with ty. Lines and characters count from 0."""
+"""The parts of the Language Server Protocol that we read from ty and ruff. Lines and characters count from 0."""
 
 import os
 from pathlib import Path
@@ -10,11 +10,16 @@ from msgspec import field
 from langdebug.agents.code.diagnostics import Span
 
 
+def path_of(uri: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(urlsplit(uri).path)))
+
+
 class Body(msgspec.Struct, rename="camel", omit_defaults=True):
     pass
 
 
 class Failure(Body):
+    code: int
     message: str
 
 
@@ -53,7 +58,7 @@ class Location(Body):
 
     @property
     def path(self) -> Path:
-        return Path(os.fsdecode(unquote_to_bytes(urlsplit(self.uri).path)))
+        return path_of(self.uri)
 
 
 class DocumentName(Body):
@@ -100,6 +105,26 @@ class Finding(Body):
 
 class Findings(Body):
     items: list[Finding]
+
+
+class RuffFix(msgspec.Struct):
+    """Ruff's own addition to a diagnostic. It prefers the fixes that are safe."""
+
+    title: str | None = None
+    edits: list[TextEdit] = field(default_factory=list)
+    is_preferred: bool | None = None
+
+
+class Lint(Body):
+    range: Range
+    message: str
+    code: str | None = None
+    severity: int | None = None
+    data: RuffFix | None = None
+
+
+class Lints(Body):
+    items: list[Lint]
 
 
 class Markup(Body):

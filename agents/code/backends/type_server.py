@@ -1,20 +1,17 @@
-"""A short conversation with ty's language server, which unlike its command line takes text that is in no file."""
+"""A conversation with ty's language server, which unlike its command line takes text that is in no file."""
 
 import contextlib
 import os
-import queue
-import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, TypeVar
-
-import msgspec
+from typing import TypeVar
 
 from langdebug.agents.code.backends import lsp_messages as lsp
 from langdebug.agents.code.backends import programs
+from langdebug.agents.code.backends.connection import Connection, Declined, Ended
+from langdebug.agents.code.backends.disk_changes import DiskState, read_disk_state
 from langdebug.agents.code.project import Project
-from langdebug.protocol.framing import FrameDecoder, FramingError, encode_frame
 
 _CAPABILITIES = {
     "general": {"positionEncodings": ["utf-32"]},
@@ -27,25 +24,39 @@ _CAPABILITIES = {
 }
 _NOTHING_EXCLUDED = {"src": {"include": ["**"], "exclude": ["!**"], "respect-ignore-files": False}}
 _ERROR_MESSAGE = 1
+_MOST_KEPT = 2
 
 Shape = TypeVar("Shape")
 
 
 class TypeServer:
-    def __init__(self, root: Path, writer: IO[bytes], messages: "queue.SimpleQueue[lsp.Message | None]") -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
-        self._writer = writer
-        self._messages = messages
-        self._sent = 0
         self.texts: dict[Path, str] = {}
+        self._messages: list[lsp.ShownMessage] = []
+        self.connection = Connection("ty", root, self._messages.append, lambda: None)
+
+    def initialize(self, settings: object) -> None:
+        opening = {
+            "processId": os.getpid(),
+            "workspaceFolders": [{"uri": self.root.as_uri(), "name": self.root.name}],
+            "capabilities": _CAPABILITIES,
+            "initializationOptions": {"configuration": settings},
+        }
+        self.ask("initialize", opening, lsp.Body)
+        self.connection.notify("initialized", {})
 
     def open(self, path: Path, text: str) -> None:
         """From now on the file has this text."""
-        if path in self.texts:
-            self.send("textDocument/didClose", lsp.Question.about(path))
+        self.forget(path)
         self.texts[path] = text
         document = {"uri": path.as_uri(), "languageId": "python", "version": 1, "text": text}
-        self.send("textDocument/didOpen", {"textDocument": document})
+        self.connection.notify("textDocument/didOpen", {"textDocument": document})
+
+    def forget(self, path: Path) -> None:
+        """From now on the file has its text on disk."""
+        if self.texts.pop(path, None) is not None:
+            self.connection.notify("textDocument/didClose", lsp.Question.about(path))
 
     def ask(self, method: str, params: object, shape: type[Shape]) -> Shape | None:
         """None where the server has nothing to say."""
@@ -53,76 +64,76 @@ class TypeServer:
 
     def ask_all(self, method: str, questions: Sequence[object], shape: type[Shape]) -> list[Shape | None]:
         """All are sent before any answer is read, so that the server works on them in parallel."""
-        numbers = range(self._sent, self._sent + len(questions))
-        self._sent += len(questions)
-        for number, params in zip(numbers, questions, strict=True):
-            self.send(method, params, id=number)
-        answers: dict[object, Shape | None] = {}
-        while len(answers) < len(numbers):
-            message = self._receive()
-            if message.method is None:
-                answers[message.id] = None if message.result is None else programs.read("ty", message.result, shape)
-        return [answers[number] for number in numbers]
-
-    def send(self, method: str, params: object, **fields: int) -> None:
-        """Sends a notification or, with `id`, a request."""
-        with contextlib.suppress(BrokenPipeError):  # The reader reports the server's end.
-            self._writer.write(encode_frame({"jsonrpc": "2.0", "method": method, "params": params, **fields}))
-            self._writer.flush()
-
-    def _receive(self) -> lsp.Message:
+        pending = [self.connection.request(method, params) for params in questions]
         try:
-            message = self._messages.get(timeout=programs.TIME_LIMIT)
-        except queue.Empty:
+            answers = [each.result(programs.TIME_LIMIT) for each in pending]
+        except TimeoutError:
             raise programs.too_slow("ty") from None
-        if message is None:
-            raise programs.failure("ty", b"It ended without an answer.")
-        if message.error is not None:
-            raise programs.failure("ty", message.error.message.encode())
-        if message.method == "window/showMessage":
-            shown = programs.read("ty", message.params, lsp.ShownMessage)
+        except Ended:
+            raise programs.failure("ty", b"It ended without an answer.") from None
+        except Declined as error:
+            self._raise_complaint()
+            raise programs.failure("ty", error.failure.message.encode()) from None
+        self._raise_complaint()
+        return [None if answer is None else programs.read("ty", answer, shape) for answer in answers]
+
+    def _raise_complaint(self) -> None:
+        for shown in self._messages:
             if shown.type == _ERROR_MESSAGE:
                 # The server would go on with default settings. The command line says what is wrong with the project's.
                 done = programs.run([programs.find_program("ty"), "check", "--exclude=**"], self.root)
                 raise programs.failure("ty", done.stderr if done.returncode > 1 else shown.message.encode())
-        return message
+
+
+def type_settings(project: Project) -> dict[str, object]:
+    return {"environment": {"python": project.interpreter.path}}
+
+
+# Servers that wait for another call, each with the state of the disk that it knows. They end when this process does.
+_kept: dict[tuple[Path, str, bool], tuple[TypeServer, DiskState]] = {}
+_kept_lock = threading.Lock()
 
 
 @contextlib.contextmanager
 def open_type_server(project: Project, root: Path, *, ignore_exclusions: bool = False) -> Iterator[TypeServer]:
-    """Starts ty on the folder `root`, and kills it on the way out."""
-    command = [programs.find_program("ty"), "server"]
-    settings = {"environment": {"python": project.interpreter.path}}
-    process = subprocess.Popen(
-        command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
-    assert process.stdin
-    messages: queue.SimpleQueue[lsp.Message | None] = queue.SimpleQueue()
-    threading.Thread(target=_read_messages, args=(process.stdout, messages), daemon=True).start()
+    """ty on the folder `root`. It is killed on the way out, unless the project is lasting."""
+    key = root, project.interpreter.path, ignore_exclusions
+    disk = read_disk_state(project, root) if project.is_lasting else None
+    server = _take_kept(key, disk) if disk else None
+    is_new, server = server is None, server or TypeServer(root)
+    done_with: TypeServer | None = server
     try:
-        server = TypeServer(root, process.stdin, messages)
-        opening = {
-            "processId": os.getpid(),
-            "workspaceFolders": [{"uri": root.as_uri(), "name": root.name}],
-            "capabilities": _CAPABILITIES,
-            "initializationOptions": {"configuration": settings | (_NOTHING_EXCLUDED if ignore_exclusions else {})},
-        }
-        server.ask("initialize", opening, lsp.Body)
-        server.send("initialized", {})
+        if is_new:
+            server.initialize(type_settings(project) | (_NOTHING_EXCLUDED if ignore_exclusions else {}))
         for source in project.given.values():
             server.open(source.path, source.text)
         yield server
+        if disk and disk.is_whole:
+            done_with = _keep(key, server, disk)
     finally:
-        process.kill()
-        process.wait()
-        with contextlib.suppress(BrokenPipeError):
-            process.stdin.close()
+        if done_with is not None:
+            done_with.connection.close()
 
 
-def _read_messages(stream: IO[bytes], messages: "queue.SimpleQueue[lsp.Message | None]") -> None:
-    decoder = FrameDecoder()
-    with stream, contextlib.suppress(FramingError, msgspec.ValidationError):
-        while data := os.read(stream.fileno(), 1 << 16):
-            for message in decoder.feed(data):
-                messages.put(msgspec.convert(message, lsp.Message))
-    messages.put(None)
+def _take_kept(key: tuple[Path, str, bool], disk: DiskState) -> TypeServer | None:
+    with _kept_lock:
+        server, known = _kept.pop(key, (None, disk))
+    if server is None:
+        return None
+    if server.connection.has_ended or not disk.is_whole or known.settings != disk.settings:
+        server.connection.close()
+        return None
+    if changes := disk.changes_since(known):
+        server.connection.notify("workspace/didChangeWatchedFiles", {"changes": changes})
+    return server
+
+
+def _keep(key: tuple[Path, str, bool], server: TypeServer, disk: DiskState) -> TypeServer | None:
+    """Gives the server for which there is no room any more."""
+    for path in list(server.texts):
+        server.forget(path)
+    with _kept_lock:
+        if key in _kept:
+            return server
+        _kept[key] = server, disk
+        return _kept.pop(next(iter(_kept)))[0] if len(_kept) > _MOST_KEPT else None

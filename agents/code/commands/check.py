@@ -1,7 +1,7 @@
 """`check`: the findings of ruff, ty and the project's own compiler, as one list."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from langdebug.agents.code.arguments import Files
@@ -43,21 +43,9 @@ def read_sources(project: Project, paths: Sequence[Path]) -> tuple[list[SourceFi
 
 
 def report(project: Project, linter: Linter, sources: Sequence[SourceFile], unreadable: list[Diagnostic]) -> Checked:
-    """Checks the sources, and lists each finding once, with those that most need attention first."""
-    lint = list(linter.lint(sources))
-    linted = {_key(found, found.code) for found in lint}
-    types = [
-        found
-        for found in _type_diagnostics(project, sources, linter.named)
-        if _key(found, _SAME_FINDING.get(found.code) or found.code) not in linted
-    ]
-    syntax = _syntax_errors(project, sources, [found for found in lint + types if found.code == SYNTAX])
-    broken = {found.file for found in syntax}
-    # What a tool makes of half a file is mostly noise.
-    rest = [found for found in lint + types if found.file not in broken]
-    # A cut list should lose what a command can mend before what needs thought.
-    rest.sort(key=lambda found: (found.severity != "error", found.has_safe_fix, *_key(found, found.code)))
-    diagnostics = [*unreadable, *syntax, *rest]
+    """Checks the sources, and counts the findings."""
+    syntax, rest = merge(list(linter.lint(sources)), _type_diagnostics(project, sources, linter.named))
+    diagnostics = [*unreadable, *syntax_errors(project, sources, syntax), *rest]
     errors = sum(found.severity == "error" for found in diagnostics)
     return Checked(
         diagnostics,
@@ -68,11 +56,24 @@ def report(project: Project, linter: Linter, sources: Sequence[SourceFile], unre
     )
 
 
+def merge(lint: list[Diagnostic], types: Iterable[Diagnostic]) -> tuple[list[Diagnostic], list[Diagnostic]]:
+    """The syntax errors, and the other files' findings. Each is there once, and those that need attention are first."""
+    linted = {_key(found, found.code) for found in lint}
+    both = lint + [found for found in types if _key(found, _SAME_FINDING.get(found.code) or found.code) not in linted]
+    syntax = [found for found in both if found.code == SYNTAX]
+    broken = {found.file for found in syntax}
+    # What a tool makes of half a file is mostly noise.
+    rest = [found for found in both if found.file not in broken]
+    # A cut list should lose what a command can mend before what needs thought.
+    rest.sort(key=lambda found: (found.severity != "error", found.has_safe_fix, *_key(found, found.code)))
+    return syntax, rest
+
+
 def _key(found: Diagnostic, code: str) -> tuple[str, int, int, str]:
     return found.file, found.line, found.column, code
 
 
-def _syntax_errors(project: Project, sources: Sequence[SourceFile], reported: list[Diagnostic]) -> list[Diagnostic]:
+def syntax_errors(project: Project, sources: Sequence[SourceFile], reported: list[Diagnostic]) -> list[Diagnostic]:
     """A file's first error is in the interpreter's words, as at `launch`. It stops there; the tools go on."""
     broken = {found.file for found in reported}
     texts = [(project.name(source.path), source.text) for source in sources if project.name(source.path) in broken]
@@ -102,10 +103,20 @@ def _type_diagnostics(project: Project, sources: Sequence[SourceFile], named: Co
         for source, answer in zip(group, answers, strict=True):
             for item in answer.items if answer else ():
                 if item.code:  # The others are hints by which an editor greys out unused names.
-                    yield _from_server(project, source.path, item.code, item)
+                    yield from_type_server(project, source.path, item.code, item)
 
 
-def _from_server(project: Project, path: Path, code: str, item: lsp.Finding) -> Diagnostic:
+def from_lint_server(project: Project, path: Path, item: lsp.Lint) -> Diagnostic:
+    fixes = []
+    if (offered := item.data) and offered.edits:
+        edits = [Edit(*edit.range.span, edit.new_text) for edit in offered.edits]
+        fixes.append(Fix(offered.title or "Fix", bool(offered.is_preferred), edits))
+    severity: Severity = "error" if item.severity == _LSP_ERROR else "warning"
+    message = item.message.partition("\n\nhelp: ")[0]
+    return Diagnostic(item.code or SYNTAX, severity, project.name(path), *item.range.span, message, fixes=fixes)
+
+
+def from_type_server(project: Project, path: Path, code: str, item: lsp.Finding) -> Diagnostic:
     message, _, details = item.message.partition("\n\n")
     lines = (re.sub(r"^(?:info|help): ", "", line).strip() for line in details.splitlines())
     notes = [line for line in lines if line and not _SEARCH_PATH_NOTE.match(line)]

@@ -47,6 +47,7 @@ class Configuration(Body):
     no_debug: bool = False
     record: bool | str | dict[str, Any] = False
     trace: str | bool | None = None
+    position: int | None = None
     sandbox: bool | dict[str, Any] = False
     engine: str | None = None
     session: str | None = None

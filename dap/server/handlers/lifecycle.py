@@ -18,6 +18,7 @@ from langdebug.dap.server.state.bridge import Bridge
 from langdebug.dap.server.state.target import ROOMY, Target
 from langdebug.debugger.clients.link import Link
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.requests.recordings import Goto
 from langdebug.protocol.requests.running import State
 from langdebug.protocol.requests.sessions import Begin, Join, Launch, Opening, Quit, Restart, Sessions
 from langdebug.protocol.requests.stopping import Catch
@@ -200,7 +201,11 @@ async def _begin(bridge: Bridge) -> None:
         return
     stops = bridge.opened_by == "replay" if configuration.stop_on_entry is None else configuration.stop_on_entry
     try:
-        await resume(bridge, Begin(stop_on_entry=stops and not configuration.no_debug))
+        if bridge.opened_by == "replay" and configuration.position is not None:
+            await target.ask(Begin(stop_on_entry=True))
+            await resume(bridge, Goto(position=configuration.position))
+        else:
+            await resume(bridge, Begin(stop_on_entry=stops and not configuration.no_debug))
     except ProtocolError as error:
         bridge.editor.say(describe_error(error), "important")
         end(bridge)
