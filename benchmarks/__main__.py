@@ -8,7 +8,7 @@ import sys
 from benchmarks.harness import Options
 
 NAMES = ("live", "inside", "observers", "growth", "libraries", "recording", "reports", "daemon", "editors")
-NAMES += ("checkpoints", "profiles", "web")
+NAMES += ("checkpoints", "profiles", "web", "language_server")
 
 
 def main() -> None:

@@ -51,16 +51,18 @@ class Marks:
         if reply is None or not (reply.before or reply.after):
             return None
         runs, *values = values_seen(reply)
-        return printable("\n".join(filter(None, [f"{path}{word[0]}, in {runs}", *values, reply.incomplete])))
+        is_partial = reply.incomplete and placed.annotations.not_run is None
+        ending = ["Only a part of the run was recorded."] if is_partial else []
+        return printable("\n".join([f"{path}{word[0]}, in {runs}", *values, *ending]))
 
     async def hints(self, document: Document, first: int, last: int) -> list[Json]:
         placed = await self._place(document)
         return [
             {
                 "position": document.position(line),
-                "label": clip(printable(effects_of(row)), _LONGEST_HINT),
+                "label": clip(f"# {printable(effects_of(row))}", _LONGEST_HINT),
                 "paddingLeft": True,
-                "tooltip": "After this line's last run.",
+                "tooltip": "From the last time that this line ran to its end.",
             }
             for row in (placed.annotations.lines if placed else ())
             if placed and first <= (line := placed.lines.get(row.line, -1)) <= last

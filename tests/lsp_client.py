@@ -15,7 +15,7 @@ class Editor:
         self.messages, self.requests = [], []
         self._patience, self._loop, self._news = patience, asyncio.new_event_loop(), asyncio.Event()
         self.client = LanguageClient("tests", "1")
-        self._converter = self.client.protocol._converter
+        self.converter = self.client.protocol._converter
         self._listen("textDocument/publishDiagnostics", lambda params: self.published.update({params["uri"]: params}))
         self._listen("window/showMessage", lambda params: self.messages.append(params["message"]))
         self._listen("window/showDocument", self.requests.append, types.ShowDocumentResult(True))
@@ -26,7 +26,7 @@ class Editor:
 
     def _listen(self, method, take, result=None):
         def handle(params):
-            take(self._converter.unstructure(params))
+            take(self.converter.unstructure(params))
             self._news.set()
             return result
 
@@ -49,13 +49,13 @@ class Editor:
 
     def _typed(self, method, params):
         shape = types.METHOD_TO_TYPES[method][2]
-        return shape and self._converter.structure(params, shape)
+        return shape and self.converter.structure(params, shape)
 
     def send(self, method, params, number=None):
         return self.client.protocol.send_request(method, self._typed(method, params), msg_id=number)
 
     def answer(self, sent):
-        return self._converter.unstructure(self.wait(asyncio.wrap_future(sent, loop=self._loop)))
+        return self.converter.unstructure(self.wait(asyncio.wrap_future(sent, loop=self._loop)))
 
     def ask(self, method, **params):
         return self.answer(self.send(method, params))

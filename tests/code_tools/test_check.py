@@ -2,8 +2,11 @@ import json
 import os
 import sys
 
+import msgspec
 import pytest
 from support import lang
+
+from langdebug.agents.code.tools import TOOLS
 
 FIELDS = ["code", "severity", "file", "line", "column", "end_line", "end_column", "message", "notes", "fixes"]
 ONLY_PYFLAKES = '[tool.ruff.lint]\nselect = ["F"]\n'
@@ -164,3 +167,20 @@ def test_the_interpreter_may_be_a_link_outside_its_installation(tmp_path):
     (tmp_path / "python3").symlink_to(os.path.realpath(sys.executable))
     (tmp_path / "app.py").write_text('size: int = "a"\n')
     assert "invalid-assignment" in lang("check", "--python", tmp_path / "python3", "app.py", cwd=tmp_path).stdout
+
+
+def test_a_server_that_is_kept_between_calls_sees_every_change(tools):
+    def messages(**fields):
+        given = msgspec.convert({"python": sys.executable, "paths": ["app.py"], **fields}, TOOLS["check"].arguments)
+        return [each["message"] for each in TOOLS["check"].run(given, str(tools.folder), True).document["diagnostics"]]
+
+    tools.write("app.py", "from helper import VALUE\n\nnumber: int = VALUE\n")
+    assert "helper" in messages()[0]
+    tools.write("helper.py", "VALUE = 111\n")
+    assert messages() == []
+    assert "unsaved" in messages(sources={"helper.py": "VALUE = 'unsaved'\n"})[0]
+    assert messages() == []
+    tools.write("helper.py", "VALUE = 'b'\n")
+    assert len(messages()) == 1
+    tools.write("ty.toml", '[rules]\ninvalid-assignment = "ignore"\n')
+    assert messages() == []

@@ -205,3 +205,13 @@ def test_a_definition_reached_through_a_link_is_shown_in_its_real_file(tools):
     assert [(row["file"], row["line"]) for row in found["definitions"]] == [("core/prices.py", 1)]
     assert {row["file"] for row in found["references"]} == {"app.py", "core/prices.py"}
     assert tools("doc", name="shop.prices.net")["file"] == "core/prices.py"
+
+
+def test_a_byte_order_mark_is_no_column(tools):
+    tools.write("marked.py", "def helper(): pass\n".encode("utf-8-sig"))
+    tools.write("app.py", "from marked import helper\n")
+    found = tools("symbol", at="app.py:1:21")
+    assert [(row["file"], row["column"]) for row in found["definitions"] + found["references"]] == [
+        ("marked.py", 5),
+        ("app.py", 20),
+    ]

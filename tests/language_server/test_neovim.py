@@ -26,7 +26,7 @@ def test_neovim_shows_the_run_and_the_findings_and_renames(tmp_path):
     assert done.returncode == 0, done.stderr
     shown = json.loads(done.stdout)
     assert shown["run"][0][:2] == [1, 4] and "TypeError" in shown["run"][0][2] and shown["moved"][0][:2] == [2, 4]
-    assert shown["hints"] == [[1, "→ 1.5"]]
+    assert shown["hints"] == [[1, "# → 1.5"]]
     assert {"  int ×1: 3", "  NoneType ×1: None"} <= set(shown["hover"])
     assert shown["check"] == [[0, len("print('😀', ".encode()), "Undefined name `nope`"]]
     assert shown["renamed"] == ["def halve(number):", "halve(3)", "halve(eval('None'))"]

@@ -61,7 +61,7 @@ def hover(editor, marked, name="app.py"):
 
 def hints(editor, name="app.py"):
     lines = editor.texts[name].split("\n")
-    return {lines[each["position"]["line"]].strip(): each["label"] for each in editor.everywhere("inlayHint", name)}
+    return {lines[each["position"]["line"]].strip(): each["label"][2:] for each in editor.everywhere("inlayHint", name)}
 
 
 def lenses(editor):

@@ -97,9 +97,20 @@ def find_name(project: Project, server: TypeServer, name: str, *, project_first:
     return _find_in_project(project, server, parts)
 
 
+def locations(project: Project, server: TypeServer, method: str, question: lsp.Question) -> list[lsp.Location]:
+    """In a file that ty has read for itself, it counts a byte order mark as a column."""
+    places = server.ask(method, question, list[lsp.Location]) or []
+    for place in places:
+        points = [point for point in (place.range.start, place.range.end) if point.line == 0 and point.character]
+        if points and place.path not in server.texts and project.source(place.path).encoding == "utf-8-sig":
+            for point in points:
+                point.character -= 1
+    return places
+
+
 def definitions(project: Project, server: TypeServer, position: Position) -> list[Position]:
     """Where the name at this position is defined, as far as ty can prove."""
-    places = server.ask("textDocument/definition", position.params(), list[lsp.Location]) or []
+    places = locations(project, server, "textDocument/definition", position.params())
     found = []
     for place in places:
         start = Position.of(place.path, place.range)

@@ -18,6 +18,7 @@ from langdebug.agents.code.backends.names import (
     find_at,
     find_name,
     hover,
+    locations,
     parse_position,
     source_lines,
 )
@@ -39,7 +40,7 @@ def symbol(arguments: At, project: Project) -> Symbol:
         defined = definitions(project, server, found.position)
         asked = found.position.params()
         asked.context = {"includeDeclaration": True}
-        places = server.ask("textDocument/references", asked, list[lsp.Location]) or []
+        places = locations(project, server, "textDocument/references", asked)
         used = {Position.of(each.path, each.range) for each in places}
         root = server.root
     # ty searches every file, but sees only what annotations and imports prove.

@@ -4,6 +4,7 @@ const vscode = require("vscode");
 const { TYPE, findLang } = require("./adapter");
 const { CURRENT_FILE, RECORDED_FILE, resolveDebugConfiguration } = require("./configuration");
 const { provideInlineValues } = require("./inlineValues");
+const { LanguageServer } = require("./languageServer");
 const pickers = require("./pickers");
 const retrying = require("./retrying");
 const starting = require("./starting");
@@ -12,9 +13,13 @@ const { WhyView } = require("./why");
 function activate(context) {
   const { debug, commands, languages } = vscode;
   const why = new WhyView();
-  const named = { ...pickers, ...retrying, ...starting, why: (item) => why.ask(item), goToStep: (step) => why.goTo(step) };
+  const server = new LanguageServer();
+  const chain = { why: (item) => why.ask(item), goToStep: (step) => why.goTo(step) };
+  const named = { ...pickers, ...retrying, ...starting, ...server.commands(), ...chain };
+  server.restart();
   context.subscriptions.push(
     why,
+    server,
     debug.registerDebugAdapterDescriptorFactory(TYPE, { createDebugAdapterDescriptor }),
     debug.registerDebugConfigurationProvider(TYPE, { resolveDebugConfiguration }),
     debug.registerDebugConfigurationProvider(

@@ -58,11 +58,17 @@ function testAround(document, cursor) {
   return around.slice(0, outermost < 0 ? undefined : outermost + 1).map(({ name }) => name);
 }
 
-async function openTrace(given) {
+async function pickTrace() {
   const options = { title: "Open a trace", defaultUri: currentFolder()?.uri, filters: { Traces: ["jsonl", "gz"], All: ["*"] } };
-  const file = given ?? (await vscode.window.showOpenDialog(options))?.[0];
+  return (await vscode.window.showOpenDialog(options))?.[0];
+}
+
+/** The Explorer's menu passes a list of files in the place of the position. */
+async function openTrace(given, position) {
+  const file = given ?? (await pickTrace());
   if (file) {
     const configuration = { type: TYPE, request: "launch", name: path.basename(file.fsPath), trace: file.fsPath };
+    configuration.position = Number.isInteger(position) ? position : undefined;
     await vscode.debug.startDebugging(vscode.workspace.getWorkspaceFolder(file) ?? currentFolder(), configuration);
   }
 }
@@ -74,4 +80,4 @@ async function joinSession() {
   }
 }
 
-module.exports = { debugFile, debugTest, joinSession, openTrace, recordFile };
+module.exports = { debugFile, debugTest, joinSession, openTrace, pickTrace, recordFile };

@@ -204,3 +204,43 @@ check("pickProcess attaches to the process that is chosen", async (page) => {
     waiting.kill();
   }
 });
+
+check("a kept run puts values, calls and its crash in the editor, and a lens opens the call", async (page) => {
+  await code.command("Remove All Breakpoints");
+  await code.goTo("orders.py", /def\sprice_of/);
+  await code.command("langdebug: Keep This Project's Runs");
+  await page.locator(".notification-list-item", { hasText: "will be shown here" }).waitFor();
+  lang("snapshot", "orders.py");
+  await code.line(/price\s=\sNone/).waitFor();
+  await page.locator(".editor-instance .squiggly-inline-unnecessary").first().waitFor();
+  await code.command("View: Focus Problems");
+  await page.locator(".markers-panel", { hasText: "The run crashed: TypeError" }).waitFor();
+  await code.line(/return\sprice/).getByText(/price/).first().click();
+  await code.command("Show or Focus Hover");
+  await page.locator(".monaco-hover", { hasText: /NoneType\s×1/ }).waitFor();
+  await picture("values");
+  await page.keyboard.press("Escape");
+  await page.locator(".codelens-decoration a", { hasText: /raised\sTypeError/ }).click();
+  await code.pausedAt("total", 8);
+  await code.stop();
+});
+
+check("with all its features, the language server checks, completes and renames", async (page) => {
+  fs.writeFileSync(path.join(workspace, ".vscode", "settings.json"), '{"langdebug.languageServer": "all"}');
+  await code.goTo("test_prices.py", /double\(2\)/);
+  await page.keyboard.press("Control+End");
+  await page.keyboard.insertText("print(nope)\n");
+  await code.command("View: Focus Problems");
+  await page.locator(".markers-panel", { hasText: "Undefined name `nope`" }).waitFor();
+  await code.line(/print/).click();
+  await page.keyboard.press("Control+End");
+  await page.keyboard.type("'a'.casef");
+  await page.locator(".suggest-widget", { hasText: "casefold" }).waitFor();
+  await picture("checks");
+  await page.keyboard.press("Enter");
+  await code.line(/def\stest_other/).getByText("test_other").click();
+  await page.keyboard.press("F2");
+  await page.locator(".rename-box input").fill("test_one");
+  await page.keyboard.press("Enter");
+  await code.line(/def\stest_one/).waitFor();
+});
