@@ -22,6 +22,7 @@ _MODULES = {
     "dap": ("dap",),
     "lsp": ("lsp", "keep"),
     "web": ("web",),
+    "notebook": ("notebook",),
     "code": ("check", "fix", "fmt", "explain", "symbol", "doc", "complete", "describe"),
     "ai": ("ai", "doctor"),
 }

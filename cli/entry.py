@@ -42,3 +42,7 @@ def _give_up(reason: str) -> None:
         os.write(2, os.fsencode(f"lang: {reason}.\n"))
     finally:
         os._exit(_COULD_NOT_RUN)
+
+
+if __name__ == "__main__":
+    main()

@@ -51,6 +51,8 @@ class Events(Protocol):
     def stopped(self, state: ProgramState) -> None:
         """The program paused, for `state.reason`.
 
+        A kernel that has become `idle` is reported here too, with no reason, though it runs on.
+
         The session adds the output, warnings and logs that it has been given so far, so report those first.
         """
 
@@ -131,6 +133,13 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     async def close(self) -> None:
         """Ends a launched program, or lets an attached one go. It is shielded, so it must bound its own waits."""
+
+    async def visit(self) -> None:
+        """For an engine with `run_cell`: makes a kernel that is between cells stop, with an `idle` state.
+
+        The session asks its question there and resumes it, and no client sees that stop. A busy kernel refuses.
+        """
+        raise self.unsupported("run_cell")
 
     def hurry(self) -> None:  # noqa: B027 - most engines cannot
         """Ends the `eval` that `answer` is running, as its timeout would."""

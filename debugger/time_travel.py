@@ -150,6 +150,9 @@ class TimeTravelEngine(Engine):
     def hurry(self) -> None:
         self._live.hurry()
 
+    async def visit(self) -> None:
+        await self._live.visit()
+
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
         self.folder = self._live.folder

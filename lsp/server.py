@@ -232,7 +232,7 @@ class Server(LanguageServer):
         """An editor with no debugger of ours gets the page of `lang web`."""
         if self._marks is None or trace != str(self._marks.run.trace):
             raise ProtocolError("no_such_file", "That call belongs to a run that is no longer shown.", "Try again.")
-        command = [sys.executable, "-P", "-c", "from langdebug.cli.entry import main; main()", "web", trace]
+        command = [sys.executable, "-P", "-m", "langdebug.cli.entry", "web", trace]
         options = [f"--at={position}", "--port=0", "--background", "--no-open", "--json"]
         pipes: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": DEVNULL}
         answer = json.loads(

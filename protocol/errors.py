@@ -37,6 +37,8 @@ ERROR_CODES = {
     "bad_jump": "The interpreter cannot move execution to that line.",
     "bad_environment": "One of the debugger's environment variables has a bad value.",
     "syntax_error": "The program does not compile.",
+    "bad_notebook": "The notebook is damaged, of an old format, or for another language.",
+    "no_model": "No model has been chosen for `%%ai`, or the chosen one failed to answer.",
     "no_interpreter": "The interpreter was not found, or is not CPython 3.9 or later.",
     "launch_failed": "The program or its debug adapter could not be started.",
     "attach_failed": "The process could not be attached to.",

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from langdebug.protocol.errors import ProtocolError, suggest
+from langdebug.protocol.rules.cells import SUFFIX
 from langdebug.protocol.rules.places import PlaceRules
 
 _FORMS = "Use `file:line`, `file:/text on the line/`, `function`, `Class.method` or `module:function`."
@@ -42,7 +43,10 @@ def parse_place(at: str | int) -> Place:
         if match := _LINE.fullmatch(at):
             if int(match[2]) < 1:
                 raise ProtocolError("no_such_line", f"There is no line {match[2]}.", "Lines count from 1.")
-            return Place(match[1], line=int(match[2]))
+            is_whole_cell = bool(match[1]) and match[1].endswith(SUFFIX)
+            return (
+                Place(f"{match[1]}:{int(match[2])}", line=1) if is_whole_cell else Place(match[1], line=int(match[2]))
+            )
         file, _, function = at.removesuffix("()").rpartition(":")
         if file.endswith(":"):  # A pytest node id: `tests/test_a.py::TestA::test_b`.
             file, _, function = at.partition("::")

@@ -17,9 +17,9 @@ ENGINE_SIDE = {"protocol", "debugger"}
 MAY_IMPORT = {
     "protocol": set(),
     "debugger": {"protocol"},
-    **dict.fromkeys(("vm", "traces", "dap", "agents"), ENGINE_SIDE),
+    **dict.fromkeys(("vm", "traces", "dap", "agents", "notebook"), ENGINE_SIDE),
     **dict.fromkeys(("web", "lsp"), frozenset({*ENGINE_SIDE, "agents"})),
-    "cli": {*ENGINE_SIDE, "vm", "traces", "dap", "agents", "web", "lsp"},
+    "cli": {*ENGINE_SIDE, "vm", "traces", "dap", "agents", "web", "lsp", "notebook"},
 }
 SOURCES = sorted(path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py"))
 BUILT = (".pyc", ".so")

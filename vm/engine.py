@@ -110,6 +110,9 @@ class LiveEngine(ProbeReading):
         if cmd in ("checkpoint", "checkpoints", "rewind", "profile"):
             hint = "`profile` needs a program outside the sandbox, and checkpoints need one that was launched too."
             return ProtocolError("unsupported", f"This session cannot do `{cmd}`.", hint)
+        if cmd == "run_cell":
+            hint = "`lang notebook install` registers one, which is a session while a notebook uses it."
+            return ProtocolError("unsupported", "`run_cell` needs a notebook's kernel.", hint)
         hint = "Launch with `record` (`--record FILE`), or open a trace with `lang replay`."
         return ProtocolError("unsupported", f"`{cmd}` needs a recording.", hint)
 

@@ -15,7 +15,7 @@ import msgspec
 
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.replies.base import RunWarning
-from langdebug.protocol.replies.causes import Passed, Raised, Swallowed, Unfollowed
+from langdebug.protocol.replies.causes import CellOutcome, Passed, Raised, Swallowed, Unfollowed
 from langdebug.protocol.replies.errors import SyntaxProblem
 from langdebug.protocol.replies.frames import Call
 from langdebug.protocol.replies.state import ProgramState, Reason, locate
@@ -194,6 +194,20 @@ class Copied(_Event, tag="copied"):
     lost_threads: list[str] = []
 
 
+class CellCompiled(_Event, tag="cell"):
+    """A text of the notebook's cell `file` is about to run, as code whose file is called `name`."""
+
+    name: str
+    file: str
+    lines: list[str]
+
+
+class Idle(_Event, tag="idle"):
+    """A kernel is waiting for a cell: at its start, after this one, or after a pause."""
+
+    cell: CellOutcome | None
+
+
 class Numbers(msgspec.Struct):
     """The answer to `settings`: the ids of the process's breakpoints and watches."""
 
@@ -222,6 +236,8 @@ Event = (
     | ExitCalled
     | Copied
     | CopyEnded
+    | CellCompiled
+    | Idle
 )
 _decode_event: Callable[[bytes], Event] = msgspec.json.Decoder(Event).decode
 

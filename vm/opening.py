@@ -1,7 +1,12 @@
 """The way into the live engine. Every launch imports this, so the engine itself is loaded only when it is chosen."""
 
+from typing import TYPE_CHECKING
+
 from langdebug.debugger.engine import Engine, Events, Surroundings
 from langdebug.protocol.requests.sessions import Attach, Launch
+
+if TYPE_CHECKING:
+    from langdebug.vm.launch.rewinding import RewindingEngine
 
 
 def is_for_probe(request: Launch | Attach) -> bool:
@@ -12,7 +17,7 @@ def is_for_probe(request: Launch | Attach) -> bool:
         from langdebug.vm.attached import can_inject
 
         return request.pid is not None and can_inject(request.pid)
-    if request.program is None or request.program.endswith(".py"):
+    if request.program is None or request.kernel or request.program.endswith((".py", ".ipynb")):
         return True
     from langdebug.vm.launch.command import is_launcher
 
@@ -29,6 +34,11 @@ def open_live(request: Launch | Attach, surroundings: Surroundings, events: Even
         from langdebug.vm.attached import AttachedEngine
 
         return AttachedEngine(request, surroundings, events)
+    return open_launched(request, surroundings, events)
+
+
+def open_launched(request: Launch, surroundings: Surroundings, events: Events) -> "RewindingEngine":
+    from langdebug.vm.launch.kernel import KernelEngine
     from langdebug.vm.launch.rewinding import RewindingEngine
 
-    return RewindingEngine(request, surroundings, events)
+    return (KernelEngine if request.kernel else RewindingEngine)(request, surroundings, events)

@@ -36,6 +36,7 @@ from langdebug.protocol.wire import DEFAULT_BUDGET
 from langdebug.vm.messages import (
     Advanced,
     Answered,
+    CellCompiled,
     Copied,
     CopyEnded,
     Counted,
@@ -44,6 +45,7 @@ from langdebug.vm.messages import (
     ExitCalled,
     Forking,
     Hello,
+    Idle,
     Learned,
     Logged,
     Moved,
@@ -90,6 +92,9 @@ class Processes:
         self.is_over = False
         self.budget = DEFAULT_BUDGET
         self.swallowed = SwallowedTable()
+        # By the name that their code has, the texts of a notebook's cells.
+        self.cells: dict[str, CellCompiled] = {}
+        self.is_kernel_ready = False
         # These are told of each new process, of a checkpoint's holder with its token, and of an offered checkpoint.
         self.on_peer: Callable[[Peer], None] | None = None
         self.on_holder: Callable[[str, Peer], None] = lambda token, holder: holder.hang_up()
@@ -357,6 +362,12 @@ class Processes:
             case CopyEnded(status):
                 peer.copy_status = status
                 peer.settle(None)
+            case CellCompiled():
+                self.cells[event.name] = event
+            case Idle(cell):
+                self.is_kernel_ready = True
+                if not self.is_paused:
+                    self._events.stopped(ProgramState(pid=peer.pid, idle=True, cell=cell))
             case Forking():
                 await peer.tell("leave")
 

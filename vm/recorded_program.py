@@ -13,6 +13,7 @@ from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.retrying import Rewind
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.vm.launch.rewinding import RewindingEngine
+from langdebug.vm.opening import open_launched
 from langdebug.vm.recording import TRACE_VARIABLE, Recording, Sealer
 
 _NOTE_SECONDS = 5.0
@@ -31,7 +32,7 @@ class RecordedProgram(Present):
     def __init__(self, request: Launch, surroundings: Surroundings, seal: Sealer, events: Events) -> None:
         given = request.record or request.env.get(TRACE_VARIABLE) or surroundings.env[TRACE_VARIABLE]
         self.options = RecordOptions(path=given) if isinstance(given, str) else given
-        self.engine = RewindingEngine(request, surroundings, events)
+        self.engine = open_launched(request, surroundings, events)
         self.engine.invocation.settings["test_checkpoints"] &= self.options.can_be_cut_back
         self._seal = seal
         try:

@@ -38,6 +38,8 @@ class Recording:
         invocation.env.pop(TRACE_VARIABLE, None)
         program = invocation.arguments[invocation.arguments[0] == "--" :]
         named = 1 if invocation.is_wrapper else len(program) - len(PythonCommand(invocation.arguments).args)
+        if notebook := invocation.settings.get("notebook"):
+            program, named = [os.path.relpath(notebook, invocation.folder)], 1
         # Under a wrapper the trace belongs to the first process that removes this file. The others count as children.
         self._claim = f"{self.path}.{self._run}.unclaimed"
         if invocation.is_wrapper:

@@ -1,5 +1,6 @@
 """How a front end (a snapshot, MCP, DAP, the prompt) talks to a daemon: protocol lines, matched to their requests."""
 
+import copy
 import itertools
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
@@ -59,6 +60,12 @@ class Link:
         self._notify, notices = trio.open_memory_channel[Json](math.inf)
         # The states that nobody asked for. It ends when the daemon is gone.
         self.notices = notices
+
+    def without_notices(self) -> "Link":
+        """The same link, for code that would take notices which another task is waiting for."""
+        other = copy.copy(self)
+        other.notices = trio.open_memory_channel[Json](0)[1]
+        return other
 
     async def ask(self, request: Answered[Answer]) -> Answer:
         """The request's typed reply. An error line is raised as ProtocolError."""

@@ -7,12 +7,15 @@ turn only until the program is going, and then waits for the next stop without i
 breakpoints or pause meanwhile. Each stop answers every request that is waiting, and goes unasked to the other
 followers. All of them get the same state, each with the output that it has not been given yet.
 
+A notebook's kernel runs on between cells. A request that needs a pause is then answered in a visit: a stop that lasts
+for that request alone, and that no client is told of.
+
 `Lifecycle` starts and ends the engines, and `Backlog` keeps the output.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -30,7 +33,7 @@ from langdebug.protocol.replies.state import ProgramState, Status
 from langdebug.protocol.replies.stopping import BreakpointList, BreakpointSet, Catching, Deleted
 from langdebug.protocol.requests.base import Request, Resume, Running
 from langdebug.protocol.requests.inspection import Eval, Output, Set
-from langdebug.protocol.requests.running import Pause, State, Wait
+from langdebug.protocol.requests.running import Continue, Jump, Pause, State, Wait
 from langdebug.protocol.requests.sessions import Attach, Begin, Join, Opening, Restart
 from langdebug.protocol.requests.stopping import Break, Breakpoints, Catch, Delete, Watch
 from langdebug.protocol.wire import DEFAULT_BUDGET
@@ -111,6 +114,9 @@ class Session:
         self._overtaken: list[Call] = []
         self._backlog = Backlog()
         self._stream_due = False
+        # Set once the visit that is wanted has begun, with `_visited` as its state.
+        self._visit: trio.Event | None = None
+        self._visited = ProgramState()
 
     def describe(self, with_capabilities: bool = False) -> SessionRow:
         """Its row in the answer to `sessions`."""
@@ -144,10 +150,22 @@ class Session:
         if isinstance(request, Join):
             self.followers[call.follower] = request.stream
             return self._state_for(call.follower, request.budget)
-        if isinstance(request, State) and not (request.frame or request.pid or request.thread or request.task):
+        is_own_state = isinstance(request, State) and not (
+            request.frame or request.pid or request.thread or request.task
+        )
+        if is_own_state and not self._can_visit():
             return self._state_for(call.follower, request.budget)
         async with self._turn:
-            return await self._ask_engine(call)
+            if is_own_state:
+                with suppress(ProtocolError):  # A cell is running.
+                    async with self._visiting():
+                        return self._state_for(call.follower, request.budget, self._visited)
+                return self._state_for(call.follower, request.budget)
+            is_pause_needed = "running" not in request.statuses or isinstance(request, State)
+            if is_pause_needed and self._can_visit() and not isinstance(request, Jump):
+                async with self._visiting():
+                    return await self._ask_engine(call, "paused")
+            return await self._ask_engine(call, self.status)
 
     async def close(self) -> None:
         """Ends the session. Whoever is waiting for its next state gets an error."""
@@ -166,8 +184,14 @@ class Session:
     # The engine's events.
 
     def stopped(self, state: ProgramState) -> None:
-        self._lifecycle.breakpoints.fired(state.breakpoints)
-        self._settle("paused", state)
+        if state.idle and state.reason is None:
+            self._answer_waiters(state)
+        elif state.idle and self._visit is not None:
+            self._visited = replace(state, reason=None)
+            self._visit.set()
+        else:
+            self._lifecycle.breakpoints.fired(state.breakpoints)
+            self._settle("paused", state)
 
     def exited(self, state: ProgramState) -> None:
         self._settle("exited", state)
@@ -186,11 +210,33 @@ class Session:
 
     # Requests.
 
-    async def _ask_engine(self, call: Call) -> Reply:
+    def _can_visit(self) -> bool:
+        engine = self._lifecycle.engine
+        return self.status == "running" and engine is not None and "run_cell" in engine.capabilities.commands
+
+    @asynccontextmanager
+    async def _visiting(self) -> AsyncIterator[None]:
+        engine = self._lifecycle.engine
+        assert engine is not None
+        self._visit = begun = trio.Event()
+        try:
+            await engine.visit()
+            with trio.move_on_after(_INTERRUPT_SECONDS):
+                await begun.wait()
+            if not begun.is_set():
+                raise self._wrong_state("visit")
+            yield
+        finally:
+            self._visit = None
+            if begun.is_set() and not self.closed:
+                with trio.CancelScope(shield=True):
+                    await engine.resume(Continue())
+
+    async def _ask_engine(self, call: Call, status: Status) -> Reply:
         request, breakpoints = call.request, self._lifecycle.breakpoints
-        if isinstance(request, State) and self.status != "paused":
+        if isinstance(request, State) and status != "paused":
             raise self._wrong_state(request.cmd)
-        engine = self._engine_for(request)
+        engine = self._engine_for(request, status)
         if isinstance(request, Break | Watch):
             return BreakpointSet(await breakpoints.add(engine, request))
         if isinstance(request, Delete):
@@ -207,14 +253,17 @@ class Session:
         if not isinstance(reply, ProgramState):
             return reply
         if isinstance(request, State):
-            return self._state_for(call.follower, request.budget, replace(reply, reason=self._state.reason))
+            return self._state_for(call.follower, request.budget, replace(reply, **self._why_here()))
         # A `jump` has moved the program without running it. That is a new stop, for the other clients too.
         with self._expecting(call):
             self.stopped(reply)
         assert call.outcome is not None
         return call.outcome
 
-    def _engine_for(self, request: Request) -> Engine:
+    def _why_here(self) -> dict[str, object]:
+        return {"idle": True} if self._visit else {"reason": self._state.reason}
+
+    def _engine_for(self, request: Request, status: Status) -> Engine:
         """The engine, if it can take this request now."""
         engine = self._lifecycle.engine
         if self.closed:
@@ -224,7 +273,7 @@ class Session:
         is_for_every_engine = isinstance(request, Break | Delete | Breakpoints | Catch)
         if not is_for_every_engine and request.cmd not in engine.capabilities.commands:
             raise engine.unsupported(request.cmd)
-        if self.status not in request.statuses:
+        if status not in request.statuses:
             raise self._wrong_state(request.cmd)
         return engine
 
@@ -279,7 +328,7 @@ class Session:
 
     async def _set_going(self, request: Running) -> None:
         if isinstance(request, Resume):
-            engine, before = self._engine_for(request), self.status
+            engine, before = self._engine_for(request, self.status), self.status
             self.status = "running"
             try:
                 await engine.resume(request)
@@ -335,22 +384,26 @@ class Session:
         self.status = status
         self._stops += 1
         self._state = state
+        self._answer_waiters(state)
+
+    def _answer_waiters(self, state: ProgramState) -> None:
         answered = set()
         for call in self._waiting:
-            if call.outcome is None:
-                call.outcome = self._state_for(call.follower, call.request.budget)
+            # A `pause` still wants its stop when a kernel has only become idle.
+            if call.outcome is None and not (call.interrupted and self.status == "running"):
+                call.outcome = self._state_for(call.follower, call.request.budget, state)
                 call.woken.set()
                 answered.add(call.follower)
         for follower, streaming in list(self.followers.items()):
             if follower not in answered:
                 budget = _STREAM_BUDGET if streaming else DEFAULT_BUDGET
-                follower.notify(self._state_for(follower, budget), budget)
+                follower.notify(self._state_for(follower, budget, state), budget)
 
     def _state_for(self, follower: Follower, budget: int, state: ProgramState | None = None) -> ProgramState:
         """A copy of the engine's last state, or of `state`, with what the follower has not been given yet."""
-        state = state or self._state
+        is_idle, state = state is not None and state.idle, state or self._state
         if self.status == "running":
-            state = ProgramState(pid=self._pid(state))
+            state = replace(state, cut=dict(state.cut)) if is_idle else ProgramState(pid=self._pid(state))
         else:
             state = replace(state, stop=self._stops, stdout="", cut=dict(state.cut))
         state.session, state.status, state.run = self.name, self.status, self._lifecycle.run_number

@@ -37,6 +37,11 @@ def find_interpreter(python: str | None, folder: str, env: Mapping[str, str], sc
     return os.path.abspath(found)
 
 
+def project_environment(folder: str, env: Mapping[str, str]) -> str | None:
+    """That of the project around `folder`, whichever one is active."""
+    return next(iter(_existing(chain(_project_environments(folder), _environments_kept_elsewhere(folder, env)))), None)
+
+
 def environment_below(folder: str, paths: list[str], looks_around: bool) -> str | None:
     """The environment of a subproject of `folder`: the nearest one above the first of `paths`, if that lies inside.
 

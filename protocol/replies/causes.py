@@ -126,6 +126,17 @@ class Limit(Row):
     function: Function = UNSET
 
 
+class CellOutcome(Row):
+    """How a kernel's cell ended."""
+
+    file: Annotated[str, doc("The cell, as a place names it.")]
+    error: Annotated[str | None, doc("The type of the exception that ended it.")] = None
+    output: Annotated[str | None, doc("After `run_cell`: what it printed and showed, and the report of a failure.")] = (
+        None
+    )
+    cut: Cut = {}
+
+
 class Sandboxing(Row):
     """How the program is confined."""
 

@@ -7,6 +7,7 @@ from msgspec import UNSET
 
 from langdebug.protocol.replies.base import File, Function, Line, Maybe, Row
 from langdebug.protocol.replies.causes import (
+    CellOutcome,
     Escape,
     Limit,
     Passed,
@@ -96,6 +97,8 @@ class ProgramState(RunnerFields):
     unhit: Annotated[list[Unhit], doc("At the exit: the breakpoints that never fired.")] = []
     unfollowed: Annotated[list[Unfollowed], doc("At the exit and at a pause: processes that were not debugged.")] = []
     profile: Annotated[TimeSpent | None, doc("After `profile`: where the time went.")] = None
+    idle: Annotated[bool, doc("A notebook's kernel is between cells, and can be read without a pause.")] = False
+    cell: Annotated[CellOutcome | None, doc("The last cell that such a kernel has run.")] = None
     checkpoint: Annotated[int | None, doc("The one that was rewound to, or that was taken before this test.")] = None
     position: Annotated[int | None, doc("The event's number in the recording.")] = None
     past: Annotated[bool, doc("A live program has gone back into its recording.")] = False

@@ -26,6 +26,21 @@ class Continue(Resume, kw_only=True):
     example = "continue timeout=5"
 
 
+class RunCell(Resume, kw_only=True):
+    """Run a cell in a notebook's kernel: one of the saved notebook's by its number, or some code.
+
+    Gives the state at a breakpoint or, once the cell has ended, an `idle` one whose `cell` has the output. The notebook
+    is not changed.
+    """
+
+    cmd = "run_cell"
+    positional = ("text",)
+    statuses = frozenset({"running"})
+    example = "run_cell 3"
+
+    text: Annotated[Text | Positive, doc("A cell's number, or the code to run.")]
+
+
 class Profile(Resume, kw_only=True):
     """Run to the next stop, and say where the time went.
 

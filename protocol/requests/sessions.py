@@ -51,7 +51,9 @@ class Launch(Opening, kw_only=True):
     positional = ("program", "args")
     example = "launch app.py --verbose"
 
-    program: Annotated[Text | None, doc("A script, a command such as `pytest` or `make`, or a native binary.")] = None
+    program: Annotated[
+        Text | None, doc("A script, a notebook, a command such as `pytest` or `make`, or a native binary.")
+    ] = None
     module: Annotated[Text | None, doc("A module to run, as with `python -m`.")] = None
     args: Annotated[list[str], doc("The program's arguments.")] = []
     env: Annotated[dict[str, str | None], doc("Changes to the client's environment; null unsets.")] = {}
@@ -63,6 +65,9 @@ class Launch(Opening, kw_only=True):
     sandbox: Annotated[bool | SandboxOptions, doc("Confine the program: true, or an object of limits.")] = False
     test_calls: Annotated[bool, doc("Under pytest, add a failing test's last `calls` into the project.")] = False
     test_notes: Annotated[Text | None, doc("For `lang test` itself: a folder for its plan and notes.")] = None
+    kernel: Annotated[Text | None, doc("For `lang notebook kernel` itself: its socket. `program` is the notebook.")] = (
+        None
+    )
     test_checkpoints: Annotated[bool, doc("Under pytest, take a checkpoint before a test, where that is safe.")] = True
     escapes: Annotated[bool, doc("Note swallowed exceptions, and where a failing exit was called.")] = True
     children: Annotated[bool, doc("Debug child Python processes too.")] = True

@@ -11,7 +11,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
     # Makes an error from its code, message and hint, a word that was not found, and the words that it might have meant.
     Refuse = Callable[[str, str, str, str, Iterable[str]], Exception]
@@ -57,8 +57,13 @@ class PlaceRules:
             message = f"No line of {file} contains `{text[:80]}`."
             choices = [line.strip() for line in lines[:_MOST_SUGGESTED_LINES]]
             raise self._refuse("no_such_text", message, "The text is matched as it is written.", text, choices)
-        comment = "#" if file.endswith(".py") else ("#", "//")
+        comment = "#" if file.endswith((".py", ".ipynb")) or ".ipynb:" in file else ("#", "//")
         return min(found, key=lambda number: (found[number] != text.strip(), found[number].startswith(comment)))
+
+    def cell_with_text(self, notebook: str, cells: Mapping[str, Sequence[str]], text: str) -> str:
+        """Of a notebook's cells, the one that has the line that `line_with_text` would choose among all."""
+        owners = [name for name, lines in cells.items() for _ in lines]
+        return owners[self.line_with_text(notebook, [line for each in cells.values() for line in each], text) - 1]
 
     def check_line(self, file: str, line: int, total: int) -> None:
         """Refuses a line past the end of a file that has `total` lines."""

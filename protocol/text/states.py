@@ -27,7 +27,13 @@ def state(shown: ProgramState) -> Iterator[str]:
         shown.cut = {name: missing for name, missing in shown.cut.items() if name in STREAMS}
         yield from news(shown)
         return
+    if shown.idle and not shown.exception:  # Its place is a line of ours, and says nothing.
+        shown.file = shown.line = shown.function = shown.call_stack = UNSET
+        shown.source = shown.position = None
     yield from _position(shown)
+    if cell := shown.cell:
+        yield one_line(f"last cell: {cell.file}, which {f'raised {cell.error}' if cell.error else 'ran to its end'}")
+        yield from section("output", earlier(cell.cut.pop("output", 0), "characters"), (cell.output or "").splitlines())
     yield from _details(shown)
 
 
@@ -73,7 +79,7 @@ def headline(shown: ProgramState, label: str | None = None) -> str:
         uncaught = f"exception {stacks.fate(shown.escaped)}" if shown.escaped else uncaught
         rewound = shown.reason == "rewind" and f"rewound to checkpoint {shown.checkpoint}"
         reason = words(uncaught or rewound or shown.reason, ", ".join(map(str, shown.breakpoints)))
-        what = words(shown.status, reason and f"({reason})")
+        what = words(shown.status, reason and f"({reason})", shown.idle and "between cells")
     facts = (
         shown.thread and shown.thread != "MainThread" and f"thread {shown.thread}",
         shown.task and f"task {shown.task}",

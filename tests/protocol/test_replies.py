@@ -38,6 +38,7 @@ ARGUMENTS = {
     **dict.fromkeys(("eval", "watch", "history", "why", "diff", "export"), "x"),
     **dict.fromkeys(("until", "jump", "goto", "why_not"), "1"),
     "set": "x = 1",
+    "run_cell": "1",
     "seen": "app.py:1 x",
     "dump": "globals",
 }

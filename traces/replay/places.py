@@ -10,6 +10,7 @@ from typing import NamedTuple
 from langdebug.protocol.definitions import Definition, definitions_in
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import PLACE_RULES, Place
+from langdebug.protocol.rules.cells import SUFFIX
 from langdebug.protocol.rules.places import is_named
 from langdebug.traces.store.catalogue import Catalogue, Code, RecordedSource
 
@@ -44,11 +45,18 @@ class Places:
     def locate(self, place: Place) -> list[Site]:
         if place.function is not None:
             return self._functions(place.file, place.function)
+        if place.text and (cells := self._cells_of(place.file)):
+            place = Place(PLACE_RULES.cell_with_text(str(place.file), cells, place.text), text=place.text)
         source = self.find_file(place.file or "")
         line = place.line or PLACE_RULES.line_with_text(source.file, source.lines, place.text or "")
         with_code = {row.line for code in self.codes_in(source) for row in code.instructions if row.line}
         with_code.update(node.lineno for node in source.statements if has_code(node))
         return [Site(source, PLACE_RULES.line_with_code(source.file, line, len(source.lines), sorted(with_code)))]
+
+    def _cells_of(self, name: str | None) -> dict[str, list[str]]:
+        """The latest text of each cell, if `name` is a notebook's."""
+        is_notebook = name is not None and name.endswith(SUFFIX)
+        return {each.file: each.lines for each in self._versions() if is_notebook and f"/{name}:" in f"/{each.file}"}
 
     def codes_in(self, source: RecordedSource) -> list[Code]:
         """Each process has its own record of a file, so versions are told apart by their text."""
@@ -75,8 +83,8 @@ class Places:
         ]
 
     def _functions(self, where: str | None, name: str) -> list[Site]:
-        file, last = None if where is None else self.find_file(where).file, name.rpartition(".")[2]
-        in_scope = [source for source in self._versions() if file in (None, source.file)]
+        files = where and (list(self._cells_of(where)) or [self.find_file(where).file])
+        in_scope, last = [each for each in self._versions() if not files or each.file in files], name.rpartition(".")[2]
         likely = [source for source in in_scope if any(f"def {last}" in line for line in source.lines)]
         found = []
         for source in {(each.file, *each.lines): each for each in likely}.values():
@@ -86,7 +94,7 @@ class Places:
                     ran = self.codes_at(Site(source, each.body, each.start))
                     found.append(Site(source, _first_line(ran[0]) if ran else each.body, each.start))
         if not found:
-            names = [code.function for code in self._catalogue.codes if file in (None, code.file)]
+            names = [code.function for code in self._catalogue.codes if not files or code.file in files]
             hint = suggest(last, names, "`summary` shows the functions that ran.")
             raise ProtocolError("no_such_function", f"The recording has no function `{name}`.", hint)
         return found

@@ -8,6 +8,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.rules.cells import is_ipythons
 from langdebug.traces.format.records import Description, Encoded, Item, ObjectChange, Value
 from langdebug.traces.store.keys import Key, global_key
 from langdebug.traces.store.objects import ObjectVersion
@@ -222,6 +223,7 @@ def without_noise(variables: dict[str, Any]) -> dict[str, Any]:
 
     def is_noise(name: str, raw: Description) -> bool:
         is_definition = raw.defines in ("module", "typing") or raw.name == name
+        is_definition |= is_ipythons(name, variables)
         return is_definition or not name.isidentifier() or (name.startswith("__") and name.endswith("__"))
 
     return {name: value for name, value in variables.items() if not is_noise(name, description_of(value))}

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from langdebug.debugger.system.interpreter import find_interpreter, is_executable
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.sessions import Launch
+from langdebug.protocol.rules.cells import SUFFIX
 from langdebug.protocol.rules.command_lines import (
     PREFIXES,
     SHELLS,
@@ -23,6 +24,7 @@ from langdebug.protocol.rules.command_lines import (
     read_start,
     shebang_of,
 )
+from langdebug.vm.launch.notebooks import START, batch_arguments
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 # `shlex` takes quadratic time over a long word.
@@ -39,6 +41,9 @@ class Command:
     is_wrapper: bool = False
     # What stood before the command as `NAME=value`.
     variables: dict[str, str] = field(default_factory=dict)
+    # For a notebook or a kernel: the notebook's real path, and the module without which it cannot start.
+    notebook: str | None = None
+    needs: str | None = None
 
 
 def is_launcher(program: str) -> bool:
@@ -50,6 +55,10 @@ def resolve(request: Launch, folder: str, env: Mapping[str, str]) -> Command:
     """`folder` and `env` are the program's."""
     if request.program is None:
         return Command(find_interpreter(request.python, folder, env), ["-m", str(request.module), *request.args])
+    if request.kernel is not None:
+        path = os.path.realpath(os.path.join(folder, request.program))
+        arguments = [START, "kernel", path, request.kernel, *request.args]
+        return Command(find_interpreter(request.python, folder, env), arguments, notebook=path, needs="ipykernel")
     words = [*_words_of(request.program, folder), *request.args]
     variables: dict[str, str] = {}
     while len(words) > 1 and _ASSIGNMENT.match(words[0]) and not is_program(os.path.join(folder, words[0])):
@@ -90,6 +99,9 @@ def _command_of(words: list[str], python: str | None, folder: str, env: Mapping[
         if found is None:
             return None
         name = path = os.path.abspath(found)
+    if name.endswith(SUFFIX):
+        arguments = batch_arguments(name, args, folder)
+        return Command(find_interpreter(python, folder, env, path), arguments, notebook=arguments[2], needs="IPython")
     if is_python(name) and is_executable(path):
         return Command(os.path.abspath(path), args)
     project_python = find_interpreter(python, folder, env, path if is_local else None)
@@ -143,5 +155,9 @@ def missing_program(program: str, folder: str) -> ProtocolError:
     if os.path.isdir(path):
         problem = "is a folder with no `__main__.py`"
     else:
-        problem = "does not exist" if "/" in program or program.endswith(".py") else "is neither a file nor a command"
+        problem = (
+            "does not exist"
+            if "/" in program or program.endswith((".py", SUFFIX))
+            else "is neither a file nor a command"
+        )
     return ProtocolError("no_such_file", f"`{program[:300]}` {problem}.", hint)

@@ -104,7 +104,20 @@ class LaunchedEngine(LiveEngine):
         assert self.processes.root is not None
         line = PythonCommand(invocation.arguments)
         with self._answering():
-            await self.processes.root.get(Reply, "check_program", _START_SECONDS, path=line.script, module=line.module)
+            if invocation.needs is None:
+                checked = {"path": line.script, "module": line.module}
+                await self.processes.root.get(Reply, "check_program", _START_SECONDS, **checked)
+                return
+            try:
+                await self.processes.root.get(Reply, "check_program", _START_SECONDS, module=invocation.needs)
+            except ProtocolError as error:
+                if error.code != "no_such_module":
+                    raise
+                message = f"A notebook needs {invocation.needs}, which {invocation.python} does not have."
+                hint = (
+                    f"Run `{invocation.python} -m pip install ipykernel`, or choose another interpreter with `python`."
+                )
+                raise ProtocolError("no_such_module", message, hint) from None
 
     async def _spawn(self) -> trio.Process:
         invocation, streams = self.invocation, self._streams

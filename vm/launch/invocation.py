@@ -38,6 +38,7 @@ class ProbeSettings(TypedDict, total=False):
     folder: str
     # What Python will put first on `sys.path`, which it has not done yet when the probe starts.
     first_path_entry: str
+    notebook: str
     # Whether child processes get a probe too.
     children: bool
     # By the name of a module under `plugins`, the options for its `install`.
@@ -64,6 +65,8 @@ class Invocation:
     env: dict[str, str]
     settings: ProbeSettings
     is_wrapper: bool = False
+    # A module without which a notebook or a kernel cannot start.
+    needs: str | None = None
 
     def command(self, *python_options: str) -> list[str]:
         return self.arguments if self.is_wrapper else [self.python, *python_options, *self.arguments]
@@ -104,12 +107,15 @@ def prepare(request: Launch, surroundings: Surroundings) -> Invocation:
         settings |= {"is_wrapped": True, "testing": testing}
         if request.python is not None:
             env["PATH"] = os.pathsep.join([os.path.dirname(command.python), env.get("PATH", os.defpath)])
+    elif command.notebook is not None:
+        settings |= {"notebook": command.notebook, "first_path_entry": os.path.dirname(command.notebook)}
+        settings["plugins"]["notebook"] = {}
     else:
         line = PythonCommand(command.arguments)
         settings["first_path_entry"] = _first_path_entry(line, folder)
         if runner := line.test_runner(folder):
             settings["plugins"]["testing.arrival"] = {"runner": runner, **testing}
-    return Invocation(command.python, command.arguments, folder, env, settings, command.is_wrapper)
+    return Invocation(command.python, command.arguments, folder, env, settings, command.is_wrapper, command.needs)
 
 
 def _first_path_entry(line: PythonCommand, folder: str) -> str:

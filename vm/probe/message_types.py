@@ -19,6 +19,8 @@ class Settings(TypedDict):
     folder: str
     # What Python will put first in `sys.path`, which it has not done yet when the probe starts.
     first_path_entry: NotRequired[str]
+    # The real path of the notebook that is the program, or that the kernel serves.
+    notebook: NotRequired[str]
     # The daemon's socket. Without it nothing ever stops.
     channel: NotRequired[str]
     # The same, already connected, for a confined program that can open no socket.

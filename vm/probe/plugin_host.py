@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .boot.hooks import Hooks
+    from .control.breakpoints import Breakpoints
     from .control.run_state import RunState
     from .control.threads import Control
     from .control.tracer import Tracer
@@ -30,6 +31,7 @@ class PluginHost:
         control: Control,
         tracer: Tracer,
         hooks: Hooks,
+        breakpoints: Breakpoints,
     ) -> None:
         self._outbox = outbox
         self._control = control
@@ -53,6 +55,9 @@ class PluginHost:
         self.is_reported = hooks.is_reported
         self.stop_at_line = tracer.stop_at_line
         self.watch_raises = tracer.watch_raises
+        self.follow_edit = breakpoints.follow_edit
+        self.forget_step = control.forget_step
+        self.stop_after = hooks.stop_after
 
         # A plugin adds to these. A command takes the daemon's request and gives the reply, or None for no reply.
         self.commands: dict[str, Callable[[Any], Any]] = {}

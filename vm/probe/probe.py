@@ -63,7 +63,7 @@ class Probe:
         self.commands = dict(commands)
         self.outbox = outbox = Outbox("channel" in settings, self._lose_daemon)
         self.files = files = Files(settings["folder"], outbox.warn, settings.get("is_child", False))
-        self.places = Places(files, settings.get("first_path_entry"))
+        self.places = Places(files, settings.get("first_path_entry"), settings.get("notebook"))
         set_own_summaries(settings.get("summaries", {}))
         self.run = run = RunState(files)
         DELAY.install(run.own_threads)
@@ -78,7 +78,7 @@ class Probe:
         tracer = Tracer(run, planner, control, outbox)
         planner.source = DebuggerEvents(hub, tracer, files, self.breakpoints, planner.filters)
         self.hooks = Hooks(run, control, outbox, Replacements())
-        self.host = PluginHost(settings, run, hub, outbox, control, tracer, self.hooks)
+        self.host = PluginHost(settings, run, hub, outbox, control, tracer, self.hooks, self.breakpoints)
         self.evaluator = Evaluator(run, control, outbox)
         self.watches: Watches | None = None
         self.pauses_at_start = False

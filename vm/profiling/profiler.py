@@ -14,6 +14,7 @@ from langdebug.protocol.replies.profiles import TimeSpent
 from langdebug.protocol.requests.running import Profile
 from langdebug.protocol.rules.places import is_own_file
 from langdebug.vm.launch.invocation import OWN_FOLDERS
+from langdebug.vm.launch.notebooks import START
 from langdebug.vm.peer import Peer
 from langdebug.vm.processes import Processes
 from langdebug.vm.profiling.py_spy import PySpy, Unavailable
@@ -87,11 +88,18 @@ class Profiler:
         return "" if pid == self._main_pid else f" of process {pid}"
 
     def _spot_of(self, function: str, path: str, line: int | None) -> Spot | None:
+        if os.path.dirname(path) == os.path.dirname(START):  # It is under every cell.
+            return Spot(function, os.path.basename(path), line, is_library=True)
         if path.startswith(OWN_FOLDERS) or path == "<langdebug>" or "\0" in path:
             return None
+        if cell := self._processes.cells.get(path):
+            return Spot(function, cell.file, line, is_library=False)
         real = path if path.startswith("<") else os.path.realpath(os.path.join(self._folder, path))
         is_own = os.path.exists(real) and is_own_file(real, self._folder, tuple(self._samples.library_folders))
         return Spot(function, real.removeprefix(self._folder.rstrip("/") + "/"), line, not is_own)
 
     def _source_of(self, spot: Spot) -> str | None:
+        for cell in reversed(self._processes.cells.values()):
+            if cell.file == spot.file:
+                return "".join(cell.lines[(spot.line or 1) - 1 :][:1]).strip() or None
         return linecache.getline(os.path.join(self._folder, spot.file), spot.line or 0).strip() or None

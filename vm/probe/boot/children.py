@@ -16,7 +16,7 @@ from langdebug.protocol.rules.command_lines import (
 )
 
 from ..program.files import PROBE_FOLDER
-from .channel import encode_exactly
+from .json_text import encode_exactly
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

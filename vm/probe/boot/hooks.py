@@ -49,11 +49,18 @@ class Hooks:
             self._reported = id(error), id(stored_attribute(error, "__traceback__"))
             for listener in self.on_uncaught:
                 listener(error)
-        if self._run.catch["when"] != "never" and self._may_stop():
+        catch = self._run.catch
+        if catch["when"] != "never" and self._may_stop():
             with Shelter(self._outbox.warn):
-                stop = self._stop_for(error, fields)  # type: ignore[arg-type]
-                if stop is not None:
-                    self._control.stop(stop, None, ELSEWHERE)
+                if not catch["types"] or catch["when"] == "raised" or matches(error, catch["types"]):
+                    self.stop_after(error, **fields)
+
+    def stop_after(self, error: BaseException, **fields: Any) -> bool:
+        """The same whatever is to be caught, and for use in a shelter. False if it has no frame to stop in."""
+        stop = self._stop_for(error, fields)  # type: ignore[arg-type]
+        if stop is not None:
+            self._control.stop(stop, None, ELSEWHERE)
+        return stop is not None
 
     def catch_uncaught(self) -> None:
         """Stops at an exception that ends the program or one of its threads."""
@@ -114,9 +121,9 @@ class Hooks:
         return self._outbox.is_connected and not self._run.is_debugger_running()
 
     def _stop_for(self, error: BaseException, fields: StopFields) -> Stop | None:
-        catch, files = self._run.catch, self._run.files
+        files = self._run.files
         passed = [each for each in entries_to_raise(error) if not files.of_frame(each.tb_frame).is_probe]
-        if not passed or (catch["types"] and catch["when"] != "raised" and not matches(error, catch["types"])):
+        if not passed:
             return None
         if "test" in fields:
             del passed[_first_helper([each.tb_frame for each in passed], error) :]

@@ -12,9 +12,9 @@ from ..commands.table import COMMANDS
 from ..cpython import layout
 from ..probe import Probe
 from ..system import leave_terminal, python_arguments
-from .channel import decode
 from .children import catch_worker_exceptions, follow_forks, follow_programs
 from .faults import write_stacks_on_signals
+from .json_text import decode
 from .replacements import Replacements
 
 TYPE_CHECKING = False

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import sys
 
+from langdebug.protocol.rules.cells import SUFFIX
+
 from ..cpython.bytecode import listing_of
 from ..errors import Refused
+from ..program.cells import RUN_CELLS
 from ..program.tasks import find_tasks, task_frames
 from ..values.attributes import stored_attribute
 from .stops import ELSEWHERE
@@ -37,7 +40,11 @@ def stack_from(frame: FrameType | None, files: Files) -> list[Entry]:
 
 
 def without_runpy(entries: list[Entry]) -> list[Entry]:
-    """Drops the outermost frames with which `python -m` starts a module."""
+    """Drops the outermost frames with which `python -m` starts a module, or IPython a cell."""
+    for index in reversed(range(len(entries) if RUN_CELLS else 0)):
+        code = entries[index][0].f_code
+        if code.co_name == "<module>" and f"{SUFFIX}:" in code.co_filename:
+            return entries[: index + 1]
     if len(entries) > 2 and entries[-1][0].f_code.co_name == "_run_module_as_main":
         del entries[-2 if entries[-2][0].f_code.co_name == "_run_code" else -1 :]
     return entries

@@ -115,6 +115,12 @@ class Control:
         self._run.step = Step({"cmd": "step_op", "reason": reason}, frame, get_ident(), self._run.files)
         self._planner.replan()
 
+    def forget_step(self) -> None:
+        """For a step that has nowhere left to go, as at the end of a kernel's cell."""
+        if self._run.step is not None:
+            self._run.step = None
+            self._planner.replan()
+
     def repeat_step(self, ended: Step, frame: FrameType, where: int) -> None:
         """Begins the next of a step's `times`."""
         step = Step({**ended.request, "times": ended.request["times"] - 1}, frame, get_ident(), self._run.files)

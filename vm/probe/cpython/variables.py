@@ -9,6 +9,8 @@ from __future__ import annotations
 import sys
 from types import CellType, FunctionType, ModuleType
 
+from langdebug.protocol.rules.cells import is_ipythons
+
 from ..values.attributes import class_module, class_name, is_a
 from . import c_api, layout
 from .bytecode import CO_OPTIMIZED
@@ -80,7 +82,7 @@ def shown_variables(frame: FrameType, is_settled: bool = True) -> dict[str, Any]
     found = variables_of(frame, is_settled)
     if frame.f_code.co_flags & CO_OPTIMIZED:
         return {name: value for name, value in found.items() if name.isidentifier() and name != "__class__"}
-    return {name: value for name, value in found.items() if not is_noise(name, value)}
+    return {name: value for name, value in found.items() if not is_noise(name, value) and not is_ipythons(name, found)}
 
 
 def is_noise(name: str, value: Any) -> bool:

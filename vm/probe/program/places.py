@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
+from _ast import PyCF_ALLOW_TOP_LEVEL_AWAIT
 from types import FunctionType
 
+from langdebug.protocol.rules.cells import SUFFIX
 from langdebug.protocol.rules.places import PlaceRules, is_named, may_define, project_files
 
 from ..cpython.bytecode import CO_OPTIMIZED, line_ranges, listing_of, nested_codes
 from ..errors import Refused
 from ..values.attributes import stored_attribute
+from .cells import cells_of
 from .embedded import first_tag
 from .evaluation import parse
 from .files import OWN_CODE, compile_quietly
@@ -79,18 +82,23 @@ class _Outline:
 class Places:
     """Turns the places that users give, such as `app.py:12` or `Cart.total`, into locations."""
 
-    def __init__(self, files: Files, first_path_entry: str | None) -> None:
+    def __init__(self, files: Files, first_path_entry: str | None, notebook: str | None) -> None:
         self._files = files
         # Python adds the script's folder to sys.path only after the probe has started.
         self._first_path_entry = first_path_entry
         # By path, each with the text that it was made from.
         self._compiled: dict[str, tuple[bytes, CodeType]] = {}
         self._outlines: dict[str, _Outline] = {}
+        # The real path of the notebook that is the program, if one is.
+        self.notebook = notebook
 
     def locate(self, place: dict[str, Any]) -> list[Location]:
         """Empty only for a function's bare name that no known file defines."""
         if "function" in place:
             return self._functions(place.get("file"), place["function"])
+        cells = {each.path: each.lines() for each in self._cells(place["file"])}
+        if cells and "text" in place:
+            place = {**place, "file": _RULES.cell_with_text(place["file"], cells, place["text"])}
         file = self.find_file(place["file"])
         if file.path.startswith("<") and "line" in place and not file.source():  # It may be compiled later.
             return [location_in(file, place["line"])]
@@ -105,8 +113,25 @@ class Places:
         with_code = self._outline(file).lines_from(line)
         return [location_in(file, _RULES.line_with_code(file.shown, line, len(lines), with_code))]
 
+    def _cells(self, name: str) -> list[File]:
+        """The code cells of a notebook. Empty if `name` is any other file's."""
+        if not name.endswith(SUFFIX):
+            return []
+        own = self.notebook or ""
+        path = own if f"/{own}".endswith(f"/{name}") else os.path.realpath(os.path.join(self._files.folder, name))
+        return [self._files.at(each) for each in cells_of(path)]
+
     def find_file(self, name: str) -> File:
         """By its path, its module's name, or the end of its path."""
+        notebook = name.rpartition(":")[0]
+        cells = self._cells(notebook)
+        if cells:
+            for each in cells:
+                if each.path.endswith(name[len(notebook) :]):
+                    return each
+            numbers = ", ".join(each.path.rpartition(":")[2] for each in cells)
+            hint = f"Its code cells are {numbers}. Text cells have numbers too."
+            raise Refused("no_such_file", f"{notebook} has no code cell {name.rpartition(':')[2]}.", hint)
         if name.startswith("<"):
             return self._files.at(name)
         for folder in (self._files.folder, *self._search_path()):
@@ -174,7 +199,8 @@ class Places:
         if file.path not in self._compiled or self._compiled[file.path][0] != source:
             self._outlines.pop(file.path, None)
             try:
-                self._compiled[file.path] = source, compile_quietly(source, OWN_CODE, "exec")
+                flags = PyCF_ALLOW_TOP_LEVEL_AWAIT * (f"{SUFFIX}:" in file.path)
+                self._compiled[file.path] = source, compile_quietly(source, OWN_CODE, "exec", flags)
             except (SyntaxError, ValueError) as error:
                 raise syntax_error(file.shown, split_lines(source), error) from None
         return self._compiled[file.path][1]
@@ -211,6 +237,12 @@ class Places:
             return None
 
     def _functions(self, where: str | None, name: str) -> list[Location]:
+        cells = self._cells(where or self.notebook or "")
+        in_cells = [entry for each in cells for entry in self._entries(each, name, tolerant=True)]
+        if in_cells:
+            return in_cells
+        if where is not None and cells:
+            raise Refused("no_such_function", f"{where} defines no function `{name}`.", "Check the name.")
         if where is not None:
             file = self.find_file(where)
             found = self._entries(file, name) or self._through_objects(where, name)
@@ -269,7 +301,9 @@ def location_in(file: File, line: int) -> Location:
 
 def _is_template(file: File, lines: list[str]) -> bool:
     is_named_as_python = file.path.startswith("<") or os.path.splitext(file.path)[1] in ("", ".py", ".pyw", ".pyi")
-    return not is_named_as_python and any(first_tag(line) is not None for line in lines)
+    return (
+        not is_named_as_python and f"{SUFFIX}:" not in file.path and any(first_tag(line) is not None for line in lines)
+    )
 
 
 def entry_of(file: File, code: CodeType) -> Location:

@@ -1,4 +1,4 @@
-"""Reads a program's source, wherever Python got it from: a file, a zip archive, or `linecache`."""
+"""Reads a program's source, wherever Python got it from: a file, a zip archive, a notebook or `linecache`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import sys
 
 from ..values.attributes import stored_attribute
+from .cells import cell_source
 
 # Libraries that write methods for the project's classes register them under such names.
 _GENERATED = ("<string>", "<attrs ", "<cattrs ", "<@beartype", "<decorator-gen", "<makefun", "<sqlalchemy", "<doctest ")
@@ -13,6 +14,9 @@ _GENERATED = ("<string>", "<attrs ", "<cattrs ", "<@beartype", "<decorator-gen",
 
 def read_source(path: str) -> bytes:
     """Raises OSError if there is none."""
+    cell = cell_source(path)
+    if cell is not None:
+        return cell
     if not path.startswith("<"):
         archive = _archive_of(path)
         if archive is not None:

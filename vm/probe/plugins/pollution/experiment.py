@@ -10,7 +10,7 @@ import sys
 from _thread import get_ident
 from itertools import islice
 
-from ...boot.channel import encode
+from ...boot.json_text import encode
 from ...values.attributes import MISSING
 from .holders import is_same
 from .survey import Survey

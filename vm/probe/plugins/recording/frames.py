@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from ...boot.channel import encode
+from ...boot.json_text import encode
 from ...cpython import layout
 from ...cpython.layout import EMPTY
 from ...cpython.variables import variables_of

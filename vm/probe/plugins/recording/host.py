@@ -10,7 +10,7 @@ import sys
 from _thread import get_ident
 from itertools import count
 
-from ...boot.channel import encode
+from ...boot.json_text import encode
 from ...control.stacks import stack_from, thread_names, without_runpy
 from ...program.embedded import jinja_table
 from ...program.exceptions import message_of

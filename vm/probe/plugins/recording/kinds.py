@@ -15,7 +15,9 @@ from itertools import chain, islice
 from time import perf_counter
 from types import BuiltinFunctionType, CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 
-from ...boot.channel import encode
+from langdebug.protocol.rules.secrets import SECRET_WORDS, has_secret_word
+
+from ...boot.json_text import encode
 from ...values.array_facts import digest, missing
 from ...values.attributes import (
     MISSING,
@@ -61,9 +63,10 @@ MOST_BITS = 2100
 _MOST_SECRETS = 1000
 _MOST_NAMES = 50_000
 _SHORTEST_SECRET = 6
-_SECRET_WORDS = (
-    *("password", "passwd", "passphrase", "secret", "apikey", "privatekey", "accesskey", "credential"),
-    *("authorization", "accesstoken", "authtoken", "apitoken", "refreshtoken", "sessiontoken", "bearer"),
+# Every notebook's globals lead to these, and they lead to all of Jupyter, with its keys.
+_NOTEBOOK_MACHINERY = (
+    *("IPython.core.interactiveshell.InteractiveShell", "IPython.core.autocall.IPyAutocall"),
+    "ipykernel.kernelbase.Kernel",
 )
 # The seconds that reading arrays and hashing long strings may take, and the share of the run's time after that.
 _FREE_SECONDS, _SHARE = 0.5, 0.2
@@ -90,7 +93,7 @@ def fields(**values: Any) -> bytes:
 class Kinds:
     def __init__(self, files: Files, redacts: bool) -> None:
         self._files = files
-        self.secret_words = _SECRET_WORDS if redacts else ()
+        self.secret_words = SECRET_WORDS if redacts else ()
         self._secret_names: dict[str, bool] = {}
         # What has been masked once is masked under any name.
         self.secrets: set[str] = set()
@@ -100,8 +103,7 @@ class Kinds:
     def is_secret(self, name: str) -> bool:
         found = self._secret_names.get(name)
         if found is None:
-            plain = name[:80].lower().replace("_", "").replace("-", "")
-            found = any(word in plain for word in self.secret_words)
+            found = has_secret_word(name, self.secret_words)
             if len(self._secret_names) > _MOST_NAMES:
                 self._secret_names.clear()
             if len(name) < LONGEST_TEXT:
@@ -153,7 +155,7 @@ class Kinds:
         if kind is CellType:
             return CELL, fields(type=name, shape="cell"), False, _read_cell
         is_fixed = is_a(value, (str, bytes, int, float)) or class_module(kind) in ("typing", "__future__")
-        if is_fixed or not bases.isdisjoint(_UNCHANGING):
+        if is_fixed or not bases.isdisjoint(_UNCHANGING) or not bases.isdisjoint(_NOTEBOOK_MACHINERY):
             return UNCHANGING, b"", False, read_text
         if not bases.isdisjoint(_BUFFERS) or any(
             base.startswith(("numpy.", "pandas.")) and base.rpartition(".")[2] in _ARRAYS for base in bases

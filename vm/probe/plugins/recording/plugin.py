@@ -8,13 +8,13 @@ import sys
 from _thread import get_ident
 from time import process_time, time
 
-from ...boot.channel import encode
 from ...boot.hooks import is_fatal
+from ...boot.json_text import encode
 from ...control.stacks import without_runpy
 from ...cpython import layout
 from ...events.subscription import RECORDS
 from ...program.exceptions import describe_exception, entries_to_raise
-from ...values.attributes import is_a
+from ...values.attributes import is_a, stored_attribute
 from .host import Host, frames_outwards
 from .sink import SIZE_CAP
 
@@ -95,6 +95,8 @@ class Recording:
             self._path += f".{options['run']}-{os.getpid()}-{os.urandom(2).hex()}.child"
         self._is_child, self._is_open, self._is_over = is_child, False, False
         self._shown_error = 0
+        # The ids of an exception and its traceback, and the position and the number of records at its stop.
+        self._kernels_failure = (0, 0, 0, 0)
         # The CPU time at the last look at the clock, and how much of it counts against the time cap.
         self._clock, self._seconds_used = process_time(), 0.0
         self._host = Host(self._plugins, {**options, "from": awaited}, self._watch, self._stop)
@@ -235,6 +237,11 @@ class Recording:
         stop = self._plugins.run.current
         if self._is_child or self._is_over or stop is None:
             return
+        failure = (id(stop.error), id(stored_attribute(stop.error, "__traceback__", None)))
+        if state.get("idle") and self._kernels_failure[:2] == failure:
+            # A kernel stops at one failure again and again. Written twice, its frames would lose their past.
+            state["position"], stop.for_daemon["recorded"] = self._kernels_failure[2:]
+            return
         self._recorder.sweep()
         place, end = self._recorder.position(stop.thread)
         if state.get("post_mortem") and stop.error is not None and stop.thread == get_ident():
@@ -244,6 +251,7 @@ class Recording:
             self._recorder.sweep()
             end = self._recorder.position(stop.thread)[1]
         state["position"], stop.for_daemon["recorded"] = place, end
+        self._kernels_failure = (*failure, place, end) if stop.error is not None else (0, 0, 0, 0)
 
     def _note_debugger(self, request: object) -> dict[str, int]:
         """After an `eval` or `set`, so that what it changed is not laid at the program's door."""

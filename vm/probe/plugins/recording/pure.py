@@ -10,7 +10,7 @@ import sys
 from _thread import get_ident
 from time import monotonic_ns
 
-from ...boot.channel import encode
+from ...boot.json_text import encode
 from ...cpython import layout
 from ...cpython.bytecode import listing_of
 from ...cpython.layout import EMPTY

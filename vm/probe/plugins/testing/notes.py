@@ -11,7 +11,7 @@ from _collections import _count_elements  # type: ignore[import-not-found]
 
 from langdebug.protocol.rules.testing import COMMON_LINE_TESTS
 
-from ...boot.channel import decode, encode
+from ...boot.json_text import decode, encode
 from ...cpython.bytecode import CO_OPTIMIZED, line_ranges
 
 TYPE_CHECKING = False
