@@ -86,6 +86,7 @@ def test_an_agent_reads_an_idle_kernel_runs_cells_and_stops_in_them(kernel):
     kernel.run("rates = [1, 2]", "new")
     state, value, heap, why = kernel.do("state", "eval rates", "dump heap", "why rates")
     assert (state["status"], state["idle"], state["locals"]) == ("running", True, {"rates": "[1, 2]"})
+    assert not state.keys() & {"threads", "tasks"}
     assert value["value"] == "[1, 2]" and heap["types"] and why["chain"][0]["file"] == "nb.ipynb:In[2]"
     _, stop, inner, end = kernel.do("break nb.ipynb:1:4 once", "run_cell 2", "eval value", "continue")
     assert (stop["file"], stop["line"], inner["value"]) == ("nb.ipynb:1", 4, "1")

@@ -72,7 +72,7 @@ def stop_state(run: RunState) -> Sight:
 
         recursion = summarise_recursion(selection.entries, run.files)
         state.update({"recursion": recursion} if recursion else {})
-    if state["reason"] in ("pause", "timeout"):
+    if state["reason"] in ("pause", "timeout") and not state.get("idle"):
         from .raised import dead_tasks
         from .waits import folded_waiters
 
