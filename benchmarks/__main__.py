@@ -8,7 +8,7 @@ import sys
 from benchmarks.harness import Options
 
 NAMES = ("live", "inside", "observers", "growth", "libraries", "recording", "reports", "daemon", "editors")
-NAMES += ("checkpoints", "profiles", "web", "language_server", "notebooks")
+NAMES += ("checkpoints", "profiles", "web", "language_server", "notebooks", "interfaces")
 
 
 def main() -> None:

@@ -45,6 +45,7 @@ SandboxOption = Annotated[
     bool,
     typer.Option("--sandbox", help="Run it in a sandbox, with no network and with limits on files, memory and time."),
 ]
+DisplayOption = Annotated[bool, typer.Option("--display", help="Give a Tk or Qt program a virtual display, with Xvfb.")]
 TtyOption = Annotated[bool, typer.Option("--tty", help="Give it a terminal of its own, as a curses program needs.")]
 
 

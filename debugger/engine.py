@@ -13,9 +13,11 @@ from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import Capabilities
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.stopping import Binding
+from langdebug.protocol.replies.ui import Interface
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.sessions import Opening
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
+from langdebug.protocol.requests.ui import Ui
 
 Stream = Literal["stdout", "stderr"]
 
@@ -74,7 +76,8 @@ class Engine(abc.ABC):
 
     The session calls `start`, then `add_breakpoint` and `catch` for what is already asked for, then `begin`, and at
     last `close`, even if `start` failed. Before each request it checks the program's status and the engine's
-    `capabilities`. It makes one call at a time, except that `close` and `hurry` may come during any other.
+    `capabilities`. It makes one call at a time, except that `close` and `hurry` may come during any other, and any
+    during `use_interface`.
 
     A command that lets the program run goes to `resume`, and any other to `answer`. An engine refuses a request by
     raising ProtocolError.
@@ -140,6 +143,10 @@ class Engine(abc.ABC):
         The session asks its question there and resumes it, and no client sees that stop. A busy kernel refuses.
         """
         raise self.unsupported("run_cell")
+
+    async def use_interface(self, request: Ui, let_run: Callable[[], Awaitable[None]]) -> Interface | None:
+        """None if the interface does not respond. `let_run` resumes a paused program, and a stop cancels this call."""
+        raise self.unsupported("ui")
 
     def hurry(self) -> None:  # noqa: B027 - most engines cannot
         """Ends the `eval` that `answer` is running, as its timeout would."""

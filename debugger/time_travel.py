@@ -8,7 +8,7 @@ Breakpoints are set in the program, and copied to the replay before it moves.
 """
 
 import abc
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -21,10 +21,12 @@ from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import Capabilities
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.replies.stopping import Binding
+from langdebug.protocol.replies.ui import Interface
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.retrying import Checkpoint, Rewind
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
+from langdebug.protocol.requests.ui import Ui
 
 _BACKWARDS = ("step_back", "reverse_continue", "goto")
 _QUERIES = (
@@ -83,6 +85,11 @@ class Past(abc.ABC):
 
     @abc.abstractmethod
     async def close(self) -> None: ...
+
+
+def _not_in_the_past(cmd: str) -> ProtocolError:
+    hint = "`continue` leads back to the present, where it does."
+    return ProtocolError("unsupported", f"`{cmd}` does not apply in the past.", hint)
 
 
 class _Passing:
@@ -152,6 +159,11 @@ class TimeTravelEngine(Engine):
 
     async def visit(self) -> None:
         await self._live.visit()
+
+    async def use_interface(self, request: Ui, let_run: Callable[[], Awaitable[None]]) -> Interface | None:
+        if self._is_in_past:
+            raise _not_in_the_past("ui")
+        return await self._live.use_interface(request, let_run)
 
     async def start(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
@@ -259,8 +271,7 @@ class TimeTravelEngine(Engine):
         if request.cmd in _QUERIES or (self._is_in_past and request.cmd not in _LIVE_ONLY):
             replay = await self._ready_replay()
             if request.cmd not in replay.capabilities.commands:
-                hint = "`continue` leads back to the present, where it does."
-                raise ProtocolError("unsupported", f"`{request.cmd}` does not apply in the past.", hint)
+                raise _not_in_the_past(request.cmd)
             return await replay.answer(request)
         if isinstance(request, Checkpoint) and not self._program.options.can_be_cut_back:
             message = "A trace that is compressed, or that keeps only its end, cannot be cut back to a checkpoint."

@@ -9,13 +9,13 @@ import msgspec.inspect as types
 
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.replies.sessions import HelpText
-from langdebug.protocol.requests import inspection, recordings, retrying, running, sessions, stopping
+from langdebug.protocol.requests import inspection, recordings, retrying, running, sessions, stopping, ui
 from langdebug.protocol.requests.base import Request
 from langdebug.protocol.wire import PROTOCOL_VERSION
 
 COMMANDS: dict[str, type[Request]] = {
     row.cmd: row
-    for module in (sessions, stopping, running, inspection, retrying, recordings)
+    for module in (sessions, stopping, running, inspection, retrying, ui, recordings)
     for row in vars(module).values()
     if isinstance(row, type) and issubclass(row, Request) and row.__module__ == module.__name__ and "cmd" in vars(row)
 }

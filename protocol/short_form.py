@@ -13,6 +13,7 @@ import msgspec
 from langdebug.protocol.commands import Field, fields_of, usage
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.base import Request
+from langdebug.protocol.requests.ui import EXPECTED_FIELDS
 
 # All that the short form can say. It has no objects and no null.
 Argument = str | bool | int | float | list[str]
@@ -26,6 +27,15 @@ _OPTION = re.compile(r"""(?:^|\s)(?P<name>[a-z_]+)=(?P<value>"[^"]*"|'[^']*'|[^\
 _TEXT_PLACE = re.compile(r"[^\s:]*:/.*?/(?=\s+(?:if|log|hit|once)\b|$)")
 _ASSIGNMENT = re.compile(r"(?<![=!<>])=(?!=)")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_FIRST_ARGUMENT = re.compile(r"""("[^"]*"|'[^']*'|\S+)\s*(.*)""", re.S)
+_EXPECTATION = re.compile(
+    rf"(.*?\S)\s+((?:not\s+)?(?:{'|'.join(EXPECTED_FIELDS)})(?:\s*[=!]=.*|\s+contains\s.*)?)", re.S
+)
+_LAST_ARGUMENT = {
+    "toggle": re.compile(r"(.*\S)\s+(on|off)", re.S),
+    "scroll": re.compile(r"(.*\S)\s+(-?\d+)", re.S),
+    "key": re.compile(r"(?:(.*\S)\s+)?(\S+)", re.S),
+}
 # These take source or free text, in which `name=value` may be meant as it stands.
 _FREE_TEXT = ("expr", "text", "name")
 
@@ -43,6 +53,8 @@ def parse_arguments(command: type[Request], text: str) -> Arguments:
             found["if"] = condition[0].strip()
     if command.cmd == "launch":
         return found | _program(text)
+    if command.cmd == "ui":
+        return _interface_arguments(text) | found
     if command.cmd == "set" and (equals := _ASSIGNMENT.search(text)):
         return found | {"name": text[: equals.start()].strip(), "expr": text[equals.end() :].strip()}
     words = text.strip().split(None, max(len(command.positional) - 1, 0))
@@ -106,6 +118,28 @@ def _program(text: str) -> Arguments:
     if words[:1] == ["-m"] and len(words) > 1:
         return {"module": words[1], "args": words[2:]}
     return {"program": words[0], "args": words[1:]} if words else {}
+
+
+def _interface_arguments(text: str) -> Arguments:
+    """A target may have spaces. It needs quotes for them only where text follows it."""
+    verb, rest = [*text.split(None, 1), "", ""][:2]
+    verb, target, given = verb.lower(), rest, None
+    first = _FIRST_ARGUMENT.fullmatch(rest)
+    if verb in ("check", "wait") and (expecting := _EXPECTATION.fullmatch(rest)):
+        target, given = expecting.groups()
+    elif verb in ("toggle", "scroll", "key") and (ending := _LAST_ARGUMENT[verb].fullmatch(rest)):
+        target, given = ending.groups()
+    elif verb in ("type", "select") and first and first[2]:
+        target, given = first.groups()
+    found: Arguments = {"do": verb, "target": unquoted(target or "")}
+    return {name: value for name, value in found.items() if value} | (
+        {} if given is None else {"text": unquoted(given)}
+    )
+
+
+def unquoted(text: str) -> str:
+    is_quoted = len(text) > 1 and text[0] in "\"'" and text[-1] == text[0] and text[0] not in text[1:-1]
+    return text[1:-1] if is_quoted else text
 
 
 def _refuse_leftovers(command: type[Request], last: str) -> None:

@@ -11,7 +11,7 @@ stops by itself, and its full state replaces the one from outside.
 
 import abc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import trio
@@ -26,9 +26,11 @@ from langdebug.protocol.replies.frames import Call, Waiter
 from langdebug.protocol.replies.sessions import Capabilities
 from langdebug.protocol.replies.state import ProgramState, Reason, locate
 from langdebug.protocol.replies.stopping import Binding
+from langdebug.protocol.replies.ui import Interface
 from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.running import Continue, Profile, Until
 from langdebug.protocol.requests.stopping import Break, Catch, Watch
+from langdebug.protocol.requests.ui import Ui
 from langdebug.vm.fault_stacks import Stacks, state_of
 from langdebug.vm.inspection import ProbeReading
 from langdebug.vm.messages import Counted, Stopped
@@ -43,7 +45,7 @@ if TYPE_CHECKING:
 # What every live program can do. A launched one adds `input`, and an attached one `detach`.
 _COMMANDS = (
     *("continue", "step", "step_over", "step_out", "step_op", "until", "jump", "watch", "state", "eval", "set"),
-    *("inspect", "complete", "backtrace", "source", "disassemble", "threads", "dump", "reload", "profile"),
+    *("inspect", "complete", "backtrace", "source", "disassemble", "threads", "dump", "reload", "profile", "ui"),
 )
 # Looking for a function may read every file of the project.
 _LOCATE_SECONDS = 30.0
@@ -142,6 +144,18 @@ class LiveEngine(ProbeReading):
         await self.processes.resume(peer, request, target)
         self._outside = None
         self.report_exit_if_due()
+
+    async def use_interface(self, request: Ui, let_run: Callable[[], Awaitable[None]]) -> Interface | None:
+        from langdebug.vm.ui.driver import Driver, Frozen
+
+        if self.is_confined:
+            raise ProtocolError("unsupported", "A program in the sandbox has no display.", "Launch it outside.")
+        try:
+            return await Driver(request, self.processes, self.folder, self.group.scratch, let_run).run()
+        except Frozen:
+            return None
+        finally:
+            self.drain_output()
 
     async def _start_profile(self, request: Profile) -> None:
         from langdebug.vm.profiling.profiler import Profiler

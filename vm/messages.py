@@ -208,6 +208,10 @@ class Idle(_Event, tag="idle"):
     cell: CellOutcome | None
 
 
+class InterfaceMade(_Event, tag="interface"):
+    """The process has begun to use Tk or Qt, and answers the questions of `vm/ui/driver.py`."""
+
+
 class Numbers(msgspec.Struct):
     """The answer to `settings`: the ids of the process's breakpoints and watches."""
 
@@ -238,6 +242,7 @@ Event = (
     | CopyEnded
     | CellCompiled
     | Idle
+    | InterfaceMade
 )
 _decode_event: Callable[[bytes], Event] = msgspec.json.Decoder(Event).decode
 

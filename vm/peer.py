@@ -63,6 +63,7 @@ class Peer:
         # The native id of the probe's thread.
         self.listener: int | None = None
         self.hits: dict[int, int] = {}
+        self.has_interface = False
         self.gone = trio.Event()
         # An `eval` that could not be interrupted.
         self.stuck: Question | None = None

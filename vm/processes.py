@@ -46,6 +46,7 @@ from langdebug.vm.messages import (
     Forking,
     Hello,
     Idle,
+    InterfaceMade,
     Learned,
     Logged,
     Moved,
@@ -368,6 +369,8 @@ class Processes:
                 self.is_kernel_ready = True
                 if not self.is_paused:
                     self._events.stopped(ProgramState(pid=peer.pid, idle=True, cell=cell))
+            case InterfaceMade():
+                peer.has_interface = True
             case Forking():
                 await peer.tell("leave")
 

@@ -1,4 +1,4 @@
-"""The arguments of the five tools, and their schemas. Each byte of a description is read by every client's model."""
+"""The arguments of the debugging tools, and their schemas. Every client's model reads each byte of a description."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -77,6 +77,13 @@ class Debug(Run, kw_only=True):
 class Session(Arguments, kw_only=True):
     commands: Annotated[Commands, doc("Each in short form or as JSON")]
     session: Annotated[Text | None, doc("Needed only while several are open")] = None
+
+
+class Ui(Session, kw_only=True):
+    commands: Annotated[Commands, doc("Default: tree")] = "tree"
+    program: Annotated[Text | None, doc("Launch this script or command first, and wait for its window")] = None
+    display: Annotated[bool, doc("Give that program a virtual display")] = False
+    python: Text | None = None
 
 
 class Trace(Program, kw_only=True):

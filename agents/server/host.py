@@ -20,6 +20,8 @@ class Answer(NamedTuple):
     document: Json
     text: str
     failed: bool = False
+    # Pictures, each as the bytes of a PNG file.
+    images: tuple[bytes, ...] = ()
 
 
 class Host:

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import re
+from base64 import b64encode
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
@@ -128,6 +129,9 @@ def _result(answer: Answer, as_json: bool) -> types.CallToolResult:
     """A lone surrogate would end the connection. Clients from before structured content read the JSON as text."""
     text = encode(answer.document).decode() if as_json else without_surrogates(answer.text)
     result = types.CallToolResult(content=[types.TextContent(text=text)], is_error=answer.failed)
+    result.content += [
+        types.ImageContent(data=b64encode(each).decode(), mime_type="image/png") for each in answer.images
+    ]
     if as_json:
         result.structured_content = without_surrogates(answer.document)
     return result

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import trio
 
-from langdebug.agents.server import arguments, one_call, sessions, traces
+from langdebug.agents.server import arguments, interfaces, one_call, sessions, traces
 from langdebug.agents.server.host import Answer, Host
 
 
@@ -60,6 +60,17 @@ DEBUG_TOOLS = (
         arguments.Trace,
         traces.trace,
     ),
+)
+
+UI_TOOL = Tool(
+    "ui",
+    'See and drive a running Tk or Qt program, such as ["type Name Ada", "press Save", "tree"]. Reads: tree [TARGET]'
+    " [events=true] [style=true], inspect, state, screenshot, check (layout faults), check or wait TARGET [value == X]."
+    " Acts: press, type TARGET TEXT, key [TARGET] ctrl+s, select TARGET ROW, toggle, scroll TARGET N. A target is an"
+    " id, a name or a label. An action gives what changed, the handlers that ran and their exceptions, or the stop"
+    " at a breakpoint. The program is also a session of the session tool.",
+    arguments.Ui,
+    interfaces.ui,
 )
 
 

@@ -12,6 +12,7 @@ from langdebug.cli.engines import create_engine
 from langdebug.cli.interruption import until_signal
 from langdebug.cli.program_arguments import (
     BreakOption,
+    DisplayOption,
     EngineOption,
     ProgramCommand,
     ProgramWords,
@@ -52,6 +53,7 @@ def debug(
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
     tty: TtyOption = False,
+    display: DisplayOption = False,
     session: SessionOption = None,
 ) -> None:
     """Debug a program at a prompt, or with --agent over JSON lines.
@@ -59,7 +61,7 @@ def debug(
     With --agent the program may be left out, and started later by a `launch` request.
     """
     options = {"python": python, "break": break_fields(breaks), "record": record, "engine": engine, "sandbox": sandbox}
-    options["tty"] = tty
+    options |= {"tty": tty, "display": display}
     if program or any(options.values()) or not (agent or session):
         _debug({"cmd": "launch", **program_fields(program), **options, "session": session}, agent)
     _debug({"cmd": "join", "session": session} if session else None, agent)

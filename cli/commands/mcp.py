@@ -26,6 +26,7 @@ Transport = Callable[[Any], Awaitable[None]]
 
 class ToolSet(StrEnum):
     debug = "debug"
+    ui = "ui"
     all = "all"
 
 
@@ -35,7 +36,10 @@ def register(app: typer.Typer) -> None:
 
 def mcp(
     tools: Annotated[
-        ToolSet, typer.Option(help="`debug` offers the five debugging tools, and `all` adds the code tools.")
+        ToolSet,
+        typer.Option(
+            help="`debug` offers the five debugging tools, `ui` adds that tool, and `all` the code tools too."
+        ),
     ] = ToolSet.debug,
     shared: Annotated[
         bool,
@@ -112,7 +116,7 @@ async def _serve(
 ) -> None:
     from langdebug.agents.server.host import open_host
     from langdebug.agents.server.server import build_server
-    from langdebug.agents.server.tools import DEBUG_TOOLS, code_tools
+    from langdebug.agents.server.tools import DEBUG_TOOLS, UI_TOOL, code_tools
 
     gc.freeze()
     gc.enable()
@@ -122,6 +126,6 @@ async def _serve(
         from langdebug.debugger.daemon.connect import open_shared_link
 
         open_lasting = open_shared_link
-    offered = [*DEBUG_TOOLS, *(code_tools() if tools is ToolSet.all else ())]
+    offered = [*DEBUG_TOOLS, *[UI_TOOL] * (tools is not ToolSet.debug), *(code_tools() if tools is ToolSet.all else ())]
     async with open_host(open_private, open_lasting) as host:
         await transport(build_server(host, offered, asks_for_roots, answer_within))

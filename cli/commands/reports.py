@@ -11,6 +11,7 @@ import typer
 from langdebug.cli.answers import JsonOption, print_answer
 from langdebug.cli.program_arguments import (
     BreakOption,
+    DisplayOption,
     EngineOption,
     ProgramCommand,
     ProgramWords,
@@ -62,6 +63,7 @@ def snapshot(
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
     tty: TtyOption = False,
+    display: DisplayOption = False,
     no_history: NoHistoryOption = False,
     full_history: Annotated[
         bool, typer.Option("--full-history", help="Record a long run throughout, and keep its end.")
@@ -70,7 +72,7 @@ def snapshot(
 ) -> None:
     """Run to the first breakpoint, crash or timeout, report, and end the program."""
     options = {"python": python, "break": break_fields(breaks), "engine": engine, "sandbox": sandbox}
-    launch = {**program_fields(program), **options, "tty": tty, "catch": catch_fields(catch)}
+    launch = {**program_fields(program), **options, "tty": tty, "display": display, "catch": catch_fields(catch)}
     question = Question(launch, evals or [], hits, timeout, not no_history, full_history)
     document = finish_report(partial(take_snapshot, open_link, question, [InputForwarder()]), json)
     print_answer(*fitted(document, reports.snapshot, json, budget), json)
@@ -86,9 +88,17 @@ def run(
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
     tty: TtyOption = False,
+    display: DisplayOption = False,
 ) -> None:
     """Run a program with a time limit and an output cap. Exits as it does, or with 124 at the limit."""
-    launch = {**program_fields(program), "python": python, "engine": engine, "sandbox": sandbox, "tty": tty}
+    launch = {
+        **program_fields(program),
+        "python": python,
+        "engine": engine,
+        "sandbox": sandbox,
+        "tty": tty,
+        "display": display,
+    }
     copier = OutputCopier(_write, max_output)
     outcome = finish_report(partial(run_program, open_link, launch, timeout, copier, [InputForwarder()]), json=False)
     if outcome.has_story:
@@ -106,10 +116,11 @@ def profile(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file if it exists.")] = False,
     python: PythonOption = None,
     tty: TtyOption = False,
+    display: DisplayOption = False,
     budget: BudgetOption = None,
 ) -> None:
     """Run a program, and report the lines that take its time, running or waiting."""
-    launch = {**program_fields(program), "python": python, "tty": tty}
+    launch = {**program_fields(program), "python": python, "tty": tty, "display": display}
     work = partial(profile_program, open_link, launch, timeout, output, overwrite, [InputForwarder()])
     print_answer(*fitted(finish_report(work, json), reports.profile, json, budget), json)
 

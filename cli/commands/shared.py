@@ -8,6 +8,7 @@ from langdebug.cli.answers import JsonOption, print_answer, refuse
 from langdebug.cli.do import run_in_daemon
 from langdebug.cli.program_arguments import (
     BreakOption,
+    DisplayOption,
     EngineOption,
     ProgramCommand,
     ProgramWords,
@@ -56,6 +57,7 @@ def start(
     engine: EngineOption = None,
     sandbox: SandboxOption = False,
     tty: TtyOption = False,
+    display: DisplayOption = False,
     timeout: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="Pause the program if it has not stopped by then. By default 30."),
@@ -68,7 +70,7 @@ def start(
     """Start a program in the shared daemon, for `lang do` to drive."""
     launch = {"cmd": "launch", **program_fields(program), "break": break_fields(breaks), "session": session}
     launch |= {"python": python, "record": record, "engine": engine, "sandbox": sandbox, "timeout": timeout}
-    launch["tty"] = tty
+    launch |= {"tty": tty, "display": display}
     if no_wait:
         launch |= {"wait": False, "stop_on_entry": False}
     _run([], json, first=launch, client=client)

@@ -37,6 +37,7 @@ from langdebug.protocol.requests.base import Request, Running
 from langdebug.protocol.requests.inspection import Eval, Set
 from langdebug.protocol.requests.running import Cancel, Pause, Wait
 from langdebug.protocol.requests.sessions import Detach, Help, Opening, Quit, Sessions
+from langdebug.protocol.requests.ui import Ui
 from langdebug.protocol.wire import DEFAULT_BUDGET, Json
 
 # Requests taken in whose replies have not been read. Past this, `submit` waits.
@@ -105,7 +106,7 @@ class Client:
                     each.call.interrupt()
         elif isinstance(request, Eval | Set):
             self._evaluations.append(ticket)
-        elif isinstance(request, Wait) or (isinstance(request, Running) and request.wait):
+        elif isinstance(request, Wait | Ui) or (isinstance(request, Running) and request.wait):
             self._resumes.append(ticket)
         earlier = self._must_follow(request)
         self._newest[request.session] = ticket

@@ -14,10 +14,11 @@ for that request alone, and that no client is told of.
 """
 
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import partial
+from typing import Protocol, TypeVar
 
 import trio
 from msgspec.structs import replace
@@ -31,12 +32,16 @@ from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import SessionRow
 from langdebug.protocol.replies.state import ProgramState, Status
 from langdebug.protocol.replies.stopping import BreakpointList, BreakpointSet, Catching, Deleted
+from langdebug.protocol.replies.ui import Interface
 from langdebug.protocol.requests.base import Request, Resume, Running
 from langdebug.protocol.requests.inspection import Eval, Output, Set
 from langdebug.protocol.requests.running import Continue, Jump, Pause, State, Wait
 from langdebug.protocol.requests.sessions import Attach, Begin, Join, Opening, Restart
 from langdebug.protocol.requests.stopping import Break, Breakpoints, Catch, Delete, Watch
+from langdebug.protocol.requests.ui import Ui
 from langdebug.protocol.wire import DEFAULT_BUDGET
+
+Result = TypeVar("Result")
 
 # An engine answers an interrupt within about a second; this only guards against one that never does.
 _INTERRUPT_SECONDS = 10.0
@@ -76,15 +81,15 @@ class Call:
         self.woken.set()
 
 
-async def _answer_unless_cancelled(engine: Engine, call: Call) -> Reply:
-    async def hurry() -> None:
+async def _watching(call: Call, when_woken: Callable[[], None], work: Callable[[], Awaitable[Result]]) -> Result:
+    async def watch() -> None:
         await call.woken.wait()
-        engine.hurry()
+        when_woken()
 
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(hurry)
+        nursery.start_soon(watch)
         try:
-            return await engine.answer(call.request)
+            return await work()
         except ProtocolError as error:  # It would leave the nursery in a group.
             refusal = error
         finally:
@@ -106,6 +111,7 @@ class Session:
         self._nursery = nursery
         self._lifecycle = Lifecycle(opening, surroundings, factory, self, nursery)
         self._turn = EagerLock()
+        self._interface_turn = trio.Lock()
         # What the engine reported at the last stop.
         self._state = ProgramState()
         self._stops = 0
@@ -147,6 +153,8 @@ class Session:
             return self._backlog.reread(request)
         if isinstance(request, Running | Pause | Wait):
             return await self._run_to_state(call)
+        if isinstance(request, Ui):
+            return await self._use_interface(call, request)
         if isinstance(request, Join):
             self.followers[call.follower] = request.stream
             return self._state_for(call.follower, request.budget)
@@ -247,9 +255,8 @@ class Session:
             await engine.catch(request)
             self._lifecycle.catch = request
             return Catching(request.when, request.types)
-        reply = await (
-            _answer_unless_cancelled(engine, call) if isinstance(request, Eval | Set) else engine.answer(request)
-        )
+        answer = partial(engine.answer, request)
+        reply = await (_watching(call, engine.hurry, answer) if isinstance(request, Eval | Set) else answer())
         if not isinstance(reply, ProgramState):
             return reply
         if isinstance(request, State):
@@ -316,6 +323,35 @@ class Session:
             self._overtaken.append(call)
             self._nursery.start_soon(self._announce_overtaken_soon)
             return ProgramState(self.name, "running", pid=self._pid(call.outcome))
+
+    async def _use_interface(self, call: Call, request: Ui) -> Reply:
+        """It holds no turn, because it may wait for long. A stop answers it, and a frozen interface gets one."""
+
+        async def let_run() -> None:
+            async with self._turn:
+                if self.status == "paused" and call.outcome is None:
+                    with trio.CancelScope(shield=True):
+                        await self._set_going(Continue(budget=request.budget))
+
+        reply: Interface | None = None
+        with self._expecting(call):
+            with trio.CancelScope() as using:
+                async with self._interface_turn:
+                    engine = self._engine_for(request, self.status)
+                    reply = await _watching(call, using.cancel, partial(engine.use_interface, request, let_run))
+            if call.outcome is None and reply is None and self.status == "paused" and not self.closed:
+                hint = "`backtrace` shows where it is, and `continue` lets it go on."
+                raise ProtocolError("blocked", "The interface's thread is in a C call, and cannot answer.", hint)
+            if call.outcome is not None or reply is None:
+                return await self._next_state(call, 0)
+        news = ProgramState(status=self.status)
+        if reply.did:
+            self._backlog.hand_over(call.follower.name, news, request.budget)
+        # The printed traceback would say the same as `swallowed`, and `output` still has it.
+        stderr = (news.stderr or "") * (not reply.swallowed)
+        return replace(
+            reply, stdout=news.stdout or "", stderr=stderr, logs=news.logs, warnings=news.warnings, cut=news.cut
+        )
 
     def _announce_overtaken(self) -> None:
         while self._overtaken:

@@ -60,6 +60,7 @@ class Launch(Opening, kw_only=True):
     python: Annotated[Text | None, doc("The interpreter; by default the project's.")] = None
     stdin: Annotated[str | None, doc("All of the program's input. By default it stays open for `input`.")] = None
     tty: Annotated[Text | bool | None, doc("Run it on a terminal: true for a new one, or the path of a device.")] = None
+    display: Annotated[bool, doc("Give it a virtual X display of its own. That needs Xvfb.")] = False
     engine: Annotated[Text | None, doc("`python`, or a debug adapter's name; by default from the program.")] = None
     record: Annotated[Text | RecordOptions | None, doc("A trace to write: a path, or an object.")] = None
     sandbox: Annotated[bool | SandboxOptions, doc("Confine the program: true, or an object of limits.")] = False

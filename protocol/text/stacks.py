@@ -35,13 +35,14 @@ def frame(row: Frame) -> Iterator[str]:
 def _short_place(row: Frame | Waiter | Passed) -> str:
     """A library's path is shown from the package on. Its start only says where the interpreter is."""
     path = row.file
-    if row.library and path:
-        folder = next((each for each in _PACKAGE_FOLDERS if each in path), None)
-        if folder:
-            path = "…/" + path.rpartition(folder)[2]
-        elif "/lib/python3." in path:
-            path = "…/" + path.rpartition("/lib/python3.")[2].partition("/")[2]
-    return place(Location(path, row.line, row.function))
+    return place(Location(library_path(path) if row.library and path else path, row.line, row.function))
+
+
+def library_path(path: str) -> str:
+    """Without the folder that it is installed in."""
+    if folder := next((each for each in _PACKAGE_FOLDERS if each in path), None):
+        return "…/" + path.rpartition(folder)[2]
+    return "…/" + path.rpartition("/lib/python3.")[2].partition("/")[2] if "/lib/python3." in path else path
 
 
 def waiter(row: Waiter) -> Iterator[str]:

@@ -135,7 +135,7 @@ def test_the_requests_of_real_sessions_are_valid():
 def test_the_replies_and_events_of_real_sessions_are_valid(lines):
     assert complaints("reply", lines) == []
     answered = {line.get("cmd") for line in lines if line["type"] != "error"}
-    assert COMMANDS.keys() - answered == {"attach", "detach", "run_cell"}
+    assert COMMANDS.keys() - answered == {"attach", "detach", "run_cell", "ui"}
     assert None in answered and any("cut" in line for line in lines)
 
 

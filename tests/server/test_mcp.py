@@ -80,7 +80,7 @@ async def together(*calls):
 @pytest.mark.parametrize("version", [OLDEST_SUPPORTED_VERSION, LATEST_PROTOCOL_VERSION])
 async def test_every_tool_resource_and_prompt(folder, version):
     async with connect(folder, "--tools", "all", version=version) as client:
-        assert await listed_bytes(client) < 11_000
+        assert await listed_bytes(client) < 12_000
         guide = (await client.read_resource("langdebug://guide")).contents[0].text
         assert guide == (ROOT / "agents" / "guide.md").read_text()
         examples = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", guide, re.S)]

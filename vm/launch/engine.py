@@ -93,6 +93,10 @@ class LaunchedEngine(LiveEngine):
             self._streams.write(request.stdin.encode(), then_close=True)
         if request.tty is True and invocation.env.get("TERM", "dumb") == "dumb":
             invocation.env["TERM"] = "xterm"
+        if request.display:
+            from langdebug.vm.ui.screen import start_display
+
+            await start_display(self.group, invocation.env)
         if invocation.is_wrapper:
             invocation.add_shims(self.group.scratch)
             return

@@ -48,6 +48,7 @@ class PluginHost:
         self.has_other_tracer = hub.has_other_tracer
         self.send = outbox.send
         self.warn = outbox.warn
+        self.answer = outbox.answer
         self.replace = hooks.replacements.replace
         self.when_imported = hooks.replacements.when_imported
         self.notice = hooks.replacements.notice

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+_loaders = sys.modules["_frozen_importlib_external"]
 
 
 class Noticing:
@@ -53,12 +53,14 @@ class Replacements:
         """Makes a method `Noticing`."""
         self.replace(owner, name, Noticing(getattr(owner, name), notice))
 
-    def when_imported(self, name: str, action: Callable[[Any], None]) -> None:
+    def when_imported(self, name: str, action: Callable[[Any], None], is_compiled: bool = False) -> None:
         """Gives the module to `action`, now or once the program has imported it. The probe never imports it itself."""
         if name in sys.modules:
             _try(action, sys.modules[name])
             return
         self._watch_imports()
+        if is_compiled and not isinstance(vars(_loaders.ExtensionFileLoader)["exec_module"], Noticing):
+            self.notice(_loaders.ExtensionFileLoader, "exec_module", self._awaiting)
         self._awaited.setdefault(name, []).append(action)
 
     def before_each_import(self, action: Callable[[str], None]) -> None:
@@ -68,11 +70,14 @@ class Replacements:
 
     def _watch_imports(self) -> None:
         if not self._awaited and not self._on_load:
-            self.notice(_SourceFileLoader, "exec_module", self._loading)
+            self.notice(_loaders.SourceFileLoader, "exec_module", self._loading)
 
     def _loading(self, loader: object, execute: Callable[[Any], None]) -> Callable[[Any], None]:
         for listener in self._on_load if type(getattr(loader, "path", None)) is str else ():
             listener(loader.path)  # type: ignore[attr-defined]
+        return self._awaiting(loader, execute)
+
+    def _awaiting(self, loader: object, execute: Callable[[Any], None]) -> Callable[[Any], None]:
         actions = self._awaited.get(getattr(loader, "name", ""))
         if actions is None:
             return execute

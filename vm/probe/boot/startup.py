@@ -56,6 +56,7 @@ def launch(settings_text: str) -> None:
         if not settings.get("is_child"):
             leave_terminal()
         probe.connect()
+        probe.install_plugin("ui.plugin", {})
         if not layout.READABLE and not settings.get("is_child"):
             message = "This build of Python lays its frames out in an unknown way, so `stack` is null."
             probe.outbox.warn({"kind": "no_operand_stack", "message": message})
@@ -86,6 +87,7 @@ def attach(settings_text: str) -> None:
     probe.hooks.catch_uncaught()
     probe.hooks.catch_breakpoint_calls()
     probe.connect()
+    probe.install_plugin("ui.plugin", {})
     probe.listener.start()
     if probe.pauses_at_start and probe.outbox.is_connected:
         # Below the loader's frame is that of the script that ran it, and then the program's.

@@ -99,7 +99,7 @@ def drop_locals_copy(frame: FrameType) -> None:
 
 
 def set_on_builtin_type(kind: type, name: str, value: object) -> None:
-    """Before 3.12. For a moment the type is made to look like a class that may be changed."""
+    """For a moment the type is made to look like a class that may be changed."""
     position, flags = (id(kind) >> 3) + _TYPE_FLAGS - 1, kind.__flags__
     if words[position] == flags:
         toggled = _HEAP_TYPE if _VERSION < (3, 10) else _IMMUTABLE_TYPE
