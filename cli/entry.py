@@ -9,6 +9,8 @@ _WRITING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.E
 
 
 def main() -> None:
+    if os.name == "nt":
+        _give_up("it does not run on Windows itself. Install it, and run your project, inside WSL")
     # A recorded program has our streams as they are, and we print nothing there ourselves.
     if sys.stdout is None and sys.argv[1:2] != ["record"]:
         _give_up("standard output is closed")

@@ -28,6 +28,7 @@ _OUTSIDE_SCRIPT = os.path.join(PROBE_FOLDER, "boot", "outside.py")
 _WAKING_SECONDS = 1.0
 _HELPER_SECONDS = 30.0
 _DETACH_SECONDS = 1.0
+_WATCH_SECONDS = 0.1
 _BOOTSTRAP = """\
 import os
 os.unlink({script!r})
@@ -42,7 +43,9 @@ if os.path.exists({channel!r}):
 def can_inject(pid: int) -> bool:
     """False only for a process that is known to be something other than CPython 3.14 or later."""
     try:
-        version = re.search(r"/(?:lib)?python3\.(\d+)", "\n".join(PLATFORM.mapped_files(pid)))
+        version = re.search(
+            r"/(?:libpython|python|Python\.framework/Versions/)3\.(\d+)", "\n".join(PLATFORM.mapped_files(pid))
+        )
     except OSError:  # This engine explains why.
         return True
     return version is not None and int(version[1]) >= 14
@@ -164,12 +167,8 @@ class AttachedEngine(LiveEngine):
         return subprocess.CompletedProcess(command, 1, b"", f"{self._python} could not be run.".encode())
 
     async def _watch(self) -> None:
-        with suppress(ProcessLookupError):
-            descriptor = PLATFORM.open_exit_notice(self._pid)
-            try:
-                await trio.lowlevel.wait_readable(descriptor)
-            finally:
-                os.close(descriptor)
+        while PLATFORM.is_running(self._pid):
+            await trio.sleep(_WATCH_SECONDS)
         with suppress(OSError):
             os.unlink(self._script)
         for peer in [peer for peer in self.processes.peers.values() if peer.pid == self._pid]:
@@ -180,17 +179,15 @@ class AttachedEngine(LiveEngine):
 
 def _inspect_process(pid: int) -> tuple[str, str]:
     """Its interpreter and its folder."""
-    if not PLATFORM.shows_processes:
-        raise ProtocolError("unsupported", "The python engine attaches only on Linux.", "Set `engine` to `debugpy`.")
     if pid == os.getpid():
         raise ProtocolError("attach_failed", f"Process {pid} is the debugger itself.", "Give the program's id.")
     try:
-        python, folder = os.readlink(PLATFORM.executable_link(pid)), PLATFORM.folder_of(pid)
+        python, folder = PLATFORM.executable_of(pid), PLATFORM.folder_of(pid)
     except PermissionError:
         raise ProtocolError("permission_denied", f"Process {pid} may not be traced.", PLATFORM.tracing_advice) from None
     except OSError:
         raise ProtocolError("no_such_process", f"There is no process {pid}.", "`pgrep -a python` lists some.") from None
-    if not os.path.basename(python).startswith("python"):
+    if not os.path.basename(python).lower().startswith("python"):
         hint = "Leave `engine` out, to have it chosen from the process."
         raise ProtocolError("attach_failed", f"Process {pid} runs {python}, which is not Python.", hint)
     return python, folder

@@ -6,10 +6,10 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import NoReturn
 
 from langdebug.debugger.engine import Surroundings
-from langdebug.debugger.system.platform import PLATFORM
 from langdebug.debugger.system.scratch import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
@@ -18,6 +18,8 @@ from langdebug.vm.launch.invocation import prepare
 from langdebug.vm.recording import Recording, Sealer
 
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
+# Its input ends only if this process is killed, and the program must not outlive that.
+_WATCHDOG = 'read -r line; kill -s KILL "$1"'
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 
 
@@ -31,12 +33,7 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
         invocation.add_shims(scratch.enter_context(scratch_folder("record")))
     # Until the handlers below are in place, a signal would end this process and leave the trace unfinished.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
-    die_with_parent = PLATFORM.parent_death_hook()
-
-    def in_child() -> None:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        die_with_parent()
-
+    in_child = partial(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
     try:
         command = invocation.command()
         process = subprocess.Popen(command, env=invocation.environment(), close_fds=False, preexec_fn=in_child)
@@ -51,8 +48,12 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
 
     for number in _PASSED_ON:
         signal.signal(number, pass_on)
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    code = process.wait()
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    watching = ["/bin/sh", "-c", _WATCHDOG, "lang-watchdog", str(process.pid)]
+    with subprocess.Popen(watching, stdin=subprocess.PIPE, start_new_session=True, **quiet) as watchdog:  # type: ignore[call-overload]
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        code = process.wait()
+        watchdog.kill()
     scratch.close()
     if problem := recording.finish(code, seal):
         with suppress(OSError):

@@ -53,7 +53,7 @@ class DaemonStatus(Reply):
     log: str
 
 
-async def receive_greeting(stream: trio.abc.ReceiveStream, pid: int | None) -> tuple[Greeting, bytes] | None:
+async def receive_greeting(stream: trio.abc.ReceiveStream, pid: int) -> tuple[Greeting, bytes] | None:
     """The greeting and the bytes that followed it, or None if the client said nothing."""
     received = bytearray()
     while data := await stream.receive_some():
@@ -83,10 +83,9 @@ def parse_greeting(line: bytes) -> Greeting:
     return greeting
 
 
-def _greeting_of_process(pid: int | None) -> Greeting:
+def _greeting_of_process(pid: int) -> Greeting:
     """Lets a plain socket client speak the protocol at once, and still launch in its own surroundings."""
-    if pid is not None:
-        with suppress(OSError):
-            return Greeting(hello=None, cwd=PLATFORM.folder_of(pid), env=PLATFORM.environment_of(pid))
+    with suppress(OSError):
+        return Greeting(hello=None, cwd=PLATFORM.folder_of(pid), env=PLATFORM.environment_of(pid))
     message = "The client's folder and environment cannot be read."
     raise ProtocolError("permission_denied", message, "Connect with `lang debug --agent --session ID`.")

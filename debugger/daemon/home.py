@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from langdebug.debugger.system.platform import PLATFORM
-
 HOME_VARIABLE = "LANG_DEBUG_HOME"
 _LONGEST_ADDRESS = 100
 
@@ -50,11 +48,11 @@ class Home:
         if len(os.fsencode(self.socket)) <= _LONGEST_ADDRESS:
             yield self.socket
             return
-        folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            yield os.path.join(PLATFORM.path_of_descriptor(folder) or self.folder, os.path.basename(self.socket))
-        finally:
-            os.close(folder)
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory(prefix="lang-", dir="/tmp") as short:
+            os.symlink(self.folder, f"{short}/home")
+            yield f"{short}/home/{os.path.basename(self.socket)}"
 
 
 def open_private(path: str, flags: int) -> int:

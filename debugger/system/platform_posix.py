@@ -1,84 +1,99 @@
-"""The platform interface, as macOS and the BSDs have it. They show little of other processes without native code."""
+"""The platform interface, as any Unix has it. psutil describes other processes, and is loaded only for that."""
 
-import errno
 import os
 import socket
 import struct
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 GetSocketOption = Callable[[int, int, int], bytes]
 
+# From macOS's <sys/un.h>.
+_SOL_LOCAL, _LOCAL_PEERCRED, _LOCAL_PEERPID = 0, 1, 2
+_XUCRED_BYTES = 76
+
 
 class Posix:
-    """The methods that describe a process raise OSError if it has gone, is not ours, or the system does not tell."""
+    """The methods that describe a process raise OSError if it has gone or is not ours, unless they say otherwise."""
 
-    shows_processes = False
-    tracing_advice = "Attaching needs the right to trace the process. Launching the program does not."
+    tracing_advice = "Attaching needs the right to trace the process, which on macOS means root. Launching does not."
 
     # Sockets.
 
-    def peer_of(self, getsockopt: GetSocketOption) -> tuple[int, int | None]:
-        """The user id at the other end of a Unix socket, and its process id where the system tells it."""
-        _, user = struct.unpack_from("II", getsockopt(0, vars(socket)["LOCAL_PEERCRED"], 128))
-        return user, None
+    def peer_of(self, getsockopt: GetSocketOption) -> tuple[int, int]:
+        """The user id and the process id at the other end of a Unix socket."""
+        if hasattr(socket, "SO_PEERCRED"):
+            pid, user, _ = struct.unpack("iII", getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        else:
+            _, user = struct.unpack_from("II", getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, _XUCRED_BYTES))
+            (pid,) = struct.unpack("i", getsockopt(_SOL_LOCAL, _LOCAL_PEERPID, 4))
+        return user, pid
 
     def trusts_probe(self, getsockopt: GetSocketOption) -> bool:
-        """Whether a process that reached a run's socket may talk to us. Its private folder keeps other users out."""
-        return True
-
-    def path_of_descriptor(self, descriptor: int) -> str | None:
-        """A short path to an open folder, if the system has one. A socket's address can be only about 100 bytes."""
-        return None
+        """Whether a process that reached a run's socket may talk to us. Root attaches to any user's process."""
+        try:
+            return os.geteuid() == 0 or self.peer_of(getsockopt)[0] in (os.geteuid(), 0)
+        except OSError:  # macOS tells nothing of a peer that has gone already.
+            return False
 
     # Other processes.
 
-    def executable_link(self, pid: int) -> str:
-        """A link to the file that the process runs. It can be opened even if that file has been deleted."""
-        raise _not_shown()
+    def executable_of(self, pid: int) -> str:
+        return str(_ask(pid, "exe"))
 
     def folder_of(self, pid: int) -> str:
         """The process's current folder."""
-        raise _not_shown()
+        return str(_ask(pid, "cwd"))
 
     def environment_of(self, pid: int) -> dict[str, str]:
         """The environment that the process started with."""
-        raise _not_shown()
+        return dict(_ask(pid, "environ"))
 
     def arguments_of(self, pid: int) -> list[str]:
-        """The process's command line. It is empty once the process has ended."""
-        raise _not_shown()
+        return list(_ask(pid, "cmdline"))
 
     def owner_of(self, pid: int) -> tuple[int, int]:
         """The process's user and group ids."""
-        raise _not_shown()
+        return _ask(pid, "uids").effective, _ask(pid, "gids").effective
 
     def mapped_files(self, pid: int) -> list[str]:
-        """The executable, libraries and other files that the process has in its memory."""
-        raise _not_shown()
+        """The executable, and the libraries and other files in the process's memory where those can be listed."""
+        return [self.executable_of(pid)]
 
     def children_of(self, pid: int) -> list[int]:
-        """The process's children. Empty if they cannot be listed."""
+        """Empty if they cannot be listed."""
+        with suppress(OSError):
+            return [child.pid for child in _ask(pid, "children")]
         return []
+
+    def processor_seconds(self, pid: int) -> float:
+        """0 if unknown."""
+        with suppress(OSError):
+            return float(sum(_ask(pid, "cpu_times")[:2]))
+        return 0.0
+
+    def held_memory(self, pid: int) -> int:
+        """The bytes that the process holds, or 0 if unknown."""
+        with suppress(OSError):
+            return int(_ask(pid, "memory_info").rss)
+        return 0
 
     def thread_activity(self, pid: int) -> dict[int, tuple[bool, int]]:
         """By native thread id: whether it is ready to run, and the clock ticks that it has used. Empty if unknown."""
         return {}
 
     def is_running(self, pid: int) -> bool:
-        """Whether a process of ours has not ended."""
+        """Whether a process of ours has not ended. One whose parent has yet to notice its end has ended."""
         try:
             os.kill(pid, 0)
         except OSError:
             return False
-        return True
+        return _status_of(pid) != "zombie"
 
     def is_suspended(self, pid: int) -> bool:
         """Whether the process is known to be stopped, by a signal or a debugger."""
-        return False
-
-    def open_exit_notice(self, pid: int) -> int:
-        """A descriptor that becomes readable when the process ends, though it is not our child."""
-        raise _not_shown()
+        return _status_of(pid) in ("stopped", "tracing-stop")
 
     # Signals.
 
@@ -86,12 +101,21 @@ class Posix:
         """A signal that programs are unlikely to use. Those that use real-time signals count up from the first."""
         import signal
 
-        return int(signal.SIGRTMAX - 2 if hasattr(signal, "SIGRTMAX") else signal.SIGUSR2)
-
-    def parent_death_hook(self) -> Callable[[], object]:
-        """A function for a new child to call before `exec`, so that it is killed with its parent where that can be."""
-        return lambda: None
+        return int(signal.SIGRTMAX - 2 if hasattr(signal, "SIGRTMAX") else vars(signal)["SIGEMT"])
 
 
-def _not_shown() -> OSError:
-    return OSError(errno.ENOSYS, "this system does not show other processes")
+def _ask(pid: int, question: str) -> Any:
+    import psutil
+
+    try:
+        return getattr(psutil.Process(pid), question)()
+    except psutil.AccessDenied:
+        raise PermissionError(f"process {pid} may not be read") from None
+    except (psutil.Error, ValueError, OverflowError):
+        raise ProcessLookupError(f"there is no process {pid}") from None
+
+
+def _status_of(pid: int) -> str | None:
+    with suppress(OSError):
+        return str(_ask(pid, "status"))
+    return None

@@ -82,7 +82,7 @@ class PythonCommand:
 
 def is_python(program: str) -> bool:
     """Whether it is named as an interpreter is, such as `python3.13t`."""
-    name = os.path.basename(program)
+    name = os.path.basename(program).replace("Python", "python")  # So macOS calls it.
     return name.startswith("python") and not name[len("python") :].strip("0123456789.td")
 
 

@@ -108,7 +108,7 @@ async def test_every_tool_resource_and_prompt(folder, version):
             "complete": ({"at": "new.py:2:5", **sources}, "len"),
             "describe": ({}, "Python 3."),
         }
-        assert [tool.name for tool in (await client.list_tools()).tools] == [*FIVE, *code_calls]
+        assert [tool.name for tool in (await client.list_tools()).tools] == [*FIVE, "ui", *code_calls]
         results = await together(*(client.call_tool(name, given) for name, (given, _) in code_calls.items()))
         for result, (_, finding) in zip(results, code_calls.values(), strict=True):
             assert finding in result.content[0].text

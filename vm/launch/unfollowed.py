@@ -23,7 +23,7 @@ _FIRST_INTERVAL, _LAST_INTERVAL, _SLOWING = 0.005, 0.5, 1.01
 async def watch_for_unfollowed(root: int, found: Callable[[Unfollowed], None]) -> None:
     """Runs until it is cancelled. `root` is the run's first process."""
     interval, judged = _FIRST_INTERVAL, set[tuple[int, tuple[str, ...]]]()
-    while PLATFORM.shows_processes:
+    while True:
         await trio.sleep(interval)
         interval, before, judged = min(interval * _SLOWING, _LAST_INTERVAL), judged, set()
         for pid in _family_of(root):

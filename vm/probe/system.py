@@ -49,6 +49,14 @@ def thread_clock(native_id: int) -> int | None:
         return None
 
 
+def high_pipe() -> list[int]:
+    ends = os.pipe()
+    moved = [move_high(each) for each in ends]
+    for each in ends:
+        os.close(each)
+    return moved
+
+
 def move_high(descriptor: int) -> int:
     """A copy of the descriptor that is out of the program's way, and closed on exec."""
     for floor in _DESCRIPTOR_FLOORS[:-1]:
@@ -65,11 +73,14 @@ def is_own_descriptor(descriptor: int) -> bool:
 
 
 def open_descriptors() -> list[int]:
-    return [int(name) for name in _listing("/dev/fd")]
+    """Without /dev/fd it gives every low number, open or not."""
+    return [int(name) for name in _listing("/dev/fd")] or list(range(_DESCRIPTOR_FLOORS[0]))
 
 
 def descriptor_path(descriptor: int) -> str | None:
     try:
+        if hasattr(fcntl, "F_GETPATH"):
+            return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).partition(b"\0")[0])
         return os.readlink(f"/proc/self/fd/{descriptor}")
     except OSError:
         return None

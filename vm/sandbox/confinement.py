@@ -97,7 +97,8 @@ class Confinement:
             "limits": [
                 (resource.RLIMIT_CORE, 0, 0),
                 (resource.RLIMIT_FSIZE, file_size, file_size),
-                (resource.RLIMIT_DATA, memory, memory + MEMORY_RESERVE),
+                # macOS refuses this limit. There the meter alone keeps the memory.
+                *[(resource.RLIMIT_DATA, memory, memory + MEMORY_RESERVE)] * (sys.platform == "linux"),
             ],
         }
         if level == "kernel":

@@ -1,13 +1,11 @@
 """Measures a program's time and memory from outside, where it cannot interfere."""
 
-import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import trio
 
-_HELD_MEMORY = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", re.MULTILINE)
+from langdebug.debugger.system.platform import PLATFORM
 
 
 class Meter:
@@ -50,17 +48,7 @@ class Meter:
 
     def memory(self) -> int:
         """With shared mappings, which the kernel's own limit leaves out."""
-        return 1024 * sum(map(int, _HELD_MEMORY.findall(self._read("status"))))
+        return PLATFORM.held_memory(self._pid)
 
     def _reading(self) -> float:
-        if self.is_running:
-            return trio.current_time()
-        user_and_system = self._read("stat").rpartition(b")")[2].split()[11:13]
-        return sum(map(int, user_and_system)) / os.sysconf("SC_CLK_TCK")
-
-    def _read(self, name: str) -> bytes:
-        try:
-            with open(f"/proc/{self._pid}/{name}", "rb") as file:
-                return file.read()
-        except OSError:  # It has ended, or this is not Linux.
-            return b""
+        return trio.current_time() if self.is_running else PLATFORM.processor_seconds(self._pid)

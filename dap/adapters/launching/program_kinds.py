@@ -39,9 +39,8 @@ def lacks_debug_information(path: str) -> bool:
 
 def kind_of_process(pid: int) -> str | None:
     """None where the system does not show the process's executable."""
-    if not PLATFORM.shows_processes:
+    try:
+        executable = PLATFORM.executable_of(pid)
+    except OSError:
         return None
-    link = PLATFORM.executable_link(pid)
-    if os.path.basename(os.path.realpath(link)).startswith("python"):
-        return "python"
-    return kind_of_program(link)
+    return "python" if os.path.basename(executable).lower().startswith("python") else kind_of_program(executable)

@@ -7,7 +7,7 @@ import sys
 from _thread import get_ident
 from _weakref import ref
 
-from ....system import move_high
+from ....system import high_pipe
 from ..toolkit import wrap
 from .acting import queue_events
 from .binding import Binding
@@ -58,7 +58,7 @@ class Tk(Binding):
             self.makers.note(root)
         self._roots.append(ref(root))
         if get_ident() != self._watching_thread:
-            self._watching_thread, self._pipe = get_ident(), [move_high(each) for each in os.pipe()]
+            self._watching_thread, self._pipe = get_ident(), high_pipe()
             os.set_blocking(self._pipe[1], False)
             root.tk.createfilehandler(self._pipe[0], self.tkinter.READABLE, self._on_wake)
             self.open()
