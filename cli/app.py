@@ -3,9 +3,10 @@
 import atexit
 import gc
 import importlib
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from langdebug.protocol.version import VERSION
 
@@ -26,6 +27,25 @@ _MODULES = {
     "code": ("check", "fix", "fmt", "explain", "symbol", "doc", "complete", "describe"),
     "ai": ("ai", "doctor"),
 }
+_JOBS = {
+    "Find the cause in one call": ("snapshot", "test", "run", "profile"),
+    "Step through a program": ("start", "do", "debug", "sessions", "daemon"),
+    "Go back through a recording": ("record", "trace", "replay"),
+    "Read and tidy code": ("check", "fix", "fmt", "symbol", "doc", "complete", "explain"),
+    "Serve agents, editors and people": ("mcp", "dap", "lsp", "keep", "web", "notebook"),
+    "Set up": ("ai", "doctor", "describe"),
+}
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, names in _JOBS.items():
+            commands = [(name, self.commands[name]) for name in names if name in self.commands]
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(width), (each.help or "").partition("\n")[0]) for name, each in commands]
+                )
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,6 +65,7 @@ def _options(
 def build_app(subcommand: str | None = None) -> typer.Typer:
     """With a known `subcommand`, only its module is imported. Otherwise all are, for the help."""
     app = typer.Typer(
+        cls=_ByJob,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -54,9 +75,6 @@ def build_app(subcommand: str | None = None) -> typer.Typer:
     app.callback()(_options)
     for module in [module for module, names in _MODULES.items() if subcommand in names] or _MODULES:
         importlib.import_module(f"langdebug.cli.commands.{module}").register(app)
-    for command in app.registered_commands:
-        # The list of commands would otherwise cut a summary short at the end of the line.
-        command.short_help = (command.help or command.callback.__doc__ or "").partition("\n")[0]
     return app
 
 

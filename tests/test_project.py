@@ -9,7 +9,9 @@ from importlib.util import resolve_name
 
 import pytest
 from support import ROOT, lang
+from typer.main import get_command
 
+from langdebug.cli.app import build_app
 from langdebug.protocol.errors import ERROR_CODES
 from langdebug.protocol.warning_kinds import WARNING_KINDS
 
@@ -103,4 +105,4 @@ def test_the_readme_lists_every_page():
 
 def test_help_lists_the_subcommands():
     listed = lang("--help").stdout
-    assert all(f"\n  {name} " in listed for name in ("debug", "snapshot", "record", "do", "mcp", "dap", "check", "ai"))
+    assert all(f"\n  {name} " in listed for name in get_command(build_app()).commands)
