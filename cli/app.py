@@ -10,8 +10,6 @@ from typer.core import TyperGroup
 
 from langdebug.protocol.version import VERSION
 
-# At Python's default, collections take a tenth of the time to start.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Each module of `cli.commands` has `register(app)`, which adds these subcommands.
 _MODULES = {
     "debug": ("debug", "replay"),
@@ -79,7 +77,6 @@ def build_app(subcommand: str | None = None) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Python would otherwise go through every object several times as it exits.
     atexit.register(gc.freeze)
     build_app(arguments[0] if arguments else None)(args=arguments, prog_name="lang")

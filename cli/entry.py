@@ -1,10 +1,13 @@
 """The `lang` command. It imports only what the chosen subcommand needs, because agents run it again and again."""
 
 import errno
+import gc
 import os
 import sys
 
 _COULD_NOT_RUN = 2
+# At Python's default, collections take a tenth of the time to start.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _WRITING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EPIPE)
 
 
@@ -33,6 +36,7 @@ def _run(arguments: list[str]) -> None:
         if greeting := parse_plainly(arguments[1:]):
             sys.exit(run_in_daemon(greeting))
 
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from langdebug.cli.app import run
 
     run(arguments)
