@@ -167,19 +167,15 @@ def run_debugged(package: Package, folder: Path) -> tuple[str, str]:
 
 
 def run_recorded(package: Package, folder: Path, max_bytes: str) -> tuple[str, str]:
-    """From the first call of the function that the bug would be in, until the trace is full."""
-    function = package.bug.function
-    scope = ("--from", function, "--max-bytes", max_bytes)
+    """All of the run is recorded, and the end of that is kept and opened."""
     with tempfile.TemporaryDirectory() as traces:
         trace = Path(traces, "run.jsonl")
-        output = run(folder, LANG, "record", "-o", trace, *scope, *suite_of(package)).stdout
-        size = sum(path.stat().st_size for path in Path(traces).rglob("*") if path.is_file())
-        calls = must_run(folder, LANG, "trace", "calls", trace, function)
-        if f"{function.rpartition('.')[2]}(" not in calls:
-            raise TrialError(f"the recording has no call of {function}:\n{calls}")
-    # The notice can land in the middle of a test's line.
-    output, notices = re.subn(r"lang: recording_stopped: .*\n", "", output)
-    return output, f"{size / 1e6:.1f} MB, {'until the cap' if notices else 'to the end'}"
+        options = ("--keep", "end", "--max-bytes", max_bytes)
+        output = run(folder, LANG, "record", "-o", trace, *options, *suite_of(package)).stdout
+        if stopped := re.search(r"lang: recording_stopped: .*", output):
+            raise TrialError(stopped[0])
+        must_run(folder, LANG, "trace", "summary", trace)
+        return output, f"{trace.stat().st_size / 1e6:.1f} MB kept"
 
 
 def run_plain(package: Package, folder: Path) -> tuple[str, str]:
@@ -214,7 +210,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="PACKAGE", help=", ".join(known))
     parser.add_argument("--folder", type=Path, help="keep the packages here, for the next run")
     parser.add_argument("--only", choices=("bugs", "suites"))
-    parser.add_argument("--max-bytes", default="20M", metavar="SIZE", help="where recording stops (default: 20M)")
+    parser.add_argument("--max-bytes", default="20M", metavar="SIZE", help="how much to keep (default: 20M)")
     parser.add_argument("--verbose", action="store_true", help="show each answer, and the output of a run that differs")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in known]:

@@ -1,5 +1,6 @@
 """The report of `lang test` as text."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import UNSET
@@ -20,6 +21,9 @@ from langdebug.protocol.text.suspects import suspects_text
 _MOST_NAMED = 5
 _FEW_CALLS = 5
 _SHORT_CALLS = 200
+_SAYS_NOTHING = re.compile(
+    r"self=\w*Test\w*\((… \+\d+)?\)|\w+=ExceptionInfo\(_excinfo=None.*|(\w+)=<(module '|function .*\.)\2'?>"
+)
 
 
 @shows(TestReport)
@@ -53,6 +57,7 @@ def _failure(failure: Failure) -> Iterator[str]:
             stop.calls, stop.earlier_calls, stop.no_calls = [], 0, None
         if failure.suspects and failure.suspects[0].call:
             _drop_far_locals(stop)
+        _drop_the_runners_own(stop)
         yield from scene(stop, label, names_test=False)
     if failure.pollution is not None:
         yield from pollution_text(failure.pollution)
@@ -73,6 +78,16 @@ def _drop_far_locals(stop: Scene) -> None:
     for frame in [each for each in stop.call_stack or () if not each.library][2:]:
         if not frame.function.startswith("test"):
             frame.locals, frame.cut = UNSET, {}
+
+
+def _drop_the_runners_own(stop: Scene) -> None:
+    """What a test runner keeps for itself says nothing of the failure."""
+    if stop.exception and stop.exception.attributes:
+        stop.exception.attributes.pop("pytrace", None)
+    for variables in (stop.locals, *(frame.locals for frame in stop.call_stack or ())):
+        for name, text in list((variables or {}).items()):
+            if variables and _SAYS_NOTHING.fullmatch(f"{name}={text}"):
+                del variables[name]
 
 
 def _wants_calls(failure: Failure) -> bool:

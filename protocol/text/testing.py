@@ -10,6 +10,7 @@ from langdebug.protocol.text.safety import one_line
 # As pytest orders them. Plugins add others.
 _OUTCOMES = ("failed", "error", "passed", "skipped", "deselected", "xfailed", "xpassed")
 _SHORT = 30
+_LONGEST_YIELDS = 240
 
 
 def name(test: str | None, phase: str | None) -> str:
@@ -48,7 +49,9 @@ def evidence(shown: RunnerFields) -> Iterator[str]:
 
 def outcome_text(call: LoggedCall | ShownCall) -> str:
     """What follows a call's arguments: what it yielded, and how it ended."""
-    yielded = ", ".join([*call.yielded, *([f"… +{call.more_yielded}"] if call.more_yielded else [])])
+    shown = call.yielded[:1] if sum(map(len, call.yielded)) > _LONGEST_YIELDS else call.yielded
+    missing = call.more_yielded + len(call.yielded) - len(shown)
+    yielded = ", ".join([*shown, *([f"… +{missing}"] if missing else [])])
     ending = " raised" * call.raised if call.returned is None else f" -> {call.returned}"
     return f" yielded {yielded}{',' * bool(ending)}{ending}" if yielded else ending
 

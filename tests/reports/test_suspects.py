@@ -123,3 +123,21 @@ def test_values_are_not_taken_from_a_second_run_that_went_otherwise(tmp_path, sh
     (failure,) = failures_of(tmp_path, "test_once.py")
     assert failure["rerun"]["outcome"] == "different" and (tmp_path / "runs").read_text() == "xx"
     assert failure["suspects"] and not any("call" in each for each in failure["suspects"])
+
+
+def test_what_ran_only_before_a_passed_check_ranks_lower_and_the_runners_own_is_left_out(tmp_path):
+    source = "def first(n):\n    return n + 1\n\ndef second(n):\n    return n + 1\n\nSTEPS = [first, second]"
+    tests = """
+        import unittest
+        from steps import STEPS
+
+        class TestAll(unittest.TestCase):
+            def test_it(self):
+                import json
+                assert STEPS[1](1) + STEPS[0](1)
+                assert STEPS[1](1) > 5
+    """
+    write_program(tmp_path, source, "steps.py")
+    write_program(tmp_path, tests, "test_all.py")
+    text = run_tests(tmp_path).stdout
+    assert "suspect: steps.py:5 in second" in text and "self =" not in text and "<module" not in text

@@ -10,6 +10,7 @@ _WEIGHTS = {
     "words": 3.0,
     "spectrum": 1.0,
     "attribute": 1.0,
+    "during": 0.5,
     "whole": 0.5,
     "flow": 0.5,
     "late": 0.5,

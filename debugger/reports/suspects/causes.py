@@ -156,7 +156,7 @@ async def _run_again(causes: list[Cause], ranking: Ranking, run_again: RunAgain,
         else:
             rerun.outcome, cause.again = "same", again
             cause.followed = [each.function for each in cause.candidates[:_MOST_FOLLOWED]]
-            first.makers = again.makers
+            first.makers, first.late = again.makers, again.late
             if first.is_partial:
                 first.ran, first.is_partial = again.ran, again.is_partial
             lines = [_ACCIDENTS.sub("", each.message).partition("\n")[0] for each in (first, again)]
@@ -171,6 +171,8 @@ def _fill_in(cause: Cause) -> None:
     for candidate, suspect, most in zip(best, failure.suspects, _BYTES_FOR_EACH, strict=False):
         if room < _FEWEST_BYTES or candidate.score < _NEARLY * best[0].score:
             break
+        if candidate is not best[0] and _is_around(candidate, best[0]):
+            break
         code = candidate.function.code
         call = calls.get((code.path, code.name, code.first)) if code else None
         suspect.listing = listing_of(candidate, call, min(room, most))
@@ -179,6 +181,11 @@ def _fill_in(cause: Cause) -> None:
     if again is not None and failure.no_calls and not again.no_calls:
         failure.calls, failure.earlier_calls, failure.no_calls = again.calls, again.earlier_calls, None
         failure.calls_from_rerun = True
+
+
+def _is_around(outer: Candidate, inner: Candidate) -> bool:
+    """Then its listing would repeat the inner one's."""
+    return outer.function.path == inner.function.path and outer.line in inner.function.lines
 
 
 def _suspect(candidate: Candidate, most_reasons: int) -> Suspect:

@@ -137,6 +137,7 @@ class _Failure(_Note, tag="failure"):
     marks: list[Mark]
     followed: list[FollowedCall]
     makers: list[_Maker]
+    late: list[int]
     calls: list[LoggedCall] = []
     earlier_calls: int = 0
     no_calls: str | None = None
@@ -164,6 +165,8 @@ class FailedTest:
     # The rest comes only from a run with a focus. `makers` first returned the wrong value, or this part of it.
     followed: list[FollowedCall]
     makers: list[tuple[Place, str]]
+    # The code that was called after the test's last passed check. Empty if that is not known.
+    late: set[Code]
     calls: list[LoggedCall]
     earlier_calls: int
     no_calls: str | None
@@ -230,5 +233,6 @@ def _failed_test(note: _Failure, codes: dict[int, Code], finished: list[str]) ->
     fields = msgspec.structs.asdict(note)
     for name in ("stack", "causes", "ran"):
         fields[name] = [(codes[code], line) for code, line in fields[name]]
+    fields["late"] = {codes[each] for each in note.late if each in codes}
     fields["makers"] = [((codes[each.code], each.line), each.result) for each in note.makers]
     return FailedTest(**fields, ran_before=list(finished))

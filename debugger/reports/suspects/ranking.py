@@ -9,6 +9,7 @@ Each function that the test ran gets a few signals, each from 0 to 1, and its sc
 - stack: how near it is to where the exception was raised.
 - broke: whether one of its own operations raised it. A `raise` statement more often reports another function's fault.
 - flow: whether it made the wrong value, which only a second run can tell.
+- during: whether it was called after the test's last passed check, which also takes a second run.
 - attribute: whether it should have set the attribute that was missing.
 - late: how shortly before the failure it last came to a new line.
 - decides: whether it ran a condition or a loop. A function that only passes a call on is seldom at fault.
@@ -188,6 +189,8 @@ class Ranking:
                     candidate.note("decides", 1)
 
     def _add_flow(self, found: Candidates, failure: FailedTest) -> None:
+        for function in {self._functions.of(code) for code in failure.late} & found.keys():
+            found[function].note("during", 1)
         for depth, ((code, line), result) in reversed(list(enumerate(failure.makers))):
             if candidate := found.get(self._functions.of(code)):
                 candidate.note("flow", 1 / (1 + depth), f"it {'also' if depth else 'first'} returned {result}", line)

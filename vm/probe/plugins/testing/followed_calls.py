@@ -86,9 +86,11 @@ class _Call:
         self.texts: dict[str, str] = {}
         self.gave_wrong_value = False
 
-    def worth(self) -> tuple[bool, bool, float, int]:
-        weight = sum(self.function.weights.get(line, 0) for line in self.lines)
-        return self.is_late, self.gave_wrong_value, round(weight, 3), self.row["number"]
+    def worth(self) -> tuple[bool, bool, bool, float, int]:
+        weights = self.function.weights
+        weight = sum(weights.get(line, 0) for line in self.lines)
+        has_named_line = max(weights, key=weights.__getitem__, default=0) in self.lines
+        return self.is_late, has_named_line, self.gave_wrong_value, round(weight, 3), self.row["number"]
 
     def keep_if_best(self) -> None:
         if self.function.best is None or self.worth() >= self.function.best.worth():
@@ -112,6 +114,8 @@ class FollowedCalls(Listener):
         self._open: dict[int, _Call] = {}
         self._raised: dict[int, _Call] = {}
         self._spent = 0
+        # The ids of the code that has been called since the test's last passed check.
+        self.late_codes: set[int] = set()
 
     def start(self) -> None:
         self._events.on_new_code = self._adopt
@@ -153,6 +157,7 @@ class FollowedCalls(Listener):
         )
         if self._is_late and not was_late:
             self._wrong.start_afresh()
+            self.late_codes.clear()
 
     def _spend(self) -> None:
         self._spent += 1
@@ -161,10 +166,13 @@ class FollowedCalls(Listener):
                 call.row["is_cut"] = True
             for function in self._wanted.values():
                 function.calls = 0
+            self.late_codes.clear()
             self.stop()
 
     def enter(self, frame: FrameType, is_new: bool) -> None:
         self._spend()
+        if self._is_late:
+            self.late_codes.add(id(frame.f_code))
         function = self._functions.get(id(frame.f_code))
         if function is None or not is_new:
             return
@@ -226,7 +234,7 @@ class FollowedCalls(Listener):
         for path, is_stored in call.paths.items():
             first = variables.get(path[0], MISSING if path[0] in own else dict.get(frame.f_globals, path[0], MISSING))
             path, value = value_at(path, first)
-            if value is MISSING or path == ("self",):
+            if value is MISSING or path == ("self",) or "__class__" in path:
                 continue
             name, text = ".".join(path), describe(value, _VALUE_LIMIT)
             before, call.texts[name] = call.texts.get(name), text

@@ -79,4 +79,7 @@ def value_at(path: Path, first: object) -> tuple[Path, object]:
             path = path[:length]
             break
         value = inner
-    return path, MISSING if is_a(value, _DEFINITIONS) else value
+    is_definition = is_a(value, _DEFINITIONS) or (
+        callable(value) and stored_attribute(value, "__wrapped__") is not MISSING
+    )
+    return path, MISSING if is_definition else value

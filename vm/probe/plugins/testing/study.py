@@ -171,6 +171,7 @@ class Study:
                 "is_partial": bool(self._events.incomplete or self._events.resting),
                 "marks": self._marks if is_assertion else [],
                 "followed": self._followed.rows(frames) if self._followed else [],
+                "late": list(self._followed.late_codes & self._events.codes.keys()) if self._followed else [],
                 "makers": self._wrong.makers() if self._wrong else [],
                 **(self.call_fields() if self._followed else {}),
             }
