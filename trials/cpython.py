@@ -1,6 +1,6 @@
 """Runs modules of CPython's own `test` package plain and under `lang debug`, and compares each test's outcome.
 
-    python -m trials.cpython [--python EXE]... [MODULE]...
+    python -m trials.cpython [--python EXE]... [--recorded] [MODULE]...
 
 Under the debugger some of each module's functions have a breakpoint whose condition is false. Others have one that
 stops, and there the trial reads the stack, evaluates and steps before it continues.
@@ -13,11 +13,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Agent, environment
+from benchmarks.harness import LANG, Agent, environment
 
 RUNNER = Path(__file__).with_name("cpython_runner.py")
 MODULES = [
@@ -31,6 +32,7 @@ MODULES = [
 EXPLAINED = {
     "test_sneaky_frame_object": "it takes the next Python frame in which the collector runs, which is a callback's",
     "test_clear_threads_states_after_fork": "it counts `sys._current_frames()`, which has the debugger's thread",
+    "test_get_count": "it counts allocations, to which the recorder adds",
     "test_lineno_with_tracing": "it sets `f_trace` to True, which tracing then calls, before 3.12",
     "test_refcycle": "a step over a `yield` keeps the generator's variables alive while it waits, before 3.11",
 }
@@ -41,6 +43,7 @@ _STOPS_EACH = 3
 _SECONDS = 150
 
 Json = dict[str, Any]
+_QUIET: Json = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
 
 
 @dataclass
@@ -92,10 +95,7 @@ def _parse_if_possible(path: Path) -> ast.AST:
 
 
 def compare(python: str, module: str, folder: Path) -> Comparison:
-    plain, debugged = folder / "plain.json", folder / "debugged.json"
-    quiet: Json = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    subprocess.run([python, "-u", RUNNER, module, plain], cwd=folder, env=environment(), timeout=_SECONDS, **quiet)
-    comparison = Comparison(_read(plain), {})
+    comparison, debugged = Comparison(_run_plain(python, module, folder), {}), folder / "debugged.json"
     with Agent() as agent:
         program = {"program": str(RUNNER), "args": [module, str(debugged)], "python": python, "cwd": str(folder)}
         state = agent("launch", **program, stdin="", catch={"when": "never"})
@@ -124,6 +124,29 @@ def compare(python: str, module: str, folder: Path) -> Comparison:
     return comparison
 
 
+def compare_recorded(python: str, module: str, folder: Path) -> Comparison:
+    """Every line of the tests is recorded, and the end of that is kept and opened."""
+    comparison, trace, outcomes = (
+        Comparison(_run_plain(python, module, folder), {}),
+        folder / "run.jsonl",
+        folder / "out.json",
+    )
+    options = ["--python", python, "-o", str(trace), "--keep", "end", "--max-bytes", "20M"]
+    options += [f"--include={path}" for path in sources_of(python, module)]
+    command = [LANG, "record", *options, str(RUNNER), module, str(outcomes)]
+    with suppress(subprocess.TimeoutExpired):
+        subprocess.run(command, cwd=folder, env=environment(), timeout=_SECONDS, **_QUIET)
+    if subprocess.run([LANG, "trace", "summary", trace], **_QUIET).returncode == 0:
+        comparison.debugged = _read(outcomes)
+    return comparison
+
+
+def _run_plain(python: str, module: str, folder: Path) -> Json:
+    outcomes = folder / "plain.json"
+    subprocess.run([python, "-u", RUNNER, module, outcomes], cwd=folder, env=environment(), timeout=_SECONDS, **_QUIET)
+    return _read(outcomes)
+
+
 def _evaluate(agent: Agent) -> None:
     try:
         agent("eval", expr="__name__")
@@ -143,6 +166,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m trials.cpython", description=__doc__.partition("\n")[0])
     parser.add_argument("modules", nargs="*", default=MODULES, metavar="MODULE", help="such as test_json")
     parser.add_argument("--python", action="append", metavar="EXE", help="an interpreter; may be repeated")
+    parser.add_argument("--recorded", action="store_true", help="compare with `lang record` instead")
     parser.add_argument("--verbose", action="store_true", help="show the traceback of each unexplained difference")
     options = parser.parse_args()
     # A shell starts background jobs with SIGINT ignored, which the plain run would inherit.
@@ -155,7 +179,7 @@ def main() -> int:
                 print(f"  {module}: this interpreter does not have it")
                 continue
             with tempfile.TemporaryDirectory() as folder:
-                comparison = compare(python, module, Path(folder))
+                comparison = (compare_recorded if options.recorded else compare)(python, module, Path(folder))
             differences = comparison.differences()
             tests, differing = tests + len(comparison.plain), differing + len(differences)
             kinds = "".join(f", warned of {kind}" for kind in sorted({each["kind"] for each in comparison.warnings}))

@@ -24,7 +24,8 @@ import trio
 
 from langdebug.debugger.daemon.daemon import Daemon
 from langdebug.debugger.engine import Surroundings
-from langdebug.debugger.session.session import Call, Session
+from langdebug.debugger.session.calls import Call
+from langdebug.debugger.session.session import Session
 from langdebug.protocol.budget import fit
 from langdebug.protocol.commands import help_on
 from langdebug.protocol.errors import ProtocolError

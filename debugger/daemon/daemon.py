@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 import trio
 
 from langdebug.debugger.engine import EngineFactory, Surroundings
-from langdebug.debugger.session.session import Follower, Session
+from langdebug.debugger.session.calls import Follower
+from langdebug.debugger.session.session import Session
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.sessions import Opening
 

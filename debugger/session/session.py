@@ -14,17 +14,16 @@ for that request alone, and that no client is told of.
 """
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol, TypeVar
 
 import trio
 from msgspec.structs import replace
 
 from langdebug.debugger.engine import Engine, EngineFactory, Stream, Surroundings
 from langdebug.debugger.session.backlog import Backlog
+from langdebug.debugger.session.calls import Call, Follower, watching
 from langdebug.debugger.session.eager_lock import EagerLock
 from langdebug.debugger.session.lifecycle import Lifecycle
 from langdebug.protocol.errors import ProtocolError
@@ -41,8 +40,6 @@ from langdebug.protocol.requests.stopping import Break, Breakpoints, Catch, Dele
 from langdebug.protocol.requests.ui import Ui
 from langdebug.protocol.wire import DEFAULT_BUDGET
 
-Result = TypeVar("Result")
-
 # An engine answers an interrupt within about a second; this only guards against one that never does.
 _INTERRUPT_SECONDS = 10.0
 _STREAM_SECONDS = 0.02
@@ -52,49 +49,6 @@ _STATUS_HINTS = {
     "exited": "Use `restart` to run it again, with breakpoints set first.",
     "paused": "Use `continue` to let it run.",
 }
-
-
-class Follower(Protocol):
-    """A client, as a session sees it."""
-
-    # Output is given once to each name, so a client that reconnects under its name goes on where it was.
-    name: str
-
-    def notify(self, state: ProgramState, budget: int = DEFAULT_BUDGET) -> None:
-        """Takes a state that nobody asked for, without blocking."""
-
-
-@dataclass(eq=False)
-class Call:
-    """A request being answered."""
-
-    request: Request
-    follower: Follower
-    # Set by a later `pause` or `cancel`.
-    interrupted: bool = False
-    woken: trio.Event = field(default_factory=trio.Event)
-    # The state that answers it, once the program has stopped.
-    outcome: ProgramState | None = None
-
-    def interrupt(self) -> None:
-        self.interrupted = True
-        self.woken.set()
-
-
-async def _watching(call: Call, when_woken: Callable[[], None], work: Callable[[], Awaitable[Result]]) -> Result:
-    async def watch() -> None:
-        await call.woken.wait()
-        when_woken()
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(watch)
-        try:
-            return await work()
-        except ProtocolError as error:  # It would leave the nursery in a group.
-            refusal = error
-        finally:
-            nursery.cancel_scope.cancel()
-    raise refusal
 
 
 class Session:
@@ -256,7 +210,7 @@ class Session:
             self._lifecycle.catch = request
             return Catching(request.when, request.types)
         answer = partial(engine.answer, request)
-        reply = await (_watching(call, engine.hurry, answer) if isinstance(request, Eval | Set) else answer())
+        reply = await (watching(call, engine.hurry, answer) if isinstance(request, Eval | Set) else answer())
         if not isinstance(reply, ProgramState):
             return reply
         if isinstance(request, State):
@@ -338,7 +292,7 @@ class Session:
             with trio.CancelScope() as using:
                 async with self._interface_turn:
                     engine = self._engine_for(request, self.status)
-                    reply = await _watching(call, using.cancel, partial(engine.use_interface, request, let_run))
+                    reply = await watching(call, using.cancel, partial(engine.use_interface, request, let_run))
             if call.outcome is None and reply is None and self.status == "paused" and not self.closed:
                 hint = "`backtrace` shows where it is, and `continue` lets it go on."
                 raise ProtocolError("blocked", "The interface's thread is in a C call, and cannot answer.", hint)

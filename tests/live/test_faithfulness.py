@@ -135,3 +135,26 @@ def test_a_frame_that_was_stepped_out_of_is_freed_at_once(launch, agent, python)
     for command in ("eval 1", "dump heap", "threads", "watch reference", "step", "delete", "step_over"):
         agent(command)
     assert agent("continue")["stdout"] == "None\n"
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
+def test_watching_for_swallowed_exceptions_leaves_deep_ones_alone(launch, python):
+    source = """
+        import inspect, traceback
+        deepest = 0
+        def down(depth):
+            global deepest
+            deepest = depth
+            down(depth + 1)
+        try:
+            down(1)
+        except RecursionError as error:
+            print(len(traceback.extract_tb(error.__traceback__)) - deepest)
+        group = ValueError()
+        for _ in range(3000):
+            group = ExceptionGroup("", [group])
+        import logging
+        logging.getLogger().makeRecord("", 40, "", 0, "", (), (type(group), group, None))
+        print(list(inspect.signature(traceback.print_exception).parameters)[0])
+    """
+    assert launch(source, python=python, stop_on_entry=False)["stdout"] == "1\nexc\n"

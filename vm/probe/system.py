@@ -112,15 +112,17 @@ def _lines(path: str) -> list[str]:
         return []
 
 
-def _inode_of(descriptor: int) -> int | None:
+def identity_of(descriptor: int) -> tuple[int, int]:
+    """Tells whether a number still means the same file, which the program may have closed. Zeros if it means none."""
     try:
-        return os.fstat(descriptor).st_ino
+        status = os.fstat(descriptor)
     except OSError:
-        return None
+        return 0, 0
+    return status.st_dev, status.st_ino
 
 
 # The inodes of the standard streams that the process was started with.
-STARTING_STREAMS = [_inode_of(descriptor) for descriptor in range(3)]
+STARTING_STREAMS = [identity_of(descriptor)[1] for descriptor in range(3)]
 
 
 def python_arguments() -> list[str]:

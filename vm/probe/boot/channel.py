@@ -9,7 +9,7 @@ import _socket
 import os
 
 from ..events.shelter import ProbeLock
-from ..system import move_high
+from ..system import identity_of, move_high
 from .json_text import decode, encode
 
 TYPE_CHECKING = False
@@ -66,11 +66,7 @@ class Channel:
         self._identity = None
 
     def _is_ours(self) -> bool:
-        try:
-            status = os.fstat(self._descriptor)
-        except OSError:
-            return False
-        return (status.st_dev, status.st_ino) == self._identity
+        return identity_of(self._descriptor) == self._identity
 
     def _connect(self) -> None:
         connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)

@@ -41,6 +41,8 @@ class Replacements:
         for label in ("__module__", "__name__", "__qualname__", "__doc__"):
             if hasattr(original, label):
                 setattr(replacement, label, getattr(original, label))
+        if type(replacement) is type(original) is type(_try):  # So `inspect.signature` gives the original's.
+            replacement.__wrapped__ = original
         setattr(owner, name, replacement)
 
         def restore() -> None:

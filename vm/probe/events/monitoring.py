@@ -12,6 +12,7 @@ from _thread import get_ident
 from _weakref import ref
 
 from ..cpython.bytecode import listing_of
+from ..cpython.observers import native
 from ..program.files import innermost_frames
 from .event_source import EVERYWHERE, PROJECT, RETURNED, UNWOUND, EventSource, Plan
 from .subscription import DEBUGS
@@ -58,7 +59,7 @@ class MonitoringSource(EventSource):
             events.JUMP: self._on_jump,
             events.PY_RETURN: self._leaving(RETURNED),
             events.PY_UNWIND: self._leaving(UNWOUND),
-            events.RAISE: self._on_raise,
+            events.RAISE: native.unless_at_limit(self._on_raise) if native else self._on_raise,
         }
         self._subscription = hub.subscribe("debugger", callbacks=callbacks, order=DEBUGS)
         firsts = dict.fromkeys((events.PY_START, events.PY_RESUME), self._on_first_run)

@@ -12,8 +12,9 @@ import sys
 from ..commands.recursion import compare_rounds, sample, summarise_recursion
 from ..control.stacks import stack_from
 from ..cpython.bytecode import listing_of
+from ..cpython.observers import native
 from ..cpython.variables import shown_variables
-from .observing import Observation, PlainObserver, native, native_context
+from .observing import Observation, PlainObserver, native_context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,7 +11,6 @@ from __future__ import annotations
 import opcode
 import sys
 
-from ..cpython import layout
 from ..cpython.bytecode import line_ranges
 
 TYPE_CHECKING = False
@@ -36,20 +35,6 @@ _EVENTS = {
 }
 # The jump of an `await` or a `yield from` goes backwards too, but never to another line.
 _LOOP_OPCODES = [number for name, number in opcode.opmap.items() if "BACKWARD" in name and "NO_INTERRUPT" not in name]
-
-
-def _load_native() -> Any:
-    if sys.version_info < (3, 11) or not layout.READABLE:
-        return None
-    try:
-        from ..native import _observers  # type: ignore[attr-defined]
-    except ImportError:
-        return None
-    return _observers
-
-
-# The module in C, or None.
-native = _load_native()
 
 
 def native_context(host: PluginHost, report: Callable[..., object], long_call: int = 0) -> tuple[object, ...]:

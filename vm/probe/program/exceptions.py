@@ -77,8 +77,9 @@ def traceback_entries(error: BaseException) -> list[TracebackType]:
 def entries_to_raise(error: BaseException) -> list[TracebackType]:
     """The same, going on through a group into its first member, whose frame is the one that raised."""
     entries = traceback_entries(error)
-    for member in members_of(error)[:1]:
-        entries += entries_to_raise(member)
+    while members := members_of(error):
+        error = members[0]
+        entries += traceback_entries(error)
     return entries
 
 

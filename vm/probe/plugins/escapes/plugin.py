@@ -66,8 +66,11 @@ class Escapes:
         """`how` is as `Swallowed` in the protocol has it. It may be given anything that a sink was given."""
         if not is_a(error, Exception) or self._is_over or self._host.run.is_debugger_running():
             return
-        with self._host.shelter():
-            self._note(error, how, needs_own_frame)  # type: ignore[arg-type]
+        try:
+            with self._host.shelter():
+                self._note(error, how, needs_own_frame)  # type: ignore[arg-type]
+        except RecursionError:  # It must not reach the program, which is only logging or printing.
+            pass
 
     def _note(self, error: Exception, how: str, needs_own_frame: bool) -> None:
         is_own = any(self._files.of_frame(entry.tb_frame).is_project for entry in entries_to_raise(error))

@@ -303,7 +303,7 @@ class Recording:
                 self._show_uncaught(error)  # type: ignore[arg-type]
                 self._shown_error = 0
 
-        setattr(module, name, excepthook)
+        self._plugins.replace(module, name, excepthook)
 
     def _on_fork(self) -> None:
         self._recorder.abandon()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ...system import move_high
+from ...system import identity_of, move_high
 
 # What the size cap leaves for the last records.
 RESERVE = 1024
@@ -18,7 +18,7 @@ class Sink:
         self._path = path
         self._room = limit - RESERVE
         self._descriptor = -1
-        self._identity = (0, 0)
+        self._identity: tuple[int, int] | None = None
         self.size = 0
 
     def write(self, data: bytes, is_last: bool = False) -> int | None:
@@ -67,12 +67,7 @@ class Sink:
         self._descriptor = -1
 
     def _is_ours(self) -> bool:
-        """The program may have closed the descriptor, and its number may be another file's by now."""
-        try:
-            status = os.fstat(self._descriptor)
-        except OSError:
-            return False
-        return (status.st_dev, status.st_ino) == self._identity
+        return identity_of(self._descriptor) == self._identity
 
     def _open(self) -> None:
         low = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CLOEXEC)

@@ -8,7 +8,8 @@ from __future__ import annotations
 import sys
 
 from ...cpython.bytecode import listing_of
-from ..observing import DISABLE, Observation, PlainObserver, native, native_context
+from ...cpython.observers import native
+from ..observing import DISABLE, Observation, PlainObserver, native_context
 from .ending import stop_for_good
 
 TYPE_CHECKING = False

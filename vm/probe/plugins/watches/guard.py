@@ -10,10 +10,10 @@ import sys
 from _operator import is_
 from gc import get_referents
 
+from ...cpython.observers import native
 from ...cpython.variables import variables_of
 from ...values.attributes import MISSING, is_a
 from ...values.containers import container_base, size
-from ..observing import native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -18,9 +18,10 @@ from _thread import get_ident
 from ...control.breakpoints import check_expressions
 from ...control.stacks import Selection
 from ...cpython.bytecode import listing_of
+from ...cpython.observers import native
 from ...errors import Refused
 from ...events.shelter import ProbeLock
-from ..observing import Observation, native, native_context, project_frames
+from ..observing import Observation, native_context, project_frames
 from .blame import Blame
 from .sentry import PlainSentry, running_line
 from .watch import Watch
