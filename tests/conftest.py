@@ -1,11 +1,12 @@
 import os
 import signal
+import sys
 
 import pytest
 from support import CACHE, VERSIONS, Agent, find_python, write_program
 
-# A test for every version runs on the others only with `--slow`.
-_USUAL = ("3.9", "3.11", "3.13", "3.14")
+# A test that runs on one of these runs on its other versions only with `--slow`.
+_USUAL = ("{}.{}".format(*sys.version_info), "3.13")
 
 
 def pytest_addoption(parser):
@@ -14,8 +15,16 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[each for each in items if each.get_closest_marker("slow")])
-        items[:] = [each for each in items if not each.get_closest_marker("slow")]
+        versions = {each: getattr(each, "callspec", None) and each.callspec.params.get("version") for each in items}
+        covered = {each.function for each in items if versions[each] in _USUAL}
+        slow = {
+            each
+            for each in items
+            if each.get_closest_marker("slow")
+            or (versions[each] in {*VERSIONS} - {*_USUAL} and each.function in covered)
+        }
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [each for each in items if each not in slow]
 
 
 def pytest_configure():
@@ -38,7 +47,7 @@ def _interpreter(version):
     return path
 
 
-@pytest.fixture(params=[pytest.param(each, marks=() if each in _USUAL else pytest.mark.slow) for each in VERSIONS])
+@pytest.fixture(params=VERSIONS)
 def version(request):
     """Each version of CPython. Narrow it with `@pytest.mark.parametrize("version", [...])`."""
     return request.param

@@ -107,6 +107,8 @@ class Processes:
         self._report = report
         self._queue: deque[Peer] = deque()
         self._stepping: Peer | None = None
+        # The process that is being resumed just now.
+        self._resumed: Peer | None = None
         self._grace_until = 0.0
         self._pause_numbers = itertools.count(1)
         # The pause that is wanted. A stop for an earlier one comes from a process that was too busy then.
@@ -208,7 +210,7 @@ class Processes:
     async def resume(self, target: Peer | None, request: Resume, place: Target | None) -> None:
         """Resumes `target`, and lets the others go that were only paused. `place` is where an `until` ends."""
         if target is not None and target.stop is not None:
-            stop, target.stop = target.stop, None
+            stop, target.stop, self._resumed = target.stop, None, target
             fields = {**to_fields(request), "cmd": request.cmd, "serial": stop.serial, "place": place}
             if request.thread:  # A thread that is not there is the one thing that the probe can refuse.
                 try:
@@ -222,7 +224,7 @@ class Processes:
         for peer in list(self.peers.values()):
             if peer.stop is not None and peer not in self._queue and peer.stop.pause is not None:
                 await self._let_go(peer)
-        self.is_paused, self._stepping = False, None
+        self.is_paused, self._stepping, self._resumed = False, None, None
         if not isinstance(request, Continue):
             self._stepping, self._grace_until = target, trio.current_time() + _STEP_GRACE
         self.report_next()
@@ -367,7 +369,8 @@ class Processes:
                 self.cells[event.name] = event
             case Idle(cell):
                 self.is_kernel_ready = True
-                if not self.is_paused:
+                # It can come before `resume` has finished.
+                if not self.is_paused or (peer is self._resumed and peer.stop is None):
                     self._events.stopped(ProgramState(pid=peer.pid, idle=True, cell=cell))
             case InterfaceMade():
                 peer.has_interface = True

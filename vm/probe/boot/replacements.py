@@ -42,7 +42,7 @@ class Replacements:
             if hasattr(original, label):
                 setattr(replacement, label, getattr(original, label))
         if type(replacement) is type(original) is type(_try):  # So `inspect.signature` gives the original's.
-            replacement.__wrapped__ = original
+            vars(replacement)["__wrapped__"] = original
         setattr(owner, name, replacement)
 
         def restore() -> None:
