@@ -80,7 +80,8 @@ def test_lookups(editor):
     (defined,) = editor.at("definition", "app.py", "tot|al")
     assert (defined["uri"], editor.covered("shop.py", defined["range"])) == (editor.uri("shop.py"), "total")
     assert "tax" in editor.at("signatureHelp", "app.py", "total(|")["signatures"][0]["label"]
-    assert "total" in [each["label"] for each in editor.at("completion", "app.py", ").|total")["items"]]
+    offered = editor.at("completion", "app.py", ").|total")
+    assert "total" in [each["label"] for each in (offered if isinstance(offered, list) else offered["items"])]
     assert [each["name"] for each in editor.ask("workspace/symbol", query="untyp")] == ["untyped"]
     kinds = editor.capabilities["semanticTokensProvider"]["legend"]["tokenTypes"]
     assert "method" in [kinds[each] for each in editor.at("semanticTokens/full", "app.py")["data"][3::5]]
