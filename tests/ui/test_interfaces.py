@@ -155,6 +155,25 @@ def test_a_tracebacks_text_is_as_without_the_debugger(agent, interpreter, toolki
     assert "TypeError" in printed and "probe" not in printed
 
 
+def test_a_program_that_renames_qts_methods(agent, interpreter, toolkit, tmp_path):
+    if toolkit != "PySide6":
+        pytest.skip("only PySide can rename them")
+    source = """
+        from PySide6.QtWidgets import QApplication, QPushButton
+        from __feature__ import snake_case, true_property
+        app, button = QApplication([]), QPushButton("Go")
+        def rename():
+            button.text = f"is_window={button.is_window()}"
+        button.clicked.connect(rename)
+        button.show()
+        app.exec()
+    """
+    write_program(tmp_path, source)
+    agent("launch", program="app.py", cwd=str(tmp_path), python=interpreter, display=True)
+    agent("ui", do="wait", target="Go", timeout=PATIENCE)
+    assert changes(agent("ui", do="press", target="Go", timeout=PATIENCE)) == {("text", "is_window=True")}
+
+
 @pytest.mark.trio
 async def test_the_examples_bug_is_found_through_mcp(interpreter, toolkit, tmp_path):
     example = EXAMPLES / "desktop" / ("split_tk.py" if toolkit == "tkinter" else "split_qt.py")

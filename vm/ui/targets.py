@@ -32,6 +32,7 @@ def find(tree: Tree, target: str, scope: Node | None = None, roles: Collection[s
         lambda node: not node.is_covered,
         lambda node: node.role in roles,
         lambda node: node.role not in ("item", "submenu"),
+        lambda node: not node.row,
     ]
     for wish in wishes:
         found = list(filter(wish, found)) or found

@@ -73,7 +73,7 @@ class _Widget:
 
     def variables(self) -> Json:
         def is_skipped(name: str, value: object) -> bool:
-            is_binding = type(value).__name__ == "SignalInstance" or name.startswith("__")
+            is_binding = type(value).__name__ in ("SignalInstance", "MetaFunction") or name.startswith("__")
             return is_binding or is_a(value, self._toolkit.widgets.QWidget)
 
         return {"variables": own_variables(self._thing, self._is_password, is_skipped)}

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 __builtins__ = PROGRAMS_BUILTINS
 
+_CALLING_MODULES = ("acting", "binding", "details", "reading", "signals", "toolkit")
 _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
@@ -62,13 +63,21 @@ class Qt(Binding):
             self.warn_of_display()
 
     def _adopt(self, *args: object, **named: object) -> None:
-        self._waker = type("Waker", (self.core.QObject,), {"customEvent": lambda waker, event: self._on_wake()})()
+        methods = dict.fromkeys(("customEvent", "custom_event"), lambda waker, event: self._on_wake())
+        self._waker = type("Waker", (self.core.QObject,), methods)()
         self.open()
 
     def wake(self) -> None:
         """Qt allows this on any thread. With its low priority, the event comes after layouts and input."""
+        self._keep_qts_names()
         core = self.core
         core.QCoreApplication.postEvent(self._waker, core.QEvent(core.QEvent.Type.User), -2)
+
+    def _keep_qts_names(self) -> None:
+        """After `from __feature__ import snake_case`, PySide renames methods for every module that it does not know."""
+        features = getattr(sys.modules.get("shibokensupport.feature"), "pyside_feature_dict", {})
+        package = __name__.rpartition(".")[0]
+        features.update({f"{package}.{name}": 0 for name in _CALLING_MODULES})
 
     def _on_wake(self) -> None:
         frame = calling_frame()
@@ -86,6 +95,7 @@ class Qt(Binding):
         return self.scratch["widgets"][handle[0]]
 
     def read(self, request: Json) -> list[Json]:
+        self._keep_qts_names()
         return Reader(self, request).all()
 
     def details(self, handle: Any, parts: list[str]) -> Json:
