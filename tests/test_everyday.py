@@ -12,7 +12,14 @@ CASES = sorted((PROGRAMS / "everyday").glob("*/*/check.json"))
 
 
 @pytest.mark.parametrize("version", [pytest.param("3.11", marks=pytest.mark.slow), "3.13"])
-@pytest.mark.parametrize("case", CASES, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(each, marks=[pytest.mark.slow] * bool(json.loads(each.read_text()).get("requires")))
+        for each in CASES
+    ],
+    ids=lambda path: path.parent.name,
+)
 def test_the_answer_has_what_was_asked_for(case, python, request, tmp_path):
     check = json.loads(case.read_text())
     active = tmp_path / "bare"

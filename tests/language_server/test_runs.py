@@ -183,6 +183,7 @@ def test_nothing_is_dimmed_where_only_a_part_was_recorded(start, tmp_path):
     assert [each["severity"] for each in editor.diagnostics("app.py", bool)] == [1]
 
 
+@pytest.mark.slow
 def test_runs_are_kept_only_when_asked_and_then_shown(start, tmp_path):
     write_program(tmp_path, SHOP, "shop.py")
     write_program(tmp_path, TESTS, "test_shop.py")

@@ -4,6 +4,7 @@ import os
 import select
 import subprocess
 
+import psutil
 import pytest
 from support import LANG, PATIENCE, environment, lang, wait_until_gone, write_program
 
@@ -42,11 +43,10 @@ def test_a_killed_snapshot_leaves_no_folder(tmp_path_factory):
     started = os.open(folder / "started", os.O_RDONLY | os.O_NONBLOCK)
     with subprocess.Popen([LANG, "snapshot", "app.py"], cwd=folder, env=environment(TMPDIR=str(scratch))) as process:
         assert select.select([started], [], [], PATIENCE)[0] and os.listdir(scratch)
-        with open(f"/proc/{process.pid}/task/{process.pid}/children") as file:
-            children = file.read().split()
+        children = psutil.Process(process.pid).children()
         process.kill()
     os.close(started)
-    assert all(wait_until_gone(int(pid)) for pid in children) and os.listdir(scratch) == []
+    assert all(wait_until_gone(child.pid) for child in children) and os.listdir(scratch) == []
 
 
 def test_library_frames_are_folded_in_a_group_too():
