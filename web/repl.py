@@ -10,7 +10,7 @@ from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import read
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.inspection import Eval
-from langdebug.protocol.requests.running import State, Wait
+from langdebug.protocol.requests.running import State
 from langdebug.protocol.requests.sessions import Begin
 from langdebug.web.messages import Evaluated, Repl, SourceFile
 from langdebug.web.playground import LIMITS, ROOMY, Playground, check_files, limit_of, output_of, taking_turn
@@ -55,8 +55,7 @@ class Interpreter:
                 await trio.sleep_forever()
 
     async def _evaluate(self, link: Link, folder: str, code: str) -> Evaluated:
-        answer = Evaluated([])
-        last_state: State | Wait = State(budget=ROOMY)
+        answer, has_ended = Evaluated([]), False
         try:
             with trio.fail_after(2 * LIMITS.seconds):  # A reset leaves it unanswered.
                 reply = await link.ask(Eval(expr=code.strip() or "None", timeout=LIMITS.seconds, budget=_VALUE_BYTES))
@@ -67,11 +66,12 @@ class Interpreter:
             is_slow = error.code in ("eval_timeout", "eval_stuck")
             answer.error = f"It ran for more than {LIMITS.seconds:g} s." if is_slow else error.message
             answer.restarted = error.code not in ("eval_error", "eval_timeout")
-            if error.code == "no_such_process":  # The state that says why comes a little later.
-                last_state = Wait(timeout=LIMITS.seconds, budget=ROOMY)
+            has_ended = error.code == "no_such_process"
         states = [read(line, ProgramState) for line in waiting_notices(link)]
-        with suppress(ProtocolError), trio.move_on_after(LIMITS.seconds):
-            states.append(await link.ask(last_state))
+        with suppress(ProtocolError, trio.EndOfChannel), trio.move_on_after(LIMITS.seconds):
+            states.append(await link.ask(State(budget=ROOMY)))
+            while has_ended and all(each.status != "exited" for each in states):  # That says why, a little later.
+                states.append(read(await link.notices.receive(), ProgramState))
         for state in states:
             answer.output += output_of(state, folder)
             answer.sandbox = state.sandbox or answer.sandbox

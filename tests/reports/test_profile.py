@@ -65,7 +65,7 @@ def test_an_idle_loops_time_is_its_tasks(tmp_path, python):
         asyncio.run(main())
     """
     spent = profile(tmp_path, source, "--python", python)["profile"]
-    assert [(each["line"], each["who"]) for each in spent["waiting"]][:1] == [(3, ["task fetch"])]
+    assert [(each["line"], each["who"]) for each in spent["waiting"][:1]] == [(3, ["task fetch"])]
     assert spent["waiting"][0]["seconds"] <= spent["seconds"]
 
 
