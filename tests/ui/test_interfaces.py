@@ -81,7 +81,7 @@ def test_reading(ui, form):
         assert ui(f"check {expectation}")["holds"] is holds
 
 
-def test_acting(ui):
+def test_acting(ui, agent):
     assert changes(ui('type Name "Adé, {x} [y] $z"')) == {("value", "Adé, {x} [y] $z")}
     ui("type Name Ada clear=true")
     greeted = ui("press greet")
@@ -108,7 +108,9 @@ def test_acting(ui):
     assert "behind a modal dialog" in ui("press Greet")["message"]
     ui("type Answer yes")
     assert ("text", "got yes") in changes(ui("key Enter"))
-    assert ui("press Quit")["status"] == "exited"
+    # The answer is the exit if that comes soon enough, and otherwise the window's removal.
+    ui("press Quit")
+    assert agent("wait", timeout=PATIENCE)["exit_code"] == 0
 
 
 def test_refusals_stops_and_a_frozen_interface(ui, agent, form, tmp_path):
