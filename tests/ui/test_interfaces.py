@@ -138,7 +138,7 @@ def test_refusals_stops_and_a_frozen_interface(ui, agent, form, tmp_path):
     agent("break", at=f"{form.name}:freeze", once=True)
     assert ui("press Freeze")["function"] == "freeze"
     hang = ui("wait Greet timeout=1")
-    assert (hang["reason"], hang["function"]) == ("timeout", "freeze") and hang["threads"]
+    assert hang.get("reason") == "timeout" and hang["function"] == "freeze" and hang["threads"], hang
 
 
 def test_without_a_display_it_says_how_to_get_one(agent, interpreter, toolkit, form):

@@ -117,10 +117,15 @@ class Toolkit(ABC):
                 self._errors.append(swallowed_row(error, "printed", self.host.files))  # type: ignore[arg-type]
 
     def work(self) -> None:
+        """In the toolkit's event loop: answers the question that is waiting."""
+        for job in self._jobs[:]:
+            self._work_on(job)
+
+    def _work_on(self, job: Callable[[], None]) -> None:
         """On the toolkit's thread. Code of the program's that a question runs, such as a model's, never stops."""
         try:
-            job = self._jobs.pop()
-        except IndexError:
+            self._jobs.remove(job)
+        except ValueError:  # It has been withdrawn.
             return
         own_threads = self.host.run.own_threads
         own_threads.add(get_ident())
@@ -132,12 +137,14 @@ class Toolkit(ABC):
             own_threads.discard(get_ident())
 
     def _queue(self, answer: Callable[[Json], object], request: Json) -> None:
-        self._jobs[:] = [partial(self.host.answer, request, partial(answer, request))]
+        job = partial(self.host.answer, request, partial(answer, request))
+        self._jobs[:] = [job]
         parked = self.host.run.settled(self._thread)
         if parked is None:
             self.wake()
         else:
-            parked.jobs.put(self.work)
+            # Only this question: a later one may be about the program after it has been resumed.
+            parked.jobs.put(partial(self._work_on, job))
 
     def _end(self, request: Json) -> None:
         """Nobody waits any more, so an action that has not begun must not begin later."""
