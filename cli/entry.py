@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+from langdebug.cli.plain_launch import plain_launch
+
 _COULD_NOT_RUN = 2
 # At Python's default, collections take a tenth of the time to start.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -37,6 +39,10 @@ def _run(arguments: list[str]) -> None:
             sys.exit(run_in_daemon(greeting))
 
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if launch := plain_launch(arguments):
+        from langdebug.vm.launch.head_start import give_head_start
+
+        give_head_start(*launch)
     from langdebug.cli.app import run
 
     run(arguments)

@@ -15,7 +15,7 @@ from typing import Any
 import trio
 
 from langdebug.debugger.clients.link import Link, LinkOpener
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.notebook.debug_panel import DebugPanel
 from langdebug.notebook.magics import Magics
 from langdebug.protocol.errors import ProtocolError

@@ -19,7 +19,7 @@ from langdebug.protocol.requests.sessions import Attach, Detach
 from langdebug.protocol.requests.stopping import Break, Watch
 from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
 from langdebug.vm.fault_stacks import parse_stacks
-from langdebug.vm.launch.invocation import PROBE_FOLDER
+from langdebug.vm.launch.probe_entry import PROBE_FOLDER
 from langdebug.vm.project_settings import summaries_of
 from langdebug.vm.stop_settings import unbound
 

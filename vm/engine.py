@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from langdebug.debugger.engine import BreakpointStatus, Events
 from langdebug.debugger.system.process_group import ProcessGroup
+from langdebug.debugger.system.watchdog import Watchdog
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.places import Place, parse_place
 from langdebug.protocol.replies.base import Reply, to_fields
@@ -76,12 +77,12 @@ class LiveEngine(ProbeReading):
     # In a sandbox, we read no file on the word of the program.
     is_confined = False
 
-    def __init__(self, folder: str, events: Events) -> None:
+    def __init__(self, folder: str, events: Events, watchdog: Watchdog | None = None) -> None:
         self.folder = folder
         self.events = events
         self.stop_settings = StopSettings()
         self.processes = Processes(events, self.stop_settings, self.report)
-        self.group = ProcessGroup()
+        self.group = ProcessGroup(watchdog)
         self.channel = os.path.join(self.group.scratch, "probe")
         # How many records the trace had at the stop that is shown, if the program is being recorded.
         self.recorded: int | None = None

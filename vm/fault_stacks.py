@@ -14,7 +14,8 @@ from langdebug.protocol.replies.base import to_fields
 from langdebug.protocol.replies.frames import Call, Waiter, fold_stack, number_stack, waiter_at
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.rules.waiters import fold_alike
-from langdebug.vm.launch.invocation import OWN_FOLDERS, STACK_SIGNAL
+from langdebug.vm.launch.invocation import STACK_SIGNAL
+from langdebug.vm.launch.probe_entry import OWN_FOLDERS
 from langdebug.vm.peer import Peer
 
 _THREAD = re.compile(r"(Current thread|Thread|Stack) ?(?:0x([0-9a-f]+))?.*\(most recent call first\):")

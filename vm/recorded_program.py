@@ -1,8 +1,5 @@
 """A launched program that is being recorded: the live half of a session that can go back in time."""
 
-import os
-from contextlib import suppress
-
 import msgspec
 import trio
 
@@ -38,8 +35,7 @@ class RecordedProgram(Present):
         try:
             self._recording = Recording(self.options, self.engine.invocation)
         except ProtocolError:
-            with suppress(OSError):
-                os.rmdir(self.engine.group.scratch)
+            self.engine.group.watchdog.close()
             raise
         self.path = self._recording.path
         self.engine.probe_files.append(self.path)

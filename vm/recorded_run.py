@@ -5,12 +5,12 @@ import resource
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
 from langdebug.debugger.engine import Surroundings
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import Watchdog
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.recordings import RecordOptions
 from langdebug.protocol.requests.sessions import Launch
@@ -18,8 +18,6 @@ from langdebug.vm.launch.invocation import prepare
 from langdebug.vm.recording import Recording, Sealer
 
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-# Its input ends only if this process is killed, and the program must not outlive that.
-_WATCHDOG = 'read -r line; kill -s KILL "$1"'
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 
 
@@ -28,9 +26,9 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
     assert isinstance(request.record, RecordOptions)
     invocation = prepare(request, Surroundings())
     recording = Recording(request.record, invocation)
-    scratch = ExitStack()
+    watchdog = Watchdog("record")
     if invocation.is_wrapper:
-        invocation.add_shims(scratch.enter_context(scratch_folder("record")))
+        invocation.add_shims(watchdog.folder)
     # Until the handlers below are in place, a signal would end this process and leave the trace unfinished.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
     in_child = partial(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
@@ -38,6 +36,7 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
         command = invocation.command()
         process = subprocess.Popen(command, env=invocation.environment(), close_fds=False, preexec_fn=in_child)
     except OSError as error:
+        watchdog.close()
         recording.discard()
         message = f"{invocation.command()[0]} could not be run: {error.strerror}."
         raise ProtocolError("launch_failed", message, "Choose another interpreter with --python.") from None
@@ -48,13 +47,10 @@ def run_recorded(request: Launch, seal: Sealer) -> NoReturn:
 
     for number in _PASSED_ON:
         signal.signal(number, pass_on)
-    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    watching = ["/bin/sh", "-c", _WATCHDOG, "lang-watchdog", str(process.pid)]
-    with subprocess.Popen(watching, stdin=subprocess.PIPE, start_new_session=True, **quiet) as watchdog:  # type: ignore[call-overload]
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        code = process.wait()
-        watchdog.kill()
-    scratch.close()
+    watchdog.guard(process.pid)
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    code = process.wait()
+    watchdog.close()
     if problem := recording.finish(code, seal):
         with suppress(OSError):
             print(f"lang: recording_stopped: {problem}", file=sys.stderr, flush=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import trio
 
 from langdebug.debugger.clients.link import Link, LinkOpener, ungrouped
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.protocol.wire import Json
 
 _KEPT_TRACES = 8

@@ -15,7 +15,7 @@ from langdebug.debugger.reports.snapshot import Question, take_snapshot
 from langdebug.debugger.reports.testing import Inquiry, exit_status, fitted_tests, run_tests
 from langdebug.debugger.reports.trimming import fitted
 from langdebug.debugger.system.interpreter import find_interpreter
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.stopping import Break, Catch
 from langdebug.protocol.short_form import parse_arguments

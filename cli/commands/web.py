@@ -22,7 +22,7 @@ from langdebug.cli.answers import print_answer
 from langdebug.cli.program_arguments import PythonOption
 from langdebug.cli.report_options import finish_report, open_link
 from langdebug.debugger.daemon.connect import open_shared_link
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Join
 from langdebug.protocol.text.safety import printable

@@ -111,7 +111,7 @@ class AdapterEngine(Engine):
                 hint = "Start it with `python -m debugpy --connect PORT app.py`, or give a longer `timeout`."
                 raise ProtocolError("attach_failed", message, hint)
             if plan.launches:
-                await self._processes.adopt_descendants()
+                self._processes.adopt_descendants()
             if self._opening.done.is_set():
                 await connection.reply(self._opening, Body)
             if not self._initialized.is_set():
@@ -248,7 +248,7 @@ class AdapterEngine(Engine):
         elif name == "process" and (pid := read(bodies.Process, body, name).system_process_id):
             self._program.pid = pid
             if self._plan.launches:
-                self._nursery.start_soon(self._processes.adopt, pid)
+                self._processes.adopt(pid)
         elif name == "initialized":
             self._initialized.set()
         elif name in ("exited", "terminated"):

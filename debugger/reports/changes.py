@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from langdebug.debugger.reports.following import Run
 from langdebug.debugger.reports.scene import focus_of
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.reports import LastChange, Scene
 from langdebug.protocol.replies.state import ProgramState

@@ -15,7 +15,7 @@ import trio
 from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.rerunning import run_plan
 from langdebug.debugger.reports.suspects.notes import Plan, RunNotes
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.reruns import Flaky, Repeats
 from langdebug.protocol.requests.recordings import Diff

@@ -1,93 +1,74 @@
-"""Child processes that cannot outlive the daemon, even when it is killed.
-
-A killed daemon cannot clean up, so another process does it. A small shell script, the watchdog, leads the process group
-of each run and reads from a pipe that only the daemon holds. However the daemon ends, that pipe closes, and the
-watchdog then removes the run's folder and kills the group.
-"""
+"""Child processes that cannot outlive the daemon. They join the process group of a watchdog."""
 
 import os
-import shutil
 import signal
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 import trio
 
-# Each line of its input names another group to kill. It ignores the signals that a program may send to its own group.
-_WATCHDOG = """
-trap "" HUP INT QUIT TERM USR1 USR2 TTIN TTOU TSTP
-while read -r group; do groups="$groups -$group"; done
-rm -rf -- "$1"
-kill -s KILL -- $groups 0
-"""
+from langdebug.debugger.system.watchdog import Watchdog
+
 _GRACE_SECONDS = 0.5
 _REAP_SECONDS = 5.0
-# A Unix socket's path has about 100 bytes.
-_LONGEST_SCRATCH_PARENT = 60
+
+
+class Member(Protocol):
+    """What the group needs of a `trio.Process`."""
+
+    pid: int
+
+    @property
+    def returncode(self) -> int | None: ...
+
+    async def wait(self) -> int: ...
+
+    def send_signal(self, sig: int) -> None: ...
 
 
 class ProcessGroup:
     """The processes of one run, and `scratch`, a folder private to the user that goes when they do."""
 
-    def __init__(self) -> None:
-        parent = tempfile.gettempdir()
-        self.scratch = tempfile.mkdtemp(
-            prefix="lang-", dir=parent if len(parent) <= _LONGEST_SCRATCH_PARENT else "/tmp"
-        )
-        self._watchdog: trio.Process | None = None
-        self._members: list[trio.Process] = []
-        self._adopted: list[int] = []
+    def __init__(self, watchdog: Watchdog | None = None) -> None:
+        self.watchdog = watchdog or Watchdog()
+        self.scratch = self.watchdog.folder
+        self.members: list[Member] = []
+        self._groups = [self.watchdog.group]
 
     async def spawn(self, command: Sequence[str], **options: Any) -> trio.Process:
         """Takes the options of trio.lowlevel.open_process, and raises OSError as it does."""
-        if self._watchdog is None:
-            self._watchdog = await trio.lowlevel.open_process(
-                ["/bin/sh", "-c", _WATCHDOG, "lang-watchdog", self.scratch],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd="/",
-                env={"PATH": os.defpath},
-                process_group=0,
-            )
-        member = await trio.lowlevel.open_process(command, process_group=self._watchdog.pid, **options)
-        self._members.append(member)
+        member = await trio.lowlevel.open_process(command, process_group=self.watchdog.group, **options)
+        self.members.append(member)
         return member
 
-    async def adopt(self, pid: int) -> None:
+    def adopt(self, pid: int) -> None:
         """Takes on the process group of `pid`, a program that a member started in a group of its own."""
-        assert self._watchdog is not None and self._watchdog.stdin is not None
-        with suppress(ProcessLookupError, trio.BrokenResourceError):
+        with suppress(ProcessLookupError):
             group = os.getpgid(pid)
-            if group not in (os.getpgrp(), self._watchdog.pid, *self._adopted):
-                self._adopted.append(group)
-                await self._watchdog.stdin.send_all(b"%d\n" % group)
+            if self._groups and group not in (os.getpgrp(), *self._groups):
+                self._groups.insert(0, group)
+                self.watchdog.guard(-group)
 
     async def close(self, gently: bool = True) -> None:
         """Terminates, waits a moment, kills and reaps, with all that the members started."""
         with trio.CancelScope(shield=True):
-            if self._watchdog is not None:
-                if gently:
-                    self._signal(signal.SIGTERM)
-                    with trio.move_on_after(_GRACE_SECONDS):
-                        for member in self._members:
-                            await member.wait()
-                self._signal(signal.SIGKILL)
-                with trio.move_on_after(_REAP_SECONDS):
-                    for process in (*self._members, self._watchdog):
-                        await process.wait()
-                assert self._watchdog.stdin is not None
-                await self._watchdog.stdin.aclose()
-                self._watchdog = None
-            shutil.rmtree(self.scratch, ignore_errors=True)
+            if gently:
+                await self._end(signal.SIGTERM, _GRACE_SECONDS)
+            await self._end(signal.SIGKILL, _REAP_SECONDS)
+            self._signal_groups(signal.SIGKILL)  # One may have been adopted meanwhile.
+            self._groups.clear()
+            self.watchdog.close()
 
-    def _signal(self, number: signal.Signals) -> None:
-        assert self._watchdog is not None
-        for group in (*self._adopted, self._watchdog.pid):
+    def _signal_groups(self, number: signal.Signals) -> None:
+        for group in self._groups:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(group, number)
-        for member in self._members:  # It may have left the group.
+
+    async def _end(self, number: signal.Signals, seconds: float) -> None:
+        self._signal_groups(number)
+        for member in self.members:  # It may have left the group.
             member.send_signal(number)
+        with trio.move_on_after(seconds):
+            for member in self.members:
+                await member.wait()

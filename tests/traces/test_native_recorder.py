@@ -21,7 +21,8 @@ from langdebug.traces.format.records import Call, Line, Return
 from langdebug.traces.store.opening import open_trace
 from langdebug.traces.values.formatting import show
 from langdebug.traces.values.model import MISSING, View
-from langdebug.vm.launch.invocation import PROBE_FOLDER, prepare
+from langdebug.vm.launch.invocation import prepare
+from langdebug.vm.launch.probe_entry import PROBE_FOLDER
 from langdebug.vm.recording import Recording
 
 VERSIONS_WITH_C = ("3.11", "3.12", "3.13", "3.14", "3.15")

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from langdebug.debugger.engine import Events, Surroundings
+from langdebug.debugger.system.process_group import Member
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.frames import Waiter
@@ -33,6 +34,7 @@ from langdebug.protocol.requests.stopping import Break, Watch
 from langdebug.protocol.rules.command_lines import PythonCommand
 from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
 from langdebug.vm.fault_stacks import Stacks, ask_for_stacks, is_in_one_c_call, parse_stacks, read_stacks
+from langdebug.vm.launch.head_start import HeadStart, take_head_start
 from langdebug.vm.launch.invocation import STACK_SIGNAL, Invocation, ProbeSettings, prepare
 from langdebug.vm.launch.streams import ProgramStreams
 from langdebug.vm.launch.unfollowed import watch_for_unfollowed
@@ -64,7 +66,8 @@ class LaunchedEngine(LiveEngine):
             from langdebug.vm.sandbox import warden
 
             events = self._warden = warden.Warden(request, self.invocation.folder, events)
-        super().__init__(self.invocation.folder, events)
+        self._head_start = take_head_start()
+        super().__init__(self.invocation.folder, events, self._head_start.watchdog if self._head_start else None)
         self.invocation.settings |= {"channel": self.channel, "stack_signal": STACK_SIGNAL}
         if request.escapes:
             self.invocation.settings["plugins"]["escapes.plugin"] = {}
@@ -73,7 +76,7 @@ class LaunchedEngine(LiveEngine):
         self.is_confined = self._warden is not None
         self._request = request
         self._streams: ProgramStreams | None = None
-        self._process: trio.Process | None = None
+        self._process: Member | None = None
         self._watching = trio.CancelScope()
 
     @property
@@ -88,7 +91,11 @@ class LaunchedEngine(LiveEngine):
         invocation, request = self.invocation, self._request
         self._nursery = nursery
         await self.processes.listen(self.channel, nursery)
-        self._streams = ProgramStreams(self.events.output, request.tty)
+        if self._head_start and not self._is_as_started(self._head_start):
+            self._head_start.discard()
+            self._head_start = None
+        pipes = self._head_start.ours if self._head_start else None
+        self._streams = ProgramStreams(self.events.output, request.tty, pipes)
         if request.stdin is not None and not isinstance(request.tty, str):
             self._streams.write(request.stdin.encode(), then_close=True)
         if request.tty is True and invocation.env.get("TERM", "dumb") == "dumb":
@@ -104,6 +111,7 @@ class LaunchedEngine(LiveEngine):
         await self._wait_for_probe(process, self.processes.root_connected)
         self.watch_for_exit(process.wait)
         if self._warden is not None:
+            assert isinstance(process, trio.Process)
             self._warden.guard(process, partial(self.interrupt, "timeout"), nursery)
         assert self.processes.root is not None
         line = PythonCommand(invocation.arguments)
@@ -123,18 +131,29 @@ class LaunchedEngine(LiveEngine):
                 )
                 raise ProtocolError("no_such_module", message, hint) from None
 
-    async def _spawn(self) -> trio.Process:
-        invocation, streams = self.invocation, self._streams
-        assert streams is not None
-        stdin, stdout, stderr = streams.theirs
+    def _is_as_started(self, head_start: HeadStart) -> bool:
+        request, invocation = self._request, self.invocation
+        is_plain = not (request.tty or request.display or request.sandbox or invocation.is_wrapper)
+        return is_plain and head_start.is_same(invocation.command("-u"), self.folder, invocation.env)
+
+    async def _spawn(self) -> Member:
+        assert self._streams is not None
+        self._process = process = self._head_start or await self._start_process(*self._streams.theirs)
+        if self._head_start is not None:
+            self.group.members.append(process)
+            self._nursery.start_soon(self._head_start.release, self.invocation.settings_text())
+        self._streams.start(self._nursery)
+        self._nursery.start_soon(self._watch_children, process.pid)
+        return process
+
+    async def _start_process(self, stdin: int, stdout: int, stderr: int) -> trio.Process:
+        invocation = self.invocation
         try:
             if self._warden is None:
                 command, env = invocation.command("-u"), invocation.environment()
             else:
                 command, env = await self._warden.command(invocation, self.group, self.probe_files), dict(os.environ)
-            self._process = await self.group.spawn(
-                command, cwd=self.folder, env=env, stdin=stdin, stdout=stdout, stderr=stderr
-            )
+            return await self.group.spawn(command, cwd=self.folder, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
         except UnicodeEncodeError as error:
             message = f"`{error.object[error.start : error.end]}` cannot be passed to a program under this locale."
             raise ProtocolError("bad_request", message, "Start the debugger with LC_ALL=C.UTF-8.") from None
@@ -142,9 +161,6 @@ class LaunchedEngine(LiveEngine):
             message = f"{invocation.command()[0]} could not be run: {error.strerror}."
             hint = "Check `python` or the script's `#!` line, and the size of `args` and `env`."
             raise ProtocolError("launch_failed", message, hint) from None
-        streams.start(self._nursery)
-        self._nursery.start_soon(self._watch_children, self._process.pid)
-        return self._process
 
     async def peer_for_places(self) -> Peer | None:
         if self.processes.is_wrapped and self.processes.any_peer() is None:
@@ -227,7 +243,7 @@ class LaunchedEngine(LiveEngine):
     def _last_errors(self) -> bytes:
         return self._streams.last_errors if self._streams else b""
 
-    async def _wait_for_probe(self, process: trio.Process, connected: trio.Event) -> None:
+    async def _wait_for_probe(self, process: Member, connected: trio.Event) -> None:
         async def end_with_process() -> None:
             await process.wait()
             waiting.cancel_scope.cancel()

@@ -10,17 +10,12 @@ from langdebug.debugger.engine import Surroundings
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.requests.sessions import Launch
-from langdebug.protocol.rules.command_lines import PythonCommand, path_with_probe
+from langdebug.protocol.rules.command_lines import PythonCommand
 from langdebug.vm.launch.command import is_program, missing_program, resolve
+from langdebug.vm.launch.probe_entry import SITE_FOLDER, with_probe
 from langdebug.vm.launch.shims import write_shims
 from langdebug.vm.project_settings import summaries_of
 
-PROBE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "probe")
-# With this folder on PYTHONPATH, Python starts the probe, which takes its settings from the variable.
-SITE_FOLDER = os.path.join(PROBE_FOLDER, "boot", "site")
-PROBE_VARIABLE = "LANG_VM_PROBE"
-# Every folder whose code runs inside the program on our behalf.
-OWN_FOLDERS = (PROBE_FOLDER, os.path.join(os.path.dirname(os.path.dirname(PROBE_FOLDER)), "protocol", "rules"))
 # Makes faulthandler write the stacks.
 STACK_SIGNAL = PLATFORM.spare_signal()
 
@@ -71,10 +66,11 @@ class Invocation:
     def command(self, *python_options: str) -> list[str]:
         return self.arguments if self.is_wrapper else [self.python, *python_options, *self.arguments]
 
+    def settings_text(self) -> str:
+        return json.dumps(self.settings)  # Unlike `encode`, it keeps a path that is not UTF-8 as it is.
+
     def environment(self) -> dict[str, str]:
-        """With what makes Python start the probe, which then removes it."""
-        settings = json.dumps(self.settings)  # Unlike `encode`, it keeps a path that is not UTF-8 as it is.
-        return {**self.env, "PYTHONPATH": path_with_probe(SITE_FOLDER, self.env), PROBE_VARIABLE: settings}
+        return with_probe(self.env, self.settings_text())
 
     def add_shims(self, scratch: str) -> None:
         """For a wrapper, which may replace PYTHONPATH. `scratch` is a private folder that lasts as long as the run."""

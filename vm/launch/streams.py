@@ -9,15 +9,21 @@ import trio
 from langdebug.debugger.engine import Stream
 from langdebug.debugger.system.pumps import InputPump, OutputPump
 from langdebug.protocol.errors import ProtocolError
+from langdebug.vm.launch.head_start import standard_pipes
 
 _ROWS_AND_COLUMNS = (24, 80)
 _END_OF_INPUT = b"\x04"
 
 
 class ProgramStreams:
-    """`theirs` are the descriptors to give to the program: pipes, a new terminal, or the one that `tty` names."""
+    """`theirs` are the descriptors to give to the program: pipes, a new terminal, or the one that `tty` names.
 
-    def __init__(self, output: Callable[[Stream, bytes], None], tty: str | bool | None) -> None:
+    For a program that has its pipes already, `pipes` are our ends of them.
+    """
+
+    def __init__(
+        self, output: Callable[[Stream, bytes], None], tty: str | bool | None, pipes: list[int] | None = None
+    ) -> None:
         self._has_own_terminal = tty is True
         if tty is True:
             ours, theirs = _new_terminal()
@@ -28,8 +34,7 @@ class ProgramStreams:
             self.theirs = [_open_terminal(tty)] * 3
             self._input, self._output = InputPump(None), OutputPump({}, output)
             return
-        (their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr) = os.pipe(), os.pipe(), os.pipe()
-        self.theirs = [their_stdin, their_stdout, their_stderr]
+        self.theirs, (stdin, stdout, stderr) = ([], pipes) if pipes else standard_pipes()
         self._input, self._output = InputPump(stdin), OutputPump({"stdout": stdout, "stderr": stderr}, output)
 
     @property

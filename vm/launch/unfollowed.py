@@ -14,7 +14,7 @@ import trio
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.replies.causes import Unfollowed
 from langdebug.protocol.rules.command_lines import PythonCommand, is_python
-from langdebug.vm.launch.invocation import PROBE_VARIABLE, SITE_FOLDER
+from langdebug.vm.launch.probe_entry import PROBE_VARIABLE, SITE_FOLDER
 
 # Looks grow rarer as a run goes on, because a server may run for days.
 _FIRST_INTERVAL, _LAST_INTERVAL, _SLOWING = 0.005, 0.5, 1.01

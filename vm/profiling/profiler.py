@@ -13,8 +13,8 @@ from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.profiles import TimeSpent
 from langdebug.protocol.requests.running import Profile
 from langdebug.protocol.rules.places import is_own_file
-from langdebug.vm.launch.invocation import OWN_FOLDERS
 from langdebug.vm.launch.notebooks import START
+from langdebug.vm.launch.probe_entry import OWN_FOLDERS
 from langdebug.vm.peer import Peer
 from langdebug.vm.processes import Processes
 from langdebug.vm.profiling.py_spy import PySpy, Unavailable

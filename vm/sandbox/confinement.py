@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.causes import Sandboxing
 from langdebug.protocol.requests.sandboxing import SandboxOptions
-from langdebug.vm.launch.invocation import OWN_FOLDERS, Invocation
+from langdebug.vm.launch.invocation import Invocation
+from langdebug.vm.launch.probe_entry import OWN_FOLDERS
 from langdebug.vm.sandbox import enter
 from langdebug.vm.sandbox.interpreter import Interpreter
 from langdebug.vm.sandbox.seccomp import MACHINES, build_filter

@@ -35,8 +35,6 @@ class AdapterProcesses:
         self._socket_path = os.path.join(self._group.scratch, "adapter")
         self._dials_in = False
         self._started: list[int] = []
-        self._closed = False
-        self._adopting = trio.Lock()
 
     @property
     def has_streams(self) -> bool:
@@ -100,25 +98,20 @@ class AdapterProcesses:
         self._started.append(process.pid)
         return bodies.Started(process.pid)
 
-    async def adopt(self, pid: int) -> None:
+    def adopt(self, pid: int) -> None:
         """Adapters give the program a process group of its own, which must end with ours."""
-        async with self._adopting:
-            if not self._closed:
-                await self._group.adopt(pid)
+        self._group.adopt(pid)
 
-    async def adopt_descendants(self) -> None:
+    def adopt_descendants(self) -> None:
         """An adapter may name the program only when it begins, and a launch can fail before that."""
         waiting = list(self._started)
         while waiting:
             pid = waiting.pop()
-            await self.adopt(pid)
+            self.adopt(pid)
             waiting += PLATFORM.children_of(pid)
 
     async def close(self) -> None:
-        with trio.CancelScope(shield=True):
-            async with self._adopting:
-                self._closed = True
-                await self._group.close(gently=False)
+        await self._group.close(gently=False)
 
     def last_errors(self) -> str:
         """The end of the program's standard error."""

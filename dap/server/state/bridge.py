@@ -17,7 +17,7 @@ from langdebug.dap.server.state.handles import Frame
 from langdebug.dap.server.state.target import References, Target
 from langdebug.debugger.clients.link import Link
 from langdebug.debugger.session.eager_lock import EagerLock
-from langdebug.debugger.system.process_group import ProcessGroup
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.inspection import Instructions
 
@@ -61,12 +61,9 @@ class Bridge:
         """A private folder that goes with the connection."""
 
         async def keep(task_status: trio.TaskStatus[str]) -> None:
-            group = ProcessGroup()
-            try:
-                task_status.started(group.scratch)
+            with scratch_folder("dap") as folder:
+                task_status.started(folder)
                 await trio.sleep_forever()
-            finally:
-                await group.close()
 
         self._scratch = self._scratch or await self.nursery.start(keep)
         return self._scratch

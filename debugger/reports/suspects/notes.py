@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from langdebug.debugger.system.scratch import scratch_folder
+from langdebug.debugger.system.watchdog import scratch_folder
 from langdebug.protocol.replies.runners import LoggedCall
 
 

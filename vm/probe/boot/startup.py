@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 def launch(settings_text: str) -> None:
     """Before the program's first line, from `sitecustomize`."""
+    if not settings_text.startswith("{"):  # The daemon is still starting, and will send them through this named pipe.
+        with open(settings_text, "rb") as pipe:
+            settings_text = pipe.read().decode()
     settings: Settings = decode(settings_text)
     if settings.get("is_wrapped") and not settings.get("is_child"):
         command = PythonCommand(python_arguments())
