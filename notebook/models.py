@@ -89,8 +89,9 @@ def choose_model(model: Model | None) -> None:
     if model is not None and model.kind != "command" and urlsplit(model.url).scheme not in ("http", "https"):
         raise ProtocolError("bad_request", f"`{model.url[:80]}` is not an address.", "It begins with http or https.")
     try:
-        settings_path().unlink(missing_ok=True)
-        if model is not None:
+        if model is None:
+            settings_path().unlink(missing_ok=True)
+        else:
             settings_path().parent.mkdir(parents=True, exist_ok=True)
             settings_path().write_bytes(msgspec.json.format(msgspec.json.encode(model)) + b"\n")
     except OSError as error:

@@ -55,6 +55,8 @@ async def measure_pace(run: Run, before: Scene) -> Pace | None:
     spent = state.profile
     if state.reason != "timeout":
         return Pace("finished", spent.seconds) if state.status == "exited" else None
+    if state.locals is None and state.blocked:
+        return Pace("unreadable", _MOMENT_SECONDS) if (state.file, state.line) == (before.file, before.line) else None
     changes = _changes(before, await describe_stop(run, state))
     now = await run.ask(Output(count=1))
     if written and now and any(now.ranges[name].total > span.total for name, span in written.ranges.items()):

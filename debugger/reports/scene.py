@@ -97,17 +97,18 @@ def _around(lines: list[SourceLine], line: int) -> list[SourceLine]:
     """Back to the function's first line, or outside any block to a blank one, and on for as long as the block goes."""
     texts = {row.line: row.text for row in lines}
     first = last = line
-    is_in_block = _depth(texts.get(line, "")) > 0
+    is_in_block = depth_of(texts.get(line, "")) > 0
     while first - 1 in texts and not texts.get(first, "").lstrip().startswith(("def ", "async def ")):
         if not is_in_block and not texts[first - 1].strip():
             break
         first -= 1
     while first < line and not texts[first].strip():
         first += 1
-    while last < line + _LINES_AFTER and _depth(texts.get(last + 1, "")) >= _depth(texts.get(line, "")):
+    while last < line + _LINES_AFTER and depth_of(texts.get(last + 1, "")) >= depth_of(texts.get(line, "")):
         last += 1
     return [row for row in lines if first <= row.line <= last]
 
 
-def _depth(text: str) -> int:
+def depth_of(text: str) -> int:
+    """A line's indentation, or -1 for an empty one."""
     return len(text) - len(text.lstrip()) if text.strip() else -1

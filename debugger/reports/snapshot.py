@@ -9,6 +9,7 @@ from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.changes import History, add_origin, add_unreached, recording, take_recording_warnings
 from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, start_run, time_limit
 from langdebug.debugger.reports.kept_runs import KeptFailure, KeptRun, keep, keeping_folder
+from langdebug.debugger.reports.loops import busy_loop, waiting_loops
 from langdebug.debugger.reports.output import without_pytest_progress, without_terminal_codes
 from langdebug.debugger.reports.profiling import measure_pace
 from langdebug.debugger.reports.scene import describe_stop, evaluate, focus_of
@@ -74,7 +75,9 @@ async def take_snapshot(open_link: LinkOpener, question: Question, chores: list[
             if launch.get("tty") and news.stdout:
                 news.stdout = without_terminal_codes(news.stdout)
             if state.reason == "timeout" and not report.deadlocks:
+                report.loops = await waiting_loops(run, report)
                 report.pace = await measure_pace(run, report)
+                report.loops += await busy_loop(run, report)
             add_news(report, news)
             add_news(report, run.take_notes())
         folder = os.path.realpath(launch.get("cwd") or ".")

@@ -16,6 +16,7 @@ from langdebug.debugger.reports.changes import recording, take_recording_warning
 from langdebug.debugger.reports.flakiness import repeat_tests
 from langdebug.debugger.reports.following import DEFAULT_SECONDS, TIMED_OUT, Chore, Run, open_run, shell_status
 from langdebug.debugger.reports.kept_runs import KeptFailure, KeptRun, keep, keeping_folder, without_values
+from langdebug.debugger.reports.loops import waiting_loops
 from langdebug.debugger.reports.pollution import find_pollution
 from langdebug.debugger.reports.rerunning import NarrowRun, Standby, noted_launch, open_standby, run_plan
 from langdebug.debugger.reports.runners import Runner, choose_runner, unittest_instead
@@ -143,6 +144,7 @@ async def _run_with(
             async with open_run(open_link, fields, chores) as run:
                 state = await _run_to_end(run, seconds, stops, standby if rerun else None)
                 scene = await describe_stop(run, state)
+                scene.loops = await waiting_loops(run, scene)
                 news = await run.news()
             if record is not None:
                 take_recording_warnings(news, "start")

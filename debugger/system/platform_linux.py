@@ -30,6 +30,11 @@ class Linux(Posix):
             return 1024 * sum(int(row[1]) for row in rows if row[:1] in ([b"RssAnon:"], [b"RssShmem:"], [b"VmSwap:"]))
         return 0
 
+    def queued_seconds(self, pid: int, thread: int) -> float:
+        with suppress(OSError):
+            return int(_read(f"/proc/{pid}/task/{thread}/schedstat").split()[1]) / 1e9
+        return 0.0
+
     def thread_activity(self, pid: int) -> dict[int, tuple[bool, int]]:
         activity = {}
         for thread in _threads_of(pid):

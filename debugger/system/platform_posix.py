@@ -79,6 +79,10 @@ class Posix:
             return int(_ask(pid, "memory_info").rss)
         return 0
 
+    def queued_seconds(self, pid: int, thread: int) -> float:
+        """How long the thread has been ready to run while the processors were taken. 0 if that is not known."""
+        return 0.0
+
     def thread_activity(self, pid: int) -> dict[int, tuple[bool, int]]:
         """By native thread id: whether it is ready to run, and the clock ticks that it has used. Empty if unknown."""
         return {}

@@ -58,8 +58,11 @@ class Pace(Row):
     """What a program that had run out of time did when it was let go on for a moment."""
 
     kind: Annotated[
-        Literal["working", "spinning", "creeping", "waiting", "finished"],
-        doc("Busy or mostly idle, with something changed (`working`, `creeping`) or nothing (`spinning`, `waiting`)."),
+        Literal["working", "spinning", "creeping", "waiting", "unreadable", "finished"],
+        doc(
+            "Busy or mostly idle, with something changed (`working`, `creeping`) or nothing (`spinning`, `waiting`)."
+            " It is `unreadable` inside a C call that keeps the variables from being read."
+        ),
     ]
     seconds: Annotated[float, doc("How long that moment was.")]
     changes: Annotated[list[str], doc("Some of what changed.")] = []

@@ -27,6 +27,15 @@ class Context(Row):
     lines: Annotated[list[SourceLine], doc("The lines around it.")]
 
 
+class Loop(Location):
+    """A loop that a timeout is about, and that is not in the frame where the program was found."""
+
+    lines: Annotated[list[SourceLine], doc("From the loop's first line to the line that waits or takes the time.")] = []
+    thread: Annotated[str | None, doc("The thread that waits in it.")] = None
+    locals: Locals = UNSET
+    cut: Cut = {}
+
+
 class Hit(Location):
     """One stop at a breakpoint: the expressions' values there or, without expressions, the locals."""
 
@@ -62,3 +71,6 @@ class Scene(ProgramState):
     not_run: Annotated[list[NotRun], doc("For breakpoints that were never reached: why not.")] = []
     timeout: Annotated[float | None, doc("The seconds after which it was still running.")] = None
     pace: Annotated[Pace | None, doc("At that timeout: whether it was getting anywhere.")] = None
+    loops: Annotated[
+        list[Loop], doc("At that timeout: loops of other threads, or of a generator, that hold it up.")
+    ] = []

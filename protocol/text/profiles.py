@@ -9,11 +9,13 @@ from langdebug.protocol.text.safety import one_line
 
 # Below this many samples, a figure is little more than a hint.
 _FEW_SAMPLES = 20
+_LEAST_SHARE = 0.02
 _PACES = {
     "working": "slow, or in a loop without end: it is busy, and moved on in another {seconds}",
     "spinning": "suspected endless loop: it is busy, and none of its variables changed in another {seconds}",
     "creeping": "slow, not stuck: it mostly waits, but moved on in another {seconds}",
     "waiting": "waiting, and perhaps stuck: it hardly ran, and none of its variables changed in another {seconds}",
+    "unreadable": "its variables are unknown, as that call lets no Python run; it was still there after {seconds}",
     "finished": "slow, not stuck: it ended after another {seconds}",
 }
 
@@ -31,8 +33,9 @@ def time_spent(spent: TimeSpent) -> Iterator[str]:
         yield from section(name, rows(lines, lambda line: _line(line, spent.seconds)), more(spent.cut, name, "lines"))
     workers = [f"{row.name}: ran {_seconds(row.running)}, waited {_seconds(row.waiting)}" for row in spent.workers]
     yield from section("threads and tasks", map(one_line, workers), more(spent.cut, "workers"))
-    if any(row.library for row in spent.functions):  # Otherwise the lines have said it all.
-        named = (f"{row.function} ({row.file.rpartition('/')[2]}) {_seconds(row.seconds)}" for row in spent.functions)
+    functions = [row for row in spent.functions if row.seconds >= _LEAST_SHARE * spent.running_seconds]
+    if any(row.library for row in functions):  # Otherwise the lines have said it all.
+        named = (f"{row.function} ({row.file.rpartition('/')[2]}) {_seconds(row.seconds)}" for row in functions)
         yield one_line(f"busiest functions: {', '.join(named)}")
     if spent.imprecise:
         yield one_line(f"A running line may be a neighbour of the slow one, because {spent.imprecise}")

@@ -6,7 +6,7 @@ from msgspec import UNSET
 
 from langdebug.protocol.replies.frames import Frame
 from langdebug.protocol.replies.inspection import SourceLine
-from langdebug.protocol.replies.reports import Hit, LastChange, Scene
+from langdebug.protocol.replies.reports import Hit, LastChange, Loop, Scene
 from langdebug.protocol.text import origins, profiles, stacks, states
 from langdebug.protocol.text.parts import assignments, count, indented, more, place, rows, section, words
 from langdebug.protocol.text.renderer import shows
@@ -81,8 +81,15 @@ def scene(report: Scene, label: str | None, note: str | None = None, names_test:
     if len(report.threads or ()) == 1:  # The stack has said it all.
         report.threads = []
     yield from stacks.waiters(report)
+    yield from rows(report.loops, _loop)
     yield from _history(report)
     yield from states.news(report)
+
+
+def _loop(loop: Loop) -> Iterator[str]:
+    title = f"{loop.thread} waits in this loop" if loop.thread else "the time goes in this loop"
+    values = assignments(loop.locals, more(loop.cut, "locals"))
+    return section(one_line(f"{title}, at {place(loop)}"), [*listing(loop.lines, loop.line or None), *values])
 
 
 def _is_elsewhere(report: Scene) -> bool:

@@ -65,8 +65,9 @@ def test_an_idle_loops_time_is_its_tasks(tmp_path, python):
         asyncio.run(main())
     """
     spent = profile(tmp_path, source, "--python", python)["profile"]
-    assert [(each["line"], each["who"]) for each in spent["waiting"][:1]] == [(3, ["task fetch"])]
-    assert spent["waiting"][0]["seconds"] <= spent["seconds"]
+    # On a busy machine the import may wait for longer, for the disk or for py-spy.
+    waiting = next(each for each in spent["waiting"] if each["line"] != 1)
+    assert (waiting["line"], waiting["who"]) == (3, ["task fetch"]) and waiting["seconds"] <= spent["seconds"]
 
 
 def test_a_command_and_its_children_are_profiled_and_exported(tmp_path):
@@ -102,6 +103,7 @@ def test_in_a_session_it_ends_at_the_next_stop(launch, agent):
         ("n = 0\nwhile n < 5:\n    pass", "spinning"),
         ("import time\nfor n in range(10**6):\n    time.sleep(0.02)", "creeping"),
         ("import threading\nthreading.Event().wait()", "waiting"),
+        ("import re\nre.match('(a+)+b', 'a' * 60)", "unreadable"),
     ],
 )
 def test_a_timeout_tells_slow_from_stuck(tmp_path, source, kind):
@@ -109,6 +111,44 @@ def test_a_timeout_tells_slow_from_stuck(tmp_path, source, kind):
     report = json.loads(lang("snapshot", "--json", "--timeout", "0.5", "app.py", cwd=tmp_path).stdout)
     assert report["pace"]["kind"] == kind
     assert [each.split()[0] for each in report["pace"].get("changes", [])] == ["n"] * (kind in ("working", "creeping"))
+
+
+@pytest.mark.slow
+def test_a_timeout_shows_the_loop_in_which_a_joined_thread_waits(tmp_path):
+    source = """
+        import threading
+        ready, items = threading.Condition(), []
+        def take():
+            with ready:
+                while len(items) < 2:
+                    # Nobody adds another.
+                    if items:
+                        ready.wait()
+        items.append(1)
+        thread = threading.Thread(target=take, name="taker")
+        thread.start()
+        thread.join()
+    """
+    write_program(tmp_path, source)
+    text = lang("snapshot", "--timeout", "3", "app.py", cwd=tmp_path).stdout
+    loop = text.partition("taker waits in this loop, at app.py:8 in take:")[2].strip().splitlines()
+    assert "while len(items) < 2" in loop[0] and "ready.wait()" in loop[3]
+
+
+def test_a_timeout_shows_the_loop_of_a_generator_that_spins(tmp_path):
+    source = """
+        def parents(path):
+            while path != "/":
+                yield sum(range(300_000)) and path
+        for each in parents("//"):
+            pass
+    """
+    write_program(tmp_path, source)
+    report = json.loads(lang("snapshot", "--json", "--timeout", "1", "app.py", cwd=tmp_path).stdout)
+    # The pause finds it in either frame.
+    (shown,) = report.get("loops") or [report | report["context"]]
+    assert (shown["function"], shown["locals"]) == ("parents", {"path": "'//'"})
+    assert any("while path" in row["text"] for row in shown["lines"])
 
 
 def test_recorded_calls_have_durations(launch, agent):

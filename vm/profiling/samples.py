@@ -1,7 +1,8 @@
 """Asks a process's probe where its threads are, many times a second, and tells their waiting from their running.
 
-A thread's processor clock says how much of the time since the last sample it has waited. Where it waited is known only
-if it is still there. The probe needs the GIL to answer, so a late answer means that some thread was running Python
+A thread's processor clock says how much of the time since the last sample it has waited. The time for which a busy
+machine kept it from a processor does not count, where the system tells that. Where it waited is known only if it is
+still there. The probe needs the GIL to answer, so a late answer means that some thread was running Python
 and had to be made to give way. The wait is then laid at the place where that thread was last seen waiting, if any.
 
 The same samples give the running time too, but a thread gives way only at a call or at the end of a loop, which may
@@ -15,6 +16,7 @@ from itertools import count
 import msgspec
 import trio
 
+from langdebug.debugger.system.platform import PLATFORM
 from langdebug.vm.messages import CallTable
 from langdebug.vm.peer import Peer
 from langdebug.vm.profiling.stacks import Sizes, Spot, Stack, Tally, in_task_or, task_name
@@ -30,6 +32,8 @@ _TASK_THRIFT = 20
 # than the second was only kept from a processor.
 _ASLEEP, _BUSY = 0.02, 0.1
 _EVENT_LOOPS = ("/asyncio/", "/trio/", "/uvloop/", "/gevent/")
+# A thread that is found in one of these is idle, however late the answer is.
+_POLLS = ("/selectors.py", "/trio/_core/_io_")
 
 
 class _Seen(msgspec.Struct):
@@ -37,6 +41,7 @@ class _Seen(msgspec.Struct):
 
     name: str
     calls: CallTable
+    native: int | None = None
     # The nanoseconds that the thread has run, where the system tells.
     clock: int | None = None
     # For some of its frames: the file, the function, and the lengths of large values.
@@ -51,6 +56,8 @@ class _Sample(msgspec.Struct):
     switch_interval: float
     threads: list[_Seen]
     tasks: list[_Seen]
+    # The processor time that the sample took.
+    cost: float
     library_folders: tuple[str, ...] = ()
 
 
@@ -64,7 +71,14 @@ class ProbeSamples:
 
     async def follow(self, peer: Peer, label: str) -> None:
         """Until the process ends. `label` goes after the names of its threads."""
-        process, interval = _Process(self, label), _INTERVAL
+        process = _Process(self, peer.pid, label)
+        try:
+            await self._keep_sampling(peer, process)
+        finally:
+            process.settle_loop_waits()
+
+    async def _keep_sampling(self, peer: Peer, process: "_Process") -> None:
+        interval = _INTERVAL
         for number in count():
             asked = time.clock_gettime(time.CLOCK_MONOTONIC)
             wants_tasks = process.is_loop_idle and asked >= process.next_search
@@ -77,7 +91,7 @@ class ProbeSamples:
             process.take(sample, was_forced=sample.time - asked > 0.8 * sample.switch_interval)
             if wants_tasks:
                 process.take_tasks(sample)
-                process.next_search = asked + (time.clock_gettime(time.CLOCK_MONOTONIC) - sample.time) * _TASK_THRIFT
+                process.next_search = asked + sample.cost * _TASK_THRIFT
             interval = _INTERVAL if process.has_waited else min(interval * _BACK_OFF, _LONGEST_INTERVAL)
             await trio.sleep(interval)
 
@@ -101,12 +115,16 @@ def _by_line(tally: Tally) -> dict[object, float]:
 
 
 class _Process:
-    def __init__(self, samples: ProbeSamples, label: str) -> None:
+    def __init__(self, samples: ProbeSamples, pid: int, label: str) -> None:
         self._samples = samples
+        self._pid = pid
         self._label = label
         self._time: float | None = None
         self._clocks: dict[str, int | None] = {}
+        # By thread, the seconds in the processors' queue that have been taken off its waits so far.
+        self._queued: dict[int, float] = {}
         self._last_waits: dict[str, Stack] = {}
+        self._task_stacks: set[tuple[Spot, ...]] = set()
         # Where event loops have waited since the last look at their tasks, and for how long.
         self._loop_waits: dict[Stack, float] = {}
         self.is_loop_idle = self.has_waited = False
@@ -128,9 +146,20 @@ class _Process:
             stack = in_task_or(thread.name, thread.spots())
             stack = stack._replace(worker=stack.worker + self._label)
             samples.running.add(stack, ran)
-            if thread.name in self._clocks and elapsed - ran > _BUSY * elapsed:
-                self._take_wait(thread.name, stack, elapsed - ran, not was_forced or ran < _ASLEEP * elapsed)
+            waited = elapsed - ran - self._queued_within(thread, elapsed - ran)
+            if thread.name in self._clocks and waited > _BUSY * elapsed:
+                is_polling = any(poll in spot.file for spot in stack.spots[:1] for poll in _POLLS)
+                self._take_wait(thread.name, stack, waited, is_polling or not was_forced or ran < _ASLEEP * elapsed)
         self._time, self._clocks = sample.time, {thread.name: thread.clock for thread in sample.threads}
+
+    def _queued_within(self, thread: _Seen, seconds: float) -> float:
+        """It is read a little after the sample, so what does not fit into this interval is left for the next."""
+        if thread.native is None:
+            return 0.0
+        total = PLATFORM.queued_seconds(self._pid, thread.native)
+        queued = min(max(total - self._queued.setdefault(thread.native, total), 0.0), seconds)
+        self._queued[thread.native] += queued
+        return queued
 
     def _take_wait(self, thread: str, stack: Stack, seconds: float, is_still_there: bool) -> None:
         place = stack if is_still_there else self._last_waits.pop(thread, None)
@@ -147,10 +176,13 @@ class _Process:
             self._samples.waiting.add(place, seconds)
 
     def take_tasks(self, sample: _Sample) -> None:
-        """An idle loop's time belongs to the tasks that it is waiting on behalf of."""
-        waits, self._loop_waits = self._loop_waits, {}
-        found = {spots for spots in map(_Seen.spots, sample.tasks) if task_name(spots)}
-        for spots in found:
-            self._samples.waiting.add(Stack(f"{task_name(spots)}{self._label}", spots), max(waits.values(), default=0))
+        self._task_stacks = {spots for spots in map(_Seen.spots, sample.tasks) if task_name(spots)}
+        self.settle_loop_waits()
+
+    def settle_loop_waits(self) -> None:
+        """An idle loop's time belongs to the tasks that it was last seen waiting on behalf of."""
+        waits, self._loop_waits, found = self._loop_waits, {}, self._task_stacks
+        for spots in found if waits else ():
+            self._samples.waiting.add(Stack(f"{task_name(spots)}{self._label}", spots), max(waits.values()))
         for stack, seconds in () if found else waits.items():
             self._samples.waiting.add(stack, seconds)

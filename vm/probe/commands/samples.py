@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from time import CLOCK_MONOTONIC, clock_gettime
+from time import CLOCK_MONOTONIC, clock_gettime, thread_time
 
 from ..control.stacks import stack_from, thread_names
 from ..cpython.variables import glimpse_variables
@@ -31,12 +31,13 @@ _MOST_FRAMES_READ = 3
 def sample(run: RunState, request: Json) -> Json:
     now, names, files = clock_gettime(CLOCK_MONOTONIC), thread_names(run), run.files
     known = stored_attribute(sys.modules.get("threading"), "_active", {})
-    threads, tasks = [], []
+    threads, tasks, began = [], [], thread_time()
     for ident, frame in run.program_threads().items():
         native = os.getpid() if ident == run.main_thread else stored_attribute(known.get(ident), "_native_id", None)
         entries = [] if ident in run.parked else stack_from(frame, files)[:_DEEPEST]
         row: Json = {"name": names.get(ident, ""), "calls": stack_table(entries, files)}
-        row["clock"] = thread_clock(native) if type(native) is int else None
+        if type(native) is int:
+            row["native"], row["clock"] = native, thread_clock(native)
         if request["sizes"]:
             own = [entry[0] for entry in entries if files.of_frame(entry[0]).is_project][:_MOST_FRAMES_READ]
             row["sizes"] = [[files.of_frame(each).shown, each.f_code.co_name, _sizes_in(each)] for each in own]
@@ -46,6 +47,7 @@ def sample(run: RunState, request: Json) -> Json:
             entries = [(each, each.f_lasti, None) for each in task_frames(task)]
             tasks.append({"name": name, "calls": stack_table(entries, files)})
     reply: Json = {"time": now, "switch_interval": sys.getswitchinterval(), "threads": threads, "tasks": tasks}
+    reply["cost"] = thread_time() - began
     return {**reply, "library_folders": LIBRARY_FOLDERS} if request["is_first"] else reply
 
 

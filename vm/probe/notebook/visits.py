@@ -11,6 +11,8 @@ import queue
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from jupyter_client.blocking.client import BlockingKernelClient
@@ -82,8 +84,7 @@ class Visits:
     def _make(self) -> None:
         if self.is_cell_running and self._inbox is None:
             self._refuse_all()
-        while self._wanted:
-            request, latest = self._wanted.popleft()
+        for request, latest in self._take_wanted():
             if time.monotonic() < latest:
                 self._cells.accept(request)
                 if self._failure is None:
@@ -94,12 +95,14 @@ class Visits:
                     self._cells.tell_idle(None)
 
     def _refuse_all(self) -> None:
-        while self._wanted:
-            try:
-                request, _ = self._wanted.popleft()
-            except IndexError:  # The other thread was first.
-                return
+        for request, _ in self._take_wanted():
             self._cells.refuse(request, "wrong_state", "A cell is running.", "Use `pause`, or `wait` for its end.")
+
+    def _take_wanted(self) -> Iterator[tuple[Any, float]]:
+        """Two threads may take from them at once."""
+        with suppress(IndexError):
+            while True:
+                yield self._wanted.popleft()
 
     def _start_cell(self, request: Any) -> None:
         saved = self._history.saved()
