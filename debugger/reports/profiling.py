@@ -14,7 +14,7 @@ from langdebug.protocol.requests.running import Profile
 from langdebug.protocol.wire import Json
 
 _MOMENT_SECONDS = 0.3
-# A program that runs for less of the time than this is mostly idle.
+# A program that runs for less than this of the time in which it could is mostly idle.
 _BUSY = 0.3
 _MOST_CHANGES = 3
 _LONGEST_PAIR = 80
@@ -61,7 +61,7 @@ async def measure_pace(run: Run, before: Scene) -> Pace | None:
     now = await run.ask(Output(count=1))
     if written and now and any(now.ranges[name].total > span.total for name, span in written.ranges.items()):
         changes.append("it wrote more output")
-    if spent.running_seconds >= _BUSY * spent.seconds:
+    if spent.running_seconds > _BUSY * (spent.seconds - spent.queued_seconds):
         busiest = next(iter(spent.running), None)
         return Pace("working" if changes else "spinning", _MOMENT_SECONDS, changes[:_MOST_CHANGES], busiest)
     return Pace("creeping" if changes else "waiting", _MOMENT_SECONDS, changes[:_MOST_CHANGES])

@@ -45,6 +45,7 @@ class TimeSpent(Row):
     seconds: Annotated[float, doc("How long the program was watched.")]
     running_seconds: Annotated[float, doc("The time that its threads ran, added up.")]
     samples: Annotated[int, doc("How many stacks the figures rest on.")]
+    queued_seconds: Annotated[float, doc("The longest that one thread was ready, and had no processor.")] = 0.0
     running: Annotated[list[CostlyLine], doc("The lines that ran longest.")] = []
     waiting: Annotated[list[CostlyLine], doc("The lines that waited longest.")] = []
     functions: Annotated[list[CostlyFunction], doc("The functions that ran longest.")] = []

@@ -10,6 +10,7 @@ from langdebug.protocol.text.safety import one_line
 # Below this many samples, a figure is little more than a hint.
 _FEW_SAMPLES = 20
 _LEAST_SHARE = 0.02
+_CROWDED = 0.2
 _PACES = {
     "working": "slow, or in a loop without end: it is busy, and moved on in another {seconds}",
     "spinning": "suspected endless loop: it is busy, and none of its variables changed in another {seconds}",
@@ -28,6 +29,8 @@ def time_spent(spent: TimeSpent) -> Iterator[str]:
     few = spent.samples < _FEW_SAMPLES and ", which is too few to trust"
     ran = f"{_seconds(spent.running_seconds)} of it running"
     yield f"profile of {_seconds(spent.seconds)}, {ran} ({count(spent.samples, 'sample')}{few or ''})"
+    if spent.queued_seconds > _CROWDED * spent.seconds:
+        yield f"The machine is busy: a thread was kept from a processor for {_seconds(spent.queued_seconds)}."
     sections = [("running", spent.running), ("waiting", spent.waiting)]
     for name, lines in sections if spent.running_seconds >= spent.seconds / 3 else reversed(sections):
         yield from section(name, rows(lines, lambda line: _line(line, spent.seconds)), more(spent.cut, name, "lines"))

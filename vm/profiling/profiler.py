@@ -72,12 +72,15 @@ class Profiler:
         try:
             if self._imprecise is None:
                 running = await self._spy.finish(seconds, self._spot_of, self._label)
-                self._samples.drop_sleepers(running)
+                self._samples.correct_sleepers(running)
         except Unavailable as problem:
             self._imprecise = str(problem)
         linecache.checkcache()
         spent = summarise(seconds, running, self._samples.waiting, self._samples.sizes, self._source_of)
         spent.imprecise = self._imprecise
+        # py-spy misses samples when it has no processor itself. The threads' clocks miss nothing.
+        spent.running_seconds = max(spent.running_seconds, round(sum(self._samples.running.seconds.values()), 3))
+        spent.queued_seconds = round(max(self._samples.queued.values(), default=0), 3)
         if self._output:
             with open(self._output, "wb") as file:
                 file.write(msgspec.json.encode(speedscope(running, self._samples.waiting)))

@@ -29,7 +29,7 @@ _SAMPLES_PER_LOOK_AT_SIZES = 2
 # The search for tasks may take one part in this many of the time.
 _TASK_THRIFT = 20
 # A thread that has run for less of the interval than the first has only woken briefly. One that has waited for less
-# than the second was only kept from a processor.
+# than the second was busy.
 _ASLEEP, _BUSY = 0.02, 0.1
 _EVENT_LOOPS = ("/asyncio/", "/trio/", "/uvloop/", "/gevent/")
 # A thread that is found in one of these is idle, however late the answer is.
@@ -68,6 +68,8 @@ class ProbeSamples:
         self.running, self.waiting = Tally(), Tally()
         self.sizes: Sizes = {}
         self.library_folders: set[str] = set()
+        # By native thread id, the seconds for which it was ready to run and had no processor.
+        self.queued: dict[int, float] = {}
 
     async def follow(self, peer: Peer, label: str) -> None:
         """Until the process ends. `label` goes after the names of its threads."""
@@ -95,12 +97,16 @@ class ProbeSamples:
             interval = _INTERVAL if process.has_waited else min(interval * _BACK_OFF, _LONGEST_INTERVAL)
             await trio.sleep(interval)
 
-    def drop_sleepers(self, seen_running: Tally) -> None:
-        """py-spy wakes a sleeping thread to read it. On a busy machine it may find it still awake the next time."""
-        ran, waited = _by_line(self.running), _by_line(self.waiting)
+    def correct_sleepers(self, seen_running: Tally) -> None:
+        """py-spy wakes a sleeping thread to read it. On a busy machine it may find it still awake the next time.
+
+        So a line that mostly waits gets no more running time than the thread's clock shows.
+        """
+        ran, waited, seen = _by_line(self.running), _by_line(self.waiting), _by_line(seen_running)
         for stack in list(seen_running.seconds):
-            if ran.get(_line_of(stack), 0.0) < _ASLEEP * waited.get(_line_of(stack), 0.0):
-                del seen_running.seconds[stack]
+            line = _line_of(stack)
+            if ran.get(line, 0.0) < min(_BUSY * waited.get(line, 0.0), seen[line]):
+                seen_running.seconds[stack] *= ran.get(line, 0.0) / seen[line]
 
 
 def _line_of(stack: Stack) -> tuple[str, str, int | None]:
@@ -121,8 +127,7 @@ class _Process:
         self._label = label
         self._time: float | None = None
         self._clocks: dict[str, int | None] = {}
-        # By thread, the seconds in the processors' queue that have been taken off its waits so far.
-        self._queued: dict[int, float] = {}
+        self._queued_before: dict[int, float] = {}
         self._last_waits: dict[str, Stack] = {}
         self._task_stacks: set[tuple[Spot, ...]] = set()
         # Where event loops have waited since the last look at their tasks, and for how long.
@@ -157,8 +162,9 @@ class _Process:
         if thread.native is None:
             return 0.0
         total = PLATFORM.queued_seconds(self._pid, thread.native)
-        queued = min(max(total - self._queued.setdefault(thread.native, total), 0.0), seconds)
-        self._queued[thread.native] += queued
+        counted = self._samples.queued.get(thread.native, 0.0)
+        queued = min(max(total - self._queued_before.setdefault(thread.native, total) - counted, 0.0), seconds)
+        self._samples.queued[thread.native] = counted + queued
         return queued
 
     def _take_wait(self, thread: str, stack: Stack, seconds: float, is_still_there: bool) -> None:

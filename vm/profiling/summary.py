@@ -27,6 +27,7 @@ def summarise(seconds: float, running: Tally, waiting: Tally, sizes: Sizes, sour
     spent.functions = [
         CostlyFunction(spot.function, spot.file, round(time, 3), spot.is_library)
         for spot, time in functions[:_MOST_FUNCTIONS]
+        if time
     ]
     workers = _workers(running, waiting)
     if len(workers) > 1 or any(each.name != "MainThread" for each in workers):
