@@ -71,7 +71,7 @@ class Profiler:
             scope.cancel()
         try:
             if self._imprecise is None:
-                running = await self._spy.finish(seconds, self._spot_of, self._label)
+                running = await self._spy.finish(seconds, self._spot_of, self._label, self._samples.names)
                 self._samples.correct_sleepers(running)
         except Unavailable as problem:
             self._imprecise = str(problem)

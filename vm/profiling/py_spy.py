@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sysconfig
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 
 import msgspec
@@ -22,7 +22,7 @@ from langdebug.vm.profiling.stacks import Spot, Tally, in_task_or
 _RATE = 100
 _ATTACH_SECONDS = 5.0
 _FINISH_SECONDS = 5.0
-_THREAD = re.compile(r'Process (\d+) Thread (\S+) "(.*)"')
+_THREAD = re.compile(r'Process (\d+) Thread (\d+|0x[0-9A-Fa-f]+) "(.*)"')
 
 
 class _Frame(msgspec.Struct):
@@ -83,9 +83,16 @@ class PySpy:
         raise self._failure()
 
     async def finish(
-        self, seconds: float, spot_of: Callable[[str, str, int | None], Spot | None], label: Callable[[int], str]
+        self,
+        seconds: float,
+        spot_of: Callable[[str, str, int | None], Spot | None],
+        label: Callable[[int], str],
+        names: Mapping[tuple[int, int | None], str],
     ) -> Tally:
-        """`spot_of` takes a function, a path and a line, and gives None for the debugger's code. Raises Unavailable."""
+        """`spot_of` takes a function, a path and a line, and gives None for the debugger's code. Raises Unavailable.
+
+        py-spy cannot read threads' names in every version, so `names` has them by process and thread.
+        """
         process = self._process
         assert process is not None and process.stdout is not None
         process.send_signal(signal.SIGINT)
@@ -114,8 +121,10 @@ class PySpy:
             for sample, times in Counter(thread.samples).items() if named else ():
                 spots = [spot_at(index) for index in reversed(sample) if frames[index].file]
                 if named and None not in spots:
-                    stack = in_task_or(named[3] or "MainThread", tuple(filter(None, spots)))
-                    tally.add(stack._replace(worker=stack.worker + label(int(named[1]))), times * weight)
+                    pid, ident = int(named[1]), int(named[2], 0)
+                    name = names.get((pid, ident)) or named[3] or ("MainThread" if ident == pid else f"thread {ident}")
+                    stack = in_task_or(name, tuple(filter(None, spots)))
+                    tally.add(stack._replace(worker=stack.worker + label(pid)), times * weight)
                     tally.samples += times - 1
         return tally
 

@@ -41,6 +41,7 @@ class _Seen(msgspec.Struct):
 
     name: str
     calls: CallTable
+    ident: int | None = None
     native: int | None = None
     # The nanoseconds that the thread has run, where the system tells.
     clock: int | None = None
@@ -70,6 +71,8 @@ class ProbeSamples:
         self.library_folders: set[str] = set()
         # By native thread id, the seconds for which it was ready to run and had no processor.
         self.queued: dict[int, float] = {}
+        # By process, and by either of its two ids, each thread's name.
+        self.names: dict[tuple[int, int | None], str] = {}
 
     async def follow(self, peer: Peer, label: str) -> None:
         """Until the process ends. `label` goes after the names of its threads."""
@@ -140,6 +143,7 @@ class _Process:
         samples.library_folders.update(sample.library_folders)
         self.is_loop_idle = self.has_waited = False
         for thread in sample.threads:
+            samples.names[self._pid, thread.ident] = samples.names[self._pid, thread.native] = thread.name
             for file, function, sizes in thread.sizes:
                 known = samples.sizes.setdefault((file, function), Counter())
                 known |= Counter(sizes)

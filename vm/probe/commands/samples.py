@@ -35,7 +35,7 @@ def sample(run: RunState, request: Json) -> Json:
     for ident, frame in run.program_threads().items():
         native = os.getpid() if ident == run.main_thread else stored_attribute(known.get(ident), "_native_id", None)
         entries = [] if ident in run.parked else stack_from(frame, files)[:_DEEPEST]
-        row: Json = {"name": names.get(ident, ""), "calls": stack_table(entries, files)}
+        row: Json = {"name": names.get(ident, ""), "ident": ident, "calls": stack_table(entries, files)}
         if type(native) is int:
             row["native"], row["clock"] = native, thread_clock(native)
         if request["sizes"]:
