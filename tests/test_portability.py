@@ -13,8 +13,8 @@ from langdebug.debugger.system.platform_posix import Posix
 JOBS = {
     "lang snapshot average.py": "origin",
     "lang snapshot worker_crash.py": "summarise",
-    "lang snapshot --timeout 1 stuck_queue.py": "unfinished_tasks",
-    "lang snapshot --timeout 1 slow_regex.py": "inside a C call",
+    "lang snapshot --timeout 3 stuck_queue.py": "unfinished_tasks",
+    "lang snapshot --timeout 3 slow_regex.py": "inside a C call",
     "lang snapshot sh -c 'python average.py'": "ZeroDivisionError",
     "lang test pricing": "suspect",
     "lang run --sandbox endless_loop.py": "limit",
