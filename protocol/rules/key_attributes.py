@@ -52,6 +52,8 @@ _KEY_ATTRIBUTES = {
     "click.core.Parameter": "name opts type",
 }
 _TEST_CASE = "unittest.case.TestCase"
+# PySide stores one of these on an object for each signal that Qt gives it.
+_SIGNAL = "SignalInstance"
 # What SQLAlchemy keeps in the program's own objects.
 ROW_STATE = "_sa_instance_state"
 
@@ -66,7 +68,9 @@ def key_names(base: str | None) -> list[str]:
     return _KEY_ATTRIBUTES.get(base or "", "").split()
 
 
-def key_attributes(base: str | None, attributes: dict[str, Any], is_related: Callable[[Any], bool]) -> dict[str, Any]:
+def key_attributes(
+    base: str | None, attributes: dict[str, Any], is_related: Callable[[Any], bool], type_name: Callable[[Any], str]
+) -> dict[str, Any]:
     """The attributes that an object's short text shows. `inspect` lists them all.
 
     `is_related` says whether a value is a list, or an object with a `ROW_STATE`.
@@ -76,7 +80,7 @@ def key_attributes(base: str | None, attributes: dict[str, Any], is_related: Cal
     if base in _KEY_ATTRIBUTES:
         return {name: attributes[name] for name in key_names(base) if name in attributes}
     if ROW_STATE not in attributes:
-        return attributes
+        return {name: item for name, item in attributes.items() if type_name(item) != _SIGNAL}
     # A row's columns come before its relationships, which lead back to it.
     mapped = [pair for pair in attributes.items() if pair[0] != ROW_STATE]
     return dict(sorted(mapped, key=lambda pair: is_related(pair[1])))

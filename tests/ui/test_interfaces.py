@@ -174,6 +174,8 @@ def test_a_program_that_renames_qts_methods(agent, interpreter, toolkit, tmp_pat
     agent("launch", program="app.py", cwd=str(tmp_path), python=interpreter, display=True)
     agent("ui", do="wait", target="Go", timeout=PATIENCE)
     assert changes(agent("ui", do="press", target="Go", timeout=PATIENCE)) == {("text", "is_window=True")}
+    button = agent("pause")["locals"]["button"]
+    assert button.startswith("QPushButton(") and "SignalInstance" not in button
 
 
 @pytest.mark.trio

@@ -85,7 +85,7 @@ def _object(value: Object, room: int, parents: tuple[int, ...]) -> str:
 def _instance(value: Object) -> Instance:
     attributes = {key: item for key, item in value.items if type(key) is str and key[:2] != "__"}
     arguments = attributes.pop("args") if value.shape == "exception" else None
-    shown = key_attributes(value.raw.known_as, attributes, _is_related)
+    shown = key_attributes(value.raw.known_as, attributes, _is_related, type_name)
     instance = Instance(value.number, value.type, shown, value.length - value.recorded + len(attributes) - len(shown))
     instance.is_native = value.raw.native
     if isinstance(arguments, Object) and arguments.shape != "unknown" and not arguments.is_outdated:

@@ -29,8 +29,14 @@ async def evaluate(bridge: Bridge, given: arguments.Evaluate) -> bodies.Evaluate
     """A hover, a watch expression or a console line. While the program runs, a console line is its input."""
     target, text = bridge.target, given.expression
     is_running = not target.is_paused and not target.is_over and not target.awaits_rewind
-    if given.context == "repl" and text.startswith("/") and not is_running:
+    is_kernel = target.can("run_cell")
+    if given.context == "repl" and text.startswith("/") and (is_kernel or not is_running):
         return bodies.Evaluated(result=await run_typed_command(bridge, given.frame_id, text[1:]))
+    if (
+        is_running and is_kernel and given.context != "hover"
+    ):  # It answers between cells, with no stop to open values in.
+        budget = _BUDGETS.get(given.context or "", DEFAULT_BUDGET)
+        return bodies.Evaluated(result=(await target.ask(Eval(expr=text, budget=budget))).value)
     if given.context == "repl" and is_running:
         await target.ask(Input(text=text))
         return bodies.Evaluated()

@@ -113,7 +113,7 @@ def _instance(value: object) -> Instance:
     base = known_as(kind)
     # A key attribute may be stored by the class, or in a field of a compiled type.
     elsewhere = {name: item for name in key_names(base) if (item := stored_attribute(value, name)) is not MISSING}
-    shown = key_attributes(base, {**attributes, **elsewhere}, _is_related)
+    shown = key_attributes(base, {**attributes, **elsewhere}, _is_related, lambda item: class_name(type(item)))
     instance = Instance(id(value), class_name(kind), shown, len(attributes.keys() - shown.keys()))
     if is_a(value, BaseException):
         instance.arguments = [(NO_LABEL, item) for item in vars(BaseException)["args"].__get__(value)]
