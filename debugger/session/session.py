@@ -7,15 +7,12 @@ turn only until the program is going, and then waits for the next stop without i
 breakpoints or pause meanwhile. Each stop answers every request that is waiting, and goes unasked to the other
 followers. All of them get the same state, each with the output that it has not been given yet.
 
-A notebook's kernel runs on between cells. A request that needs a pause is then answered in a visit: a stop that lasts
-for that request alone, and that no client is told of.
-
-`Lifecycle` starts and ends the engines, and `Backlog` keeps the output.
+`Lifecycle` starts and ends the engines, `Backlog` keeps the output, and `Visits` stops a kernel that is between cells.
 """
 
 import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 import trio
@@ -26,6 +23,7 @@ from langdebug.debugger.session.backlog import Backlog
 from langdebug.debugger.session.calls import Call, Follower, watching
 from langdebug.debugger.session.eager_lock import EagerLock
 from langdebug.debugger.session.lifecycle import Lifecycle
+from langdebug.debugger.session.visits import Visits
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, RunWarning
 from langdebug.protocol.replies.sessions import SessionRow
@@ -74,9 +72,7 @@ class Session:
         self._overtaken: list[Call] = []
         self._backlog = Backlog()
         self._stream_due = False
-        # Set once the visit that is wanted has begun, with `_visited` as its state.
-        self._visit: trio.Event | None = None
-        self._visited = ProgramState()
+        self._visits = Visits(lambda: self.closed)
 
     def describe(self, with_capabilities: bool = False) -> SessionRow:
         """Its row in the answer to `sessions`."""
@@ -115,17 +111,19 @@ class Session:
         is_own_state = isinstance(request, State) and not (
             request.frame or request.pid or request.thread or request.task
         )
-        if is_own_state and not self._can_visit():
+        if is_own_state and not self._running_kernel():
             return self._state_for(call.follower, request.budget)
         async with self._turn:
-            if is_own_state:
+            kernel = self._running_kernel()
+            if is_own_state and kernel:
                 with suppress(ProtocolError):  # A cell is running.
-                    async with self._visiting():
-                        return self._state_for(call.follower, request.budget, self._visited)
+                    async with self._visits.making(kernel) as state:
+                        return self._state_for(call.follower, request.budget, state)
+            if is_own_state:
                 return self._state_for(call.follower, request.budget)
             is_pause_needed = "running" not in request.statuses or isinstance(request, State)
-            if is_pause_needed and self._can_visit() and not isinstance(request, Jump):
-                async with self._visiting():
+            if is_pause_needed and kernel and not isinstance(request, Jump):
+                async with self._visits.making(kernel):
                     return await self._ask_engine(call, "paused")
             return await self._ask_engine(call, self.status)
 
@@ -148,9 +146,8 @@ class Session:
     def stopped(self, state: ProgramState) -> None:
         if state.idle and state.reason is None:
             self._answer_waiters(state)
-        elif state.idle and self._visit is not None:
-            self._visited = replace(state, reason=None)
-            self._visit.set()
+        elif state.idle and self._visits.is_wanted:
+            self._visits.begin(state)
         else:
             self._lifecycle.breakpoints.fired(state.breakpoints)
             self._settle("paused", state)
@@ -172,27 +169,9 @@ class Session:
 
     # Requests.
 
-    def _can_visit(self) -> bool:
+    def _running_kernel(self) -> Engine | None:
         engine = self._lifecycle.engine
-        return self.status == "running" and engine is not None and "run_cell" in engine.capabilities.commands
-
-    @asynccontextmanager
-    async def _visiting(self) -> AsyncIterator[None]:
-        engine = self._lifecycle.engine
-        assert engine is not None
-        self._visit = begun = trio.Event()
-        try:
-            await engine.visit()
-            with trio.move_on_after(_INTERRUPT_SECONDS):
-                await begun.wait()
-            if not begun.is_set():
-                raise self._wrong_state("visit")
-            yield
-        finally:
-            self._visit = None
-            if begun.is_set() and not self.closed:
-                with trio.CancelScope(shield=True):
-                    await engine.resume(Continue())
+        return engine if self.status == "running" and engine and "run_cell" in engine.capabilities.commands else None
 
     async def _ask_engine(self, call: Call, status: Status) -> Reply:
         request, breakpoints = call.request, self._lifecycle.breakpoints
@@ -222,7 +201,7 @@ class Session:
         return call.outcome
 
     def _why_here(self) -> dict[str, object]:
-        return {"idle": True} if self._visit else {"reason": self._state.reason}
+        return {"idle": True} if self._visits.is_wanted else {"reason": self._state.reason}
 
     def _engine_for(self, request: Request, status: Status) -> Engine:
         """The engine, if it can take this request now."""

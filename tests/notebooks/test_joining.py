@@ -30,7 +30,7 @@ def test_an_editor_reads_the_idle_kernel_and_stops_in_a_cell(kernel):
         assert "sum(values)" in editor("source", source=frame["source"], **frame["source"])["content"]
         assert editor("evaluate", expression="values", frameId=frame["id"])["result"] == "[1, 2]"
         editor("continue", threadId=thread)
-        assert kernel.finish(sent)["text"] == "3\n"
+        assert kernel.finish(sent)["text"].endswith("goes on.\n3\n")
         editor("disconnect")
     assert kernel.run("total([5])")["text"] == "5\n"
 

@@ -24,9 +24,15 @@ _CHECKING = re.compile(r"assert|check|valid|verify", re.IGNORECASE)
 
 @lru_cache(maxsize=1 << 15)
 def words_in(text: str) -> frozenset[str]:
-    """Split at case and at all but letters, in lower case, and without a plural's `s`."""
+    """Split at case and at all but letters, in lower case, and singular."""
     lowered = {word.lower() for word in _WORD.findall(text) if len(word) > 1}
-    return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in lowered - _MEANINGLESS)
+    return frozenset(map(_singular, lowered - _MEANINGLESS))
+
+
+def _singular(word: str) -> str:
+    if len(word) <= 3 or word.endswith(("ss", "us")):
+        return word
+    return f"{word[:-3]}y" if word.endswith("ies") else re.sub("(?<=ss)es$|s$", "", word)
 
 
 def overlaps(wanted: Mapping[str, float], texts: Mapping[Key, frozenset[str]]) -> dict[Key, dict[str, float]]:
