@@ -1,5 +1,6 @@
 """One reading of a program's interface, as the probe sends it, and the parts of it that are shown."""
 
+import os
 from collections.abc import Iterator
 from typing import Literal
 
@@ -143,10 +144,7 @@ def _short(old: object, new: object) -> tuple[str, str]:
     """Long texts are shown from just before where they part."""
     if not isinstance(old, str) or not isinstance(new, str):
         return old, new  # type: ignore[return-value]
-    same = next(
-        (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )
+    same = len(os.path.commonprefix([old, new]))
     start = same - _SHORT_TEXT // 3 if same > _SHORT_TEXT else 0
-    return "…" * bool(start) + clip(old[start:], 3 * _SHORT_TEXT), "…" * bool(start) + clip(
-        new[start:], 3 * _SHORT_TEXT
-    )
+    before, after = ("…" * bool(start) + clip(text[start:], 3 * _SHORT_TEXT) for text in (old, new))
+    return before, after
