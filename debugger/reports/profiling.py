@@ -6,7 +6,7 @@ from langdebug.debugger.clients.link import LinkOpener
 from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, start_run, time_limit
 from langdebug.debugger.reports.scene import describe_stop
 from langdebug.protocol.replies.base import recast, to_line
-from langdebug.protocol.replies.profiles import Pace
+from langdebug.protocol.replies.profiles import AN_IMPORT, Pace
 from langdebug.protocol.replies.reports import Scene
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.inspection import Output
@@ -63,6 +63,8 @@ async def measure_pace(run: Run, before: Scene) -> Pace | None:
         changes.append("it wrote more output")
     if spent.running_seconds > _BUSY * (spent.seconds - spent.queued_seconds):
         busiest = next(iter(spent.running), None)
+        if busiest and busiest.inside == AN_IMPORT:
+            changes.append("it is still in an import")
         return Pace("working" if changes else "spinning", _MOMENT_SECONDS, changes[:_MOST_CHANGES], busiest)
     return Pace("creeping" if changes else "waiting", _MOMENT_SECONDS, changes[:_MOST_CHANGES])
 

@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 from langdebug.protocol.replies.base import Cut, Row
 from langdebug.protocol.wire import doc
 
+# A line's `inside`, whichever module it is importing.
+AN_IMPORT = "an import"
+
 
 class CostlyLine(Row):
     """A line of the project, with the time of the library code that it has called."""

@@ -113,6 +113,14 @@ def test_a_timeout_tells_slow_from_stuck(tmp_path, source, kind):
     assert [each.split()[0] for each in report["pace"].get("changes", [])] == ["n"] * (kind in ("working", "creeping"))
 
 
+def test_a_slow_import_of_a_library_is_not_suspected_of_spinning(tmp_path):
+    write_program(tmp_path, "while True:\n    pass", "site-packages/heavy.py")
+    write_program(tmp_path, "import heavy")
+    env = {"PYTHONPATH": str(tmp_path / "site-packages")}
+    pace = json.loads(lang("snapshot", "--json", "--timeout", "1", "app.py", cwd=tmp_path, env=env).stdout)["pace"]
+    assert (pace["kind"], pace["changes"]) == ("working", ["it is still in an import"])
+
+
 @pytest.mark.slow
 def test_a_timeout_shows_the_loop_in_which_a_joined_thread_waits(tmp_path):
     source = """

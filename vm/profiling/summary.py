@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from langdebug.protocol.replies.profiles import CostlyFunction, CostlyLine, TimeSpent, Worker
+from langdebug.protocol.replies.profiles import AN_IMPORT, CostlyFunction, CostlyLine, TimeSpent, Worker
 from langdebug.protocol.rules.value_text import clip
 from langdebug.vm.profiling.stacks import Sizes, Spot, Stack, Tally
 
@@ -91,7 +91,7 @@ def _called(inside: tuple[Spot, ...]) -> str | None:
     if not inside:
         return None
     if inside[-1].file.startswith("<frozen importlib"):
-        return "an import"
+        return AN_IMPORT
     spot = next((each for each in reversed(inside) if not each.function.rpartition(".")[2].startswith("_")), inside[-1])
     module = re.sub(r".*/(?:(?:site|dist)-packages|lib/python3[^/]*)/|(?:/__init__)?\.py$|^<frozen |>$", "", spot.file)
     return f"{module.replace('/', '.')}.{spot.function}"

@@ -144,7 +144,7 @@ def _short(old: object, new: object) -> tuple[str, str]:
     """Long texts are shown from just before where they part."""
     if not isinstance(old, str) or not isinstance(new, str):
         return old, new  # type: ignore[return-value]
-    same = len(os.path.commonprefix([old, new]))
+    same = len(os.path.commonprefix([old, new]))  # noqa: RUF071
     start = same - _SHORT_TEXT // 3 if same > _SHORT_TEXT else 0
     before, after = ("…" * bool(start) + clip(text[start:], 3 * _SHORT_TEXT) for text in (old, new))
     return before, after
