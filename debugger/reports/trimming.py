@@ -145,6 +145,8 @@ def _briefer(failures: list[Json], detail: int) -> list[Json]:
     brief = []
     for row in failures[detailed:]:
         kept = {name: row[name] for name in _OF_A_BRIEF_FAILURE if name in row}
+        if row.get("context", {}).get("frame"):  # It was raised in a library, and the project's line says more.
+            kept["context"] = {**row["context"], "lines": []}
         if kept.get("suspects"):
             first, *others = kept["suspects"]
             kept["suspects"] = [{name: first[name] for name in _OF_A_BRIEF_SUSPECT if name in first}]
