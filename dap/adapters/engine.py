@@ -274,8 +274,8 @@ class AdapterEngine(Engine):
             or not self._plan.adapter.output_events
             # Until the adapter is in the process, the words are its own.
             or not (self._initialized.is_set() if self._plan.launches else self._is_inside)
-            # debugpy goes on saying this until its helper has ended.
-            or (not self._plan.launches and output.output.startswith("Attaching to PID: "))
+            # debugpy reports on the helper that got it there for as long as that runs.
+            or (not self._plan.launches and self._plan.adapter.output_has_source and output.source is None)
         ):
             if output.category != "telemetry":
                 self._processes.overhear(output.output)

@@ -232,6 +232,7 @@ class Exited(Body):
 class Output(Body):
     output: str = always_sent("")
     category: str | None = None
+    source: dict[str, object] | None = None
 
 
 class Process(Body):

@@ -73,9 +73,13 @@ def test_connect_with_path_mappings(agent, start, tmp_path):
     assert (state["reason"], state["file"], state["source"]) == ("breakpoint", "app.py", "time.sleep(0.01)")
     assert agent.value("__file__") == repr(str(tmp_path / "remote" / "app.py"))
     assert agent.error("input text") == "unsupported"
+    agent("eval __import__('threading').Thread(target=print, args=['aside']).start()")
+    printed = ""
+    while "aside" not in printed:
+        printed += agent("continue")["stdout"]
     agent("set going = False frame=1")
     agent("detach")
-    assert (program.stdout.read(), program.wait()) == ("done\n", 0)
+    assert (program.stdout.read(), program.wait()) == ("aside\ndone\n", 0)
 
 
 @pytest.mark.parametrize("version", ["3.12"])

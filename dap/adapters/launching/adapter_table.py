@@ -34,6 +34,7 @@ class Adapter(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     libraries: list[str] = []
     line_buffered: bool = False
     output_events: bool = True
+    output_has_source: bool = False
     caches_variables: bool = False
     assignment: str = "{name} = {expr}"
     exit_pattern: str | None = None
