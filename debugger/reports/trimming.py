@@ -27,6 +27,7 @@ _ROWS = {
     "also": (1, 0.2),
     "flaky": (3, 0.5),
     "suspects": (0, 3.0),
+    "test_lines": (2, 0.6),
     "threads": (3, 0.3),
     "tasks": (3, 0.3),
     "processes": (3, 0.3),
@@ -58,6 +59,7 @@ _WHOLE = frozenset(
 # The keys of these are the program's, and mean nothing to us.
 BY_THE_PROGRAMS_NAMES = frozenset(
     {"locals", "evals", "eval_errors", "args", "attributes", "unchanged", "changing", "counts", "values", "sizes"}
+    | {"unmentioned"}
 )
 _DETAILED_FAILURES = (1, 0.12)
 # The first failures are given in full. The later ones keep only these fields.

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Reply, Row
 from langdebug.protocol.replies.causes import Raised, Recursion, Swallowed, Unfollowed
 from langdebug.protocol.replies.frames import Frame, Locals
+from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.reports import Context, Scene
 from langdebug.protocol.replies.reruns import Pollution, Repeats
 from langdebug.protocol.replies.runners import Captured, LoggedCall
@@ -41,6 +42,9 @@ class ShownCall(Row):
     more_yielded: Annotated[int, doc("How many more it yielded.")] = 0
     partial: Annotated[bool, doc("It ran so long that its later values are left out.")] = False
     diverged: Annotated[bool, doc("It ran lines that the function did not run in the first run of the test.")] = False
+    unmentioned: Annotated[
+        dict[str, str], doc("Some plain attributes of `self` that the function's source does not name.")
+    ] = {}
     cut: Cut = {}
 
 
@@ -91,6 +95,9 @@ class Failure(Row):
     function: Function = UNSET
     source: Annotated[str | None, doc("The text of that line.")] = None
     context: Annotated[Context | None, doc("The project's innermost frame.")] = None
+    test_lines: Annotated[
+        list[SourceLine], doc("Unless that is the test's own: the test since its last passed check.")
+    ] = []
     locals: Locals = UNSET
     call_stack: Annotated[Maybe[list[Frame]], doc("Innermost first, with the project's source and locals.")] = UNSET
     calls: Annotated[list[LoggedCall], doc("The test's last calls into the project.")] = []

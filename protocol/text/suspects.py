@@ -66,6 +66,10 @@ def _call(name: str, call: ShownCall) -> Iterator[str]:
     if len(empty) > _FEW_EMPTY:
         shown = {name: text for name, text in shown.items() if name not in empty} | {"": f"{len(empty)} more are None"}
     yield one_line(f"{which}{name}({', '.join(shown.values())}){outcome_text(call)}")
+    if call.unmentioned:
+        yield one_line(
+            f"its source does not name: {', '.join(f'self.{name} = {text}' for name, text in call.unmentioned.items())}"
+        )
     if call.diverged:
         yield "this call ran lines that did not run the first time"
     if call.partial:

@@ -16,6 +16,7 @@ from langdebug.protocol.text.parts import count, indented, more, rows, section, 
 from langdebug.protocol.text.renderer import shows
 from langdebug.protocol.text.reports import scene, snapshot
 from langdebug.protocol.text.reruns import pollution_text, repeats_text
+from langdebug.protocol.text.results.inspection import listing
 from langdebug.protocol.text.suspects import suspects_text
 
 _MOST_NAMED = 5
@@ -59,6 +60,7 @@ def _failure(failure: Failure) -> Iterator[str]:
             _drop_far_locals(stop)
         _drop_the_runners_own(stop)
         yield from scene(stop, label, names_test=False)
+        yield from section("in the test", listing(failure.test_lines, None), more(failure.cut, "test_lines", "lines"))
     if failure.pollution is not None:
         yield from pollution_text(failure.pollution)
     if failure.pollution is None or failure.pollution.cause is None:  # Beside a proven cause, suspects only mislead.

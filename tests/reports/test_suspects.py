@@ -141,3 +141,49 @@ def test_what_ran_only_before_a_passed_check_ranks_lower_and_the_runners_own_is_
     write_program(tmp_path, tests, "test_all.py")
     text = run_tests(tmp_path).stdout
     assert "suspect: steps.py:5 in second" in text and "self =" not in text and "<module" not in text
+
+
+def test_an_overlooked_attribute_and_the_tests_own_set_up_are_shown(tmp_path):
+    source = """
+        class Sender:
+            def __init__(self, host, is_muted=False):
+                self.host, self.port, self.tries, self.name, self.is_muted = host, 25, 3, "outgoing letters", is_muted
+
+            def send(self, text):
+                if self.host:
+                    raise OSError(text)
+    """
+    tests = """
+        from mail import Sender
+
+        def test_muted():
+            assert Sender("").send("checked") is None
+            sender = Sender("far", is_muted=True)
+            sender.send("hello")
+    """
+    write_program(tmp_path, source, "mail.py")
+    write_program(tmp_path, tests, "test_mail.py")
+    text = run_tests(tmp_path).stdout
+    assert "its source does not name: self.is_muted = True\n" in text
+    assert 'sender = Sender("far", is_muted=True)' in text.partition("in the test:")[2] and "checked" not in text
+
+
+def test_a_wrong_list_is_followed_to_its_maker_though_it_was_stored_on_the_way(tmp_path):
+    source = """
+        def pieces(text):
+            return text.replace(";", "&").split("&")
+
+        class Query:
+            def __init__(self, text):
+                self._parts = pieces(text)
+
+            def parts(self):
+                return self._parts
+    """
+    write_program(tmp_path, source, "query.py")
+    write_program(
+        tmp_path, "from query import *\ndef test_it():\n    assert Query('a;b').parts() == ['a;b']", "test_a.py"
+    )
+    (failure,) = failures_of(tmp_path)
+    evidence = {each["function"]: each["evidence"] for each in failure["suspects"]}
+    assert evidence["pieces"].startswith("it first returned ['a', 'b']")

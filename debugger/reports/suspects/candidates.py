@@ -17,6 +17,7 @@ _WEIGHTS = {
     "broke": 0.5,
     "stack": 0.25,
     "decides": 0.25,
+    "getter": -0.5,
 }
 
 # The signals that have a reason in words, with those first that tell a reader most.

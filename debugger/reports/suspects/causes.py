@@ -17,6 +17,8 @@ from langdebug.debugger.reports.suspects.functions import Function, Functions
 from langdebug.debugger.reports.suspects.listing import listing_of, size_of
 from langdebug.debugger.reports.suspects.notes import FailedTest, Focus, FollowedCall, RunNotes, Wanted
 from langdebug.debugger.reports.suspects.ranking import Ranking
+from langdebug.debugger.reports.suspects.words import words_in
+from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.testing import AlsoFailed, Failure, Rerun, ShownCall, Suspect
 
 RunAgain = Callable[[dict[str, Focus]], Awaitable[NarrowRun]]
@@ -29,6 +31,8 @@ _MOST_RERUN = 3
 _MOST_RUNS = 2
 _LONGEST_SUMMARY = 120
 _MOST_OLD_LINES = 6
+_MOST_TEST_LINES, _LINES_AFTER = 10, 5
+_FEW_FIELDS = 2
 # The second suspect is listed too, in what room is left, if its score is nearly that of the first.
 _LISTED_BYTES = 2250
 _BYTES_FOR_EACH = (2000, 1200)
@@ -94,7 +98,7 @@ async def with_suspects(
             first.add(other.failure)
     causes = [first for first, *_ in _joined(causes)]
     for cause in causes:
-        _fill_in(cause)
+        _fill_in(cause, ranking)
     return causes
 
 
@@ -163,11 +167,13 @@ async def _run_again(causes: list[Cause], ranking: Ranking, run_again: RunAgain,
             rerun.message = _first_line(again.message) if lines[0] != lines[1] else None
 
 
-def _fill_in(cause: Cause) -> None:
+def _fill_in(cause: Cause, ranking: Ranking) -> None:
     failure, again, best = cause.failure, cause.again, cause.candidates[:_MOST_SUSPECTS]
+    if cause.noted is not None:
+        _add_test_lines(failure, *ranking.test_of(cause.noted))
     failure.suspects = [_suspect(each, most_reasons=1 if number else 3) for number, each in enumerate(best)]
     calls = {(each.path, each.name, each.first): each for each in (again.followed if again else ())}
-    room = _LISTED_BYTES
+    room, told = _LISTED_BYTES, dict[str, str]()
     for candidate, suspect, most in zip(best, failure.suspects, _BYTES_FOR_EACH, strict=False):
         if room < _FEWEST_BYTES or candidate.score < _NEARLY * best[0].score:
             break
@@ -175,12 +181,37 @@ def _fill_in(cause: Cause) -> None:
             break
         code = candidate.function.code
         call = calls.get((code.path, code.name, code.first)) if code else None
+        if candidate is not best[0] and call and all(each.line != candidate.line for each in call.lines):
+            break  # It is suspected for another call than this one.
         suspect.listing = listing_of(candidate, call, min(room, most))
-        suspect.call = _shown_call(call, candidate) if call else None
+        suspect.call = (
+            _shown_call(
+                call,
+                candidate,
+            )
+            if call
+            else None
+        )
+        if suspect.call and call and cause.noted and not told:
+            told = suspect.call.unmentioned = _unmentioned(call, candidate.function, ranking.words_of(cause.noted))
         room -= size_of(suspect.listing)
     if again is not None and failure.no_calls and not again.no_calls:
         failure.calls, failure.earlier_calls, failure.no_calls = again.calls, again.earlier_calls, None
         failure.calls_from_rerun = True
+
+
+def _add_test_lines(failure: Failure, test: Function | None, part: range) -> None:
+    """What the test did since its last passed check is what a reader would open its file for."""
+    context = failure.context
+    if test is None or context is None:
+        return
+    numbers = [n for n in part if n >= test.body and n not in test.docstring and test.source.line(n).strip()]
+    lines = [SourceLine(n, test.source.line(n).rstrip()) for n in numbers]
+    if context.file == test.file and context.line and context.line in part:
+        lines = [row for row in lines if -_LINES_AFTER <= context.line - row.line <= _MOST_TEST_LINES]
+        context.lines = sorted({row.line: row for row in (*lines, *context.lines)}.values(), key=lambda row: row.line)
+    elif len(lines) > 1:  # The stack has a single line already.
+        failure.test_lines = lines[-_MOST_TEST_LINES:]
 
 
 def _is_around(outer: Candidate, inner: Candidate) -> bool:
@@ -197,6 +228,16 @@ def _suspect(candidate: Candidate, most_reasons: int) -> Suspect:
         suspect.was = old[:_MOST_OLD_LINES]
         suspect.cut = {"was": len(old) - _MOST_OLD_LINES} if len(old) > _MOST_OLD_LINES else {}
     return suspect
+
+
+def _unmentioned(call: FollowedCall, function: Function, test_words: frozenset[str]) -> dict[str, str]:
+    if "…" not in call.args.get("self", ""):  # The call shows them all.
+        return {}
+    unmentioned = {name: text for name, text in call.fields.items() if not function.mentions(name, function.lines)}
+    # Of many, only those that the test speaks of are likely to matter.
+    if len(unmentioned) > _FEW_FIELDS:
+        unmentioned = {name: text for name, text in unmentioned.items() if words_in(name) & test_words}
+    return dict(list(unmentioned.items())[:_FEW_FIELDS])
 
 
 def _shown_call(call: FollowedCall, candidate: Candidate) -> ShownCall:

@@ -71,6 +71,12 @@ def _worth(rows: dict[int, ListedLine], ran: dict[int, float], pointed: int) -> 
         if near and index >= header:
             worth[number] = max(anchors[at] - 0.15 * abs(at - index) for at in near) - abs(index - centre) / 500
             worth[number] -= 0.3 * rows[number].text.lstrip().startswith("#")
+            worth[number] -= 0.3 * (index not in anchors and abs(index - centre) > _NEAR)
+    for index in sorted(anchors, reverse=True):  # A line says little without the condition that led to it.
+        depth = indentation(rows[order[index]].text)
+        guard = next((at for at in reversed(range(index)) if indentation(rows[order[at]].text) < depth), header)
+        if order[index] in worth and guard > header:
+            worth[order[guard]] = max(worth.get(order[guard], 0), worth[order[index]] - 0.05)
     return worth | ({order[header]: 3} if order else {})
 
 

@@ -17,10 +17,10 @@ class Mark(Struct):
     """An operand of a failed comparison, as the second run is to recognize it.
 
     A `string` has the other operand in `other`. An `unwanted` one stood before `not in`. Any other `value` has how it
-    reads in `text`, and the name of its type in `other`.
+    reads in `text`, and the name of its type in `other`. So has a `container`, which is a whole operand.
     """
 
-    kind: Literal["string", "unwanted", "value"]
+    kind: Literal["string", "unwanted", "value", "container"]
     text: str
     other: str
 
@@ -94,6 +94,8 @@ class FollowedCall(Struct):
     of: int
     args: dict[str, str]
     lines: list[FollowedLine]
+    # At the start of a method's call: the attributes of `self` that are numbers, strings or flags.
+    fields: dict[str, str] = {}
     is_cut: bool = False
     returned: str | None = None
     raised: bool = False

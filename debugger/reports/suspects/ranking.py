@@ -13,6 +13,7 @@ Each function that the test ran gets a few signals, each from 0 to 1, and its sc
 - attribute: whether it should have set the attribute that was missing.
 - late: how shortly before the failure it last came to a new line.
 - decides: whether it ran a condition or a loop. A function that only passes a call on is seldom at fault.
+- getter: whether it only returned an attribute. That counts in its favour, because its name is in many tests.
 - edit: whether it has changed since the last commit, and the test ran the change. See `edited.py`.
 
 The weights are round numbers on purpose. Finer ones would fit the few bugs that they were tried on, and no others.
@@ -29,12 +30,13 @@ from langdebug.debugger.reports.suspects.edited import add_edits
 from langdebug.debugger.reports.suspects.edits import Edits
 from langdebug.debugger.reports.suspects.functions import Function, Functions, indentation
 from langdebug.debugger.reports.suspects.notes import FailedTest, Place, RunNotes
-from langdebug.debugger.reports.suspects.words import failing_part, overlaps, words_in
+from langdebug.debugger.reports.suspects.words import failing_part, overlaps, spellings, words_in
 from langdebug.protocol.rules.testing import COMMON_LINE_TESTS, is_assertion_helper
 
 _WORDS_NAMED = 3
 _MOST_RELATED = 12
 _DECISIONS = ("if ", "elif ", "for ", "async for ", "while ", "match ")
+_GETTER = re.compile(r"\s*return self\.\w+\s*")
 _NO_ATTRIBUTE = re.compile(r"'(\w+)' object has no attribute '(\w+)'")
 
 
@@ -150,27 +152,32 @@ class Ranking:
         lines = {function: map(function.source.line, each.ran or function.lines) for function, each in found.items()}
         code = {function: words_in(function.name).union(*map(words_in, lines[function])) for function in found}
         weights: dict[Function, Counter[str]] = {function: Counter() for function in found}
-        for texts, wanted in zip((titles, code, code), zip(*map(self._words_of, failures), strict=True), strict=True):
-            shares = {word: n / len(failures) for word, n in Counter(chain(*wanted)).items()}
+        for texts, wanted in zip((titles, code, code), zip(*map(self._texts_of, failures), strict=True), strict=True):
+            shares = {word: n / len(failures) for word, n in Counter(chain(*map(words_in, wanted))).items()}
             for function, shared in overlaps(shares, texts).items():
                 weights[function].update(shared)
-        own = frozenset[str]().union(*self._words_of(failures[0]))
+        own, spelled = self.words_of(failures[0]), spellings(" ".join(self._texts_of(failures[0])))
         for function, candidate in found.items():
             rarest = sorted(own & weights[function].keys(), key=lambda word: (-weights[function][word], word))
-            reason = f"shares with the test: {', '.join(rarest[:_WORDS_NAMED])}" if rarest else None
+            reason = (
+                f"shares with the test: {', '.join(spelled[word] for word in rarest[:_WORDS_NAMED])}"
+                if rarest
+                else None
+            )
             candidate.note("words", math.fsum(weights[function].values()) / 3, reason)
             for number in candidate.ran:  # Among lines that are otherwise alike, one with such words comes first.
                 candidate.ran[number] += 0.01 * len(words_in(function.source.line(number)).intersection(rarest))
 
-    def _words_of(self, failure: FailedTest) -> tuple[frozenset[str], ...]:
-        """Those of the test's file, class and name, those of its name alone, and those of the part that failed."""
+    def words_of(self, failure: FailedTest) -> frozenset[str]:
+        return words_in(" ".join(self._texts_of(failure)))
+
+    def _texts_of(self, failure: FailedTest) -> tuple[str, str, str]:
+        """The test's file, class and name, its name alone, and the part that failed."""
         path, _, parameters = failure.test.partition("[")
         file, *names = path.split("::")
         test, part = self.test_of(failure)
         statements = " ".join(map(test.source.line, part)) if test else ""
-        return tuple(
-            map(words_in, (" ".join([PurePath(file).stem, *names]), "".join(names[-1:]), f"{statements} {parameters}"))
-        )
+        return " ".join([PurePath(file).stem, *names]), "".join(names[-1:]), f"{statements} {parameters}"
 
     def _add_stack(self, found: Candidates, failure: FailedTest) -> None:
         places = [(self._functions.of(code), line) for code, line in reversed(failure.stack + failure.causes)]
@@ -187,6 +194,9 @@ class Ranking:
                 candidate.note("late", at / len(failure.ran))
                 if candidate.function.source.line(line).lstrip().startswith(_DECISIONS):
                     candidate.note("decides", 1)
+        for function, candidate in found.items():
+            if all(_GETTER.fullmatch(function.source.line(line)) for line in candidate.ran):
+                candidate.note("getter", 1)
 
     def _add_flow(self, found: Candidates, failure: FailedTest) -> None:
         for function in {self._functions.of(code) for code in failure.late} & found.keys():

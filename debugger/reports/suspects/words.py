@@ -29,6 +29,11 @@ def words_in(text: str) -> frozenset[str]:
     return frozenset(map(_singular, lowered - _MEANINGLESS))
 
 
+def spellings(text: str) -> dict[str, str]:
+    """Each of `words_in` as the text has it, since the singular of `alias` is no word."""
+    return {_singular(word.lower()): word.lower() for word in _WORD.findall(text)}
+
+
 def _singular(word: str) -> str:
     if len(word) <= 3 or word.endswith(("ss", "us")):
         return word

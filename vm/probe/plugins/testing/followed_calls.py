@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from ...cpython.bytecode import CO_OPTIMIZED, listing_of
 from ...cpython.variables import variables_of
-from ...values.attributes import MISSING
+from ...values.attributes import MISSING, stored_attributes
 from ...values.formatting import describe
 from .calls import arguments_of, note_outcome
 from .events import RAISED, YIELDED, Listener
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
         number: int
         of: int
         args: dict[str, str]
+        fields: dict[str, str]
         lines: list[LineRow]
         is_cut: bool
 
@@ -62,6 +63,8 @@ _RESULT_LIMIT = 160
 _KEPT_VALUES = 3
 _LEFT_OUT = "…"
 _MOST_RAISED = 200
+_MOST_FIELDS = 50
+_PLAIN = (bool, int, float, str)
 
 
 class _Function:
@@ -183,7 +186,9 @@ class FollowedCalls(Listener):
         if function.room[self._is_late] > 0:
             call = self._open[id(frame)] = _Call(function, self._is_late)
             with self._host.shelter():
-                call.texts = {name: describe(value, _VALUE_LIMIT) for name, value in arguments_of(frame).items()}
+                arguments = arguments_of(frame)
+                call.texts = {name: describe(value, _VALUE_LIMIT) for name, value in arguments.items()}
+                call.row["fields"] = _plain_fields(arguments.get("self"))
             call.row["args"] = dict(call.texts)
 
     def leave(self, frame: FrameType, how: str, value: object) -> None:
@@ -242,6 +247,12 @@ class FollowedCalls(Listener):
             is_tool = before is None and not is_stored and text[0].isidentifier() and "… +" in text
             if before != text and not is_tool:
                 _add_text(call.line["values"].setdefault(name, []), text)
+
+
+def _plain_fields(owner: object) -> dict[str, str]:
+    """The attributes that are settings or flags, which the method may have had to heed."""
+    fields = list(stored_attributes(owner).items())[:_MOST_FIELDS]
+    return {name: describe(value, _VALUE_LIMIT) for name, value in fields if type(value) in _PLAIN}
 
 
 def _add_text(texts: list[str], text: str) -> None:

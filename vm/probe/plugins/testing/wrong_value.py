@@ -7,6 +7,9 @@ expected one, so the wrong one is taken to be that whose mark was returned last.
 A string is usually put together from parts. Its maker is the first function to return a part of it that is neither in
 the other operand nor in the test's input. Any other value, such as `None` or `3`, may be returned all over the place,
 so it counts only where it was handed from caller to caller all the way up to the test.
+
+Where the item has no maker, the whole container that it was in may have one. That is rare enough a value for the first
+function that returned it to count, however it then reached the test.
 """
 
 from __future__ import annotations
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
     class Mark(TypedDict):
         """As `debugger/reports/suspects/notes.py` describes it."""
 
-        kind: Literal["string", "unwanted", "value"]
+        kind: Literal["string", "unwanted", "value", "container"]
         text: str
         other: str
 
@@ -56,6 +59,15 @@ def marks_of(operator: str, left: Any, right: Any) -> list[Mark]:
     if operator in ("in", "not in"):
         is_unwanted = operator == "not in" and type(left) is str and 0 < len(left) <= _AROUND
         return [{"kind": "unwanted", "text": left, "other": ""}] if is_unwanted else []
+    wholes = [each for each in (left, right) if (_is_sequence(each) or type(each) is dict) and len(each) > 1]
+    return _item_marks(left, right) + [_mark("container", each) for each in wholes]
+
+
+def _mark(kind: Literal["value", "container"], value: object) -> Mark:
+    return {"kind": kind, "text": describe(value, _VALUE_LIMIT), "other": type_name(value)}
+
+
+def _item_marks(left: Any, right: Any) -> list[Mark]:
     for _ in range(_DEEPEST):
         left, right = next(_differing_items(left, right), (left, right))
     if is_a(left, str) and is_a(right, str):
@@ -63,7 +75,7 @@ def marks_of(operator: str, left: Any, right: Any) -> list[Mark]:
         at = next((at for at, (one, two) in enumerate(zip(*texts)) if one != two), min(map(len, texts)))
         one, two = (text[max(at - _AROUND, 0) : at + _AROUND] for text in texts)
         return [{"kind": "string", "text": one, "other": two}, {"kind": "string", "text": two, "other": one}]
-    return [{"kind": "value", "text": describe(each, _VALUE_LIMIT), "other": type_name(each)} for each in (left, right)]
+    return [_mark("value", each) for each in (left, right)]
 
 
 def _differing_items(left: Any, right: Any) -> Iterator[tuple[object, object]]:
@@ -106,6 +118,9 @@ class _Trail:
         self.last_seen = 0
         self.receiver = 0
 
+    def standing(self) -> tuple[bool, int]:
+        return bool(self.makers) and self.mark["kind"] != "container", self.last_seen
+
 
 class WrongValue(Listener):
     """`is_test` tells by its id whether code belongs to the tests."""
@@ -136,7 +151,7 @@ class WrongValue(Listener):
 
     def makers(self) -> list[Maker]:
         """None are known if the project has made both of two strings, since either may be the wrong one."""
-        trail = max(self._trails, key=lambda trail: trail.last_seen, default=None)
+        trail = max(self._trails, key=_Trail.standing, default=None)
         is_unsure = sum(bool(each.chain) and each.mark["kind"] == "string" for each in self._trails) > 1
         return [] if trail is None or is_unsure or self._results > _MOST_RESULTS else trail.makers
 
@@ -164,7 +179,7 @@ class WrongValue(Listener):
                     self._follow(trail, frame, part)
 
     def _matches(self, value: Any, mark: Mark) -> bool:
-        if mark["kind"] == "value":
+        if mark["kind"] in ("value", "container"):
             return type_name(value) == mark["other"] and describe(value, _VALUE_LIMIT) == mark["text"]
         if not is_a(value, str):
             return False
