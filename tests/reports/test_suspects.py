@@ -165,7 +165,7 @@ def test_an_overlooked_attribute_and_the_tests_own_set_up_are_shown(tmp_path):
     write_program(tmp_path, tests, "test_mail.py")
     text = run_tests(tmp_path).stdout
     assert "its source does not name: self.is_muted = True\n" in text
-    assert 'sender = Sender("far", is_muted=True)' in text.partition("in the test:")[2] and "checked" not in text
+    assert text.partition("in the test:")[2].split(None, 1)[1].startswith('sender = Sender("far", is_muted=True)')
 
 
 def test_a_wrong_list_is_followed_to_its_maker_though_it_was_stored_on_the_way(tmp_path):

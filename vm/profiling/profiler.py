@@ -23,6 +23,8 @@ from langdebug.vm.profiling.stacks import Spot
 from langdebug.vm.profiling.summary import speedscope, summarise
 
 _MOST_PROCESSES = 16
+# On a crowded machine, py-spy may not get to sample a short run. The threads' clocks then show this many times as much.
+_MOST_MISSED, _LEAST_RUNNING = 4, 0.02
 
 
 class Profiler:
@@ -71,8 +73,11 @@ class Profiler:
             scope.cancel()
         try:
             if self._imprecise is None:
-                running = await self._spy.finish(seconds, self._spot_of, self._label, self._samples.names)
-                self._samples.correct_sleepers(running)
+                seen = await self._spy.finish(seconds, self._spot_of, self._label, self._samples.names)
+                self._samples.correct_sleepers(seen)
+                if sum(running.seconds.values()) > max(_LEAST_RUNNING, _MOST_MISSED * sum(seen.seconds.values())):
+                    raise Unavailable("py-spy missed most of the running time")
+                running = seen
         except Unavailable as problem:
             self._imprecise = str(problem)
         linecache.checkcache()
