@@ -24,7 +24,9 @@ from langdebug.vm.profiling.summary import speedscope, summarise
 
 _MOST_PROCESSES = 16
 # On a crowded machine, py-spy may not get to sample a short run. The threads' clocks then show this many times as much.
-_MOST_MISSED, _LEAST_RUNNING = 4, 0.02
+_MOST_MISSED = 4
+# That does not matter in a program that runs for less of the time than this.
+_LEAST_RUNNING = 0.1
 
 
 class Profiler:
@@ -68,6 +70,7 @@ class Profiler:
 
     async def finish(self) -> TimeSpent:
         seconds, running = time.monotonic() - self._began, self._samples.running
+        clocked, queued = sum(running.seconds.values()), max(self._samples.queued.values(), default=0)
         self._processes.on_peer = None
         for scope in self._scopes:
             scope.cancel()
@@ -75,7 +78,7 @@ class Profiler:
             if self._imprecise is None:
                 seen = await self._spy.finish(seconds, self._spot_of, self._label, self._samples.names)
                 self._samples.correct_sleepers(seen)
-                if sum(running.seconds.values()) > max(_LEAST_RUNNING, _MOST_MISSED * sum(seen.seconds.values())):
+                if clocked > max(_LEAST_RUNNING * (seconds - queued), _MOST_MISSED * sum(seen.seconds.values())):
                     raise Unavailable("py-spy missed most of the running time")
                 running = seen
         except Unavailable as problem:
@@ -84,8 +87,8 @@ class Profiler:
         spent = summarise(seconds, running, self._samples.waiting, self._samples.sizes, self._source_of)
         spent.imprecise = self._imprecise
         # py-spy misses samples when it has no processor itself. The threads' clocks miss nothing.
-        spent.running_seconds = max(spent.running_seconds, round(sum(self._samples.running.seconds.values()), 3))
-        spent.queued_seconds = round(max(self._samples.queued.values(), default=0), 3)
+        spent.running_seconds = max(spent.running_seconds, round(clocked, 3))
+        spent.queued_seconds = round(queued, 3)
         if self._output:
             with open(self._output, "wb") as file:
                 file.write(msgspec.json.encode(speedscope(running, self._samples.waiting)))
