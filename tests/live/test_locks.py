@@ -22,7 +22,8 @@ def hang(launch, agent, python):
         while True:
             rows = {row.get("task") or row["thread"]: row for row in [*state["threads"], *state.get("tasks", [])]}
             locks = {name: row["lock"] for name, row in rows.items() if "lock" in row}
-            if all(name in locks for name in waiting):
+            has_joined = ".join()" not in source or any("waits_for" in row for row in rows.values())
+            if has_joined and all(name in locks for name in waiting):
                 held = {name: (lock["held_by"], lock.get("line", 8) - 8) for name, lock in locks.items()}
                 return held, state.get("deadlocks", [])
             state = agent("continue timeout=0.05")

@@ -57,13 +57,15 @@ def size_of(listing: list[ListedLine]) -> int:
 
 def _worth(rows: dict[int, ListedLine], ran: dict[int, float], pointed: int) -> dict[int, float]:
     """For each row that may be shown, how much it is wanted: more, the nearer it is to a suspicious line."""
+    if not rows:  # Its file cannot be read.
+        return {}
     order = list(rows)
     most = max(ran.values(), default=0) or 1
     anchors = {index: ran[number] / most for index, number in enumerate(order) if number in ran}
     # That an inner function was defined says nothing of the lines around it.
     anchors = {index: worth for index, worth in anchors.items() if not _DEFINITION.match(rows[order[index]].text)}
     header = next((index for index, number in enumerate(order) if not rows[number].text.startswith("@")), 0)
-    centre = min(range(len(order)), key=lambda index: abs(order[index] - pointed), default=0)
+    centre = min(range(len(order)), key=lambda index: abs(order[index] - pointed))
     anchors[centre] = 2
     worth = {}
     for index, number in enumerate(order):
@@ -77,7 +79,7 @@ def _worth(rows: dict[int, ListedLine], ran: dict[int, float], pointed: int) -> 
         guard = next((at for at in reversed(range(index)) if indentation(rows[order[at]].text) < depth), header)
         if order[index] in worth and guard > header:
             worth[order[guard]] = max(worth.get(order[guard], 0), worth[order[index]] - 0.05)
-    return worth | ({order[header]: 3} if order else {})
+    return worth | {order[header]: 3}
 
 
 def _first_values(values: dict[str, list[str]]) -> dict[str, list[str]]:
