@@ -15,15 +15,14 @@ def start(work):
 
 @pytest.fixture
 def hang(launch, agent, python):
-    """The state once the named threads or tasks wait for locks. Lines are counted from the end of START."""
+    """The state once the named threads or tasks wait for locks, or join others. Lines are counted from the end of START."""
 
     def hang(source, *waiting):
         state = launch(START + source, python=python, stop_on_entry=False, timeout=0.05)
         while True:
             rows = {row.get("task") or row["thread"]: row for row in [*state["threads"], *state.get("tasks", [])]}
             locks = {name: row["lock"] for name, row in rows.items() if "lock" in row}
-            has_joined = ".join()" not in source or any("waits_for" in row for row in rows.values())
-            if has_joined and all(name in locks for name in waiting):
+            if all(name in locks or "waits_for" in rows.get(name, ()) for name in waiting):
                 held = {name: (lock["held_by"], lock.get("line", 8) - 8) for name, lock in locks.items()}
                 return held, state.get("deadlocks", [])
             state = agent("continue timeout=0.05")
@@ -55,7 +54,7 @@ def worker():
 a.acquire()
 start(worker).join()
 """
-    held, deadlocks = hang(source, "worker")
+    held, deadlocks = hang(source, "worker", "MainThread")
     assert (held, deadlocks) == (
         {"worker": ("MainThread", 3)},
         [{"cycle": ["MainThread", "worker"], "uncertain": True}],
