@@ -15,7 +15,7 @@ def start(work):
 
 @pytest.fixture
 def hang(launch, agent, python):
-    """The state once the named threads or tasks wait for locks, or join others. Lines are counted from the end of START."""
+    """The state once the named threads or tasks wait for locks, or join others. Lines count from START's end."""
 
     def hang(source, *waiting):
         state = launch(START + source, python=python, stop_on_entry=False, timeout=0.05)
