@@ -184,14 +184,7 @@ def _fill_in(cause: Cause, ranking: Ranking) -> None:
         if candidate is not best[0] and call and all(each.line != candidate.line for each in call.lines):
             break  # It is suspected for another call than this one.
         suspect.listing = listing_of(candidate, call, min(room, most))
-        suspect.call = (
-            _shown_call(
-                call,
-                candidate,
-            )
-            if call
-            else None
-        )
+        suspect.call = _shown_call(call, candidate) if call else None
         if suspect.call and call and cause.noted and not told:
             told = suspect.call.unmentioned = _unmentioned(call, candidate.function, ranking.words_of(cause.noted))
         room -= size_of(suspect.listing)
