@@ -178,3 +178,22 @@ def test_the_ids_of_other_tools_stay_free(launch, agent, tmp_path, python):
     assert agent.value("free()") == "[0, 1, 2, 3]"
     launch(source, ["app.py:5"], python=python, record={"path": str(tmp_path / "trace.jsonl")}, session="recorded")
     assert agent.value("free()", session="recorded") == "[0, 1, 2, 3]"
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.11"])
+def test_a_thread_that_c_started_is_warned_of(launch, python):
+    source = """
+        import ctypes, threading
+        begun = threading.Event()
+        @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
+        def work(_):
+            begun.set()
+            threading.Event().wait()
+        def never():
+            pass
+        ctypes.CDLL(None).pthread_create(ctypes.byref(ctypes.c_ulong()), None, work, None)
+        begun.wait()
+        pass
+    """
+    state = launch(source, ["never", "app.py:11"], python=python)
+    assert [each["kind"] for each in state["warnings"]] == ["untraced_thread"]

@@ -20,7 +20,7 @@ from itertools import accumulate, chain, compress, repeat, takewhile
 from types import FrameType
 
 from ..cpython import c_api, layout
-from ..program.files import innermost_frames
+from ..program.files import OWN_FOLDERS, innermost_frames
 from .frame_trace import add_follower
 from .shelter import ProbeLock
 from .sieve import load_sieve
@@ -157,7 +157,13 @@ class TraceHub(Hub):
             self._warn_once("tracing_lost", f"Tracing was switched off by {cause}, so stops may have been missed.")
             if _gettrace() is None:
                 _settrace(self.installed)
-        if not all(map(self._is_own_thread, innermost_frames().keys() - self._known_threads)):
+        # One that is in the probe's code has only just been started by us, and is about to make itself known.
+        in_program = {
+            ident
+            for ident, frame in innermost_frames().items()
+            if frame is not None and not frame.f_code.co_filename.startswith(OWN_FOLDERS)
+        }
+        if not all(map(self._is_own_thread, in_program - self._known_threads)):
             self._warn_once("untraced_thread", "A thread that C code started may have missed breakpoints.")
 
     def _warn_once(self, kind: str, message: str) -> None:
