@@ -118,6 +118,7 @@ def test_repeat_finds_where_the_runs_part_and_seeds_that_repeat_each(tmp_path):
     assert run_tests(tmp_path, "--repeat-seed", 1, "--no-rerun").returncode == 1
 
 
+@pytest.mark.slow
 def test_no_seed_is_claimed_for_a_test_that_chance_does_not_decide(tmp_path):
     write_program(
         tmp_path,

@@ -132,6 +132,7 @@ def test_instructions_are_written_alike(python, tmp_path):
 
 
 @pytest.mark.parametrize("version", ["3.13"])
+@pytest.mark.slow
 def test_the_workload_and_a_sweep_are_written_alike(python, tmp_path):
     write_program(tmp_path, (ROOT / "benchmarks" / "workload.py").read_text(encoding="utf-8"), "workload.py")
     source = """
