@@ -7,6 +7,8 @@ from support import CACHE, VERSIONS, Agent, find_python, write_program
 
 # A test that runs on one of these runs on its other versions only with `--slow`.
 _USUAL = ("{}.{}".format(*sys.version_info), "3.13")
+# Their tests take long, so without `--slow` they run on 3.13 alone where they can.
+_HEAVY_FOLDERS = ("traces", "reports", "retrying", "origins")
 
 
 def pytest_addoption(parser):
@@ -22,6 +24,15 @@ def pytest_collection_modifyitems(config, items):
             for each in items
             if each.get_closest_marker("slow")
             or (versions[each] in {*VERSIONS} - {*_USUAL} and each.function in covered)
+        }
+        on_latest = {each.function for each in items if versions[each] == "3.13" and each not in slow}
+        slow |= {
+            each
+            for each in items
+            if versions[each] == _USUAL[0] != "3.13"
+            and each.path.parent.name in _HEAVY_FOLDERS
+            and each.function in on_latest
+            and find_python("3.13")
         }
         config.hook.pytest_deselected(items=list(slow))
         items[:] = [each for each in items if each not in slow]
