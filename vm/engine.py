@@ -210,7 +210,7 @@ class LiveEngine(ProbeReading):
         self._outside, self.recorded = view.calls, None
         self.drain_output()
         state = replace(view.state, reason=reason, pid=view.state.pid or self.pid, blocked=True)
-        state.swallowed = self.processes.swallowed.rows_for(state)
+        self.processes.swallowed.add_to(state)
         self.announce(self.processes.with_facts(locate(state, view.calls, is_whole=False)))
 
     async def add_breakpoint(self, number: int, request: Break | Watch) -> Binding:
@@ -267,7 +267,7 @@ class LiveEngine(ProbeReading):
         """Shows this stop to the session."""
         state = stop.located(peer.pid)
         state.processes = list(processes)
-        state.swallowed = self.processes.swallowed.rows_for(state)
+        self.processes.swallowed.add_to(state)
         if not self.is_confined:
             decode_sources(state, self.folder)
         self._outside, self._file, self.recorded = None, state.file or None, stop.recorded
@@ -289,6 +289,6 @@ class LiveEngine(ProbeReading):
             return
         processes.let_all_go()
         self.drain_output()
-        unhit = self.stop_settings.unhit(is_all_seen=not processes.unfollowed)
-        swallowed = processes.swallowed.rows_for(self._exit)
-        self._tell(self.events.exited, processes.with_facts(replace(self._exit, unhit=unhit, swallowed=swallowed)))
+        state = replace(self._exit, unhit=self.stop_settings.unhit(is_all_seen=not processes.unfollowed))
+        processes.swallowed.add_to(state)
+        self._tell(self.events.exited, processes.with_facts(state))

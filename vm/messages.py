@@ -169,6 +169,8 @@ class Escaped(_Event, tag="swallowed"):
     """All that the process has to say of swallowed exceptions so far."""
 
     rows: list[Swallowed]
+    # How many more places there are, which have no row.
+    unlisted: int = 0
 
 
 class ExitCalled(_Event, tag="exit_call"):

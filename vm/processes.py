@@ -26,7 +26,7 @@ from langdebug.debugger.engine import Events
 from langdebug.debugger.system.platform import PLATFORM
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, to_fields
-from langdebug.protocol.replies.causes import Swallowed, Unfollowed
+from langdebug.protocol.replies.causes import Unfollowed
 from langdebug.protocol.replies.runners import Progress, RunnerFields
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.base import Resume
@@ -70,7 +70,7 @@ class Findings(NamedTuple):
     """What a process has reported so far, and would not report again."""
 
     facts: dict[str, object]
-    swallowed: list[Swallowed]
+    swallowed: Escaped
 
 
 class Processes:
@@ -352,8 +352,8 @@ class Processes:
                 self._facts.setdefault(peer.pid, {}).update(facts)
             case Counted(hits):
                 peer.hits = dict(hits)
-            case Escaped(rows):
-                self.swallowed.take(peer.pid, rows)
+            case Escaped():
+                self.swallowed.take(peer.pid, event)
             case ExitCalled():
                 self.swallowed.take_exit_call(peer.pid, event)
             case Spawned(None):

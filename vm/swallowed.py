@@ -4,23 +4,23 @@ from msgspec.structs import replace
 
 from langdebug.protocol.replies.causes import Passed, Swallowed
 from langdebug.protocol.replies.state import ProgramState
-from langdebug.vm.messages import ExitCalled
+from langdebug.vm.messages import Escaped, ExitCalled
 
 _MOST_ROWS = 20
 
 
 class SwallowedTable:
     def __init__(self) -> None:
-        self._rows: dict[int, list[Swallowed]] = {}
+        self._said: dict[int, Escaped] = {}
         self._exit_calls: dict[int, ExitCalled] = {}
         self._shown: set[object] = set()
 
-    def take(self, pid: int, rows: list[Swallowed]) -> None:
+    def take(self, pid: int, said: Escaped) -> None:
         """A process gives all of its rows each time."""
-        self._rows[pid] = rows
+        self._said[pid] = said
 
-    def of_process(self, pid: int) -> list[Swallowed]:
-        return self._rows.get(pid, [])
+    def of_process(self, pid: int) -> Escaped:
+        return self._said.get(pid) or Escaped([])
 
     def take_exit_call(self, pid: int, call: ExitCalled) -> None:
         self._exit_calls[pid] = call
@@ -30,18 +30,21 @@ class SwallowedTable:
         call = self._exit_calls.get(pid)
         return call.frames if call and status in (None, call.status) else []
 
-    def rows_for(self, state: ProgramState) -> list[Swallowed]:
-        """With the state's own. A breakpoint's stop gets only those that are new, and a step or an escape none."""
+    def add_to(self, state: ProgramState) -> None:
+        """The state's own rows stay. A breakpoint's stop gets only the new ones, and a step or an escape none."""
         if state.escaped or state.reason not in (None, "breakpoint", "exception", "pause", "timeout"):
-            return []
+            return
         # A failed test is given only what its own process swallowed.
-        pids = [state.pid or 0] if state.phase else list(self._rows)
+        said = [self.of_process(state.pid or 0)] if state.phase else self._said.values()
         merged: dict[object, Swallowed] = {}
-        for row in [*state.swallowed, *(row for pid in pids for row in self._rows.get(pid, ()))]:
+        for row in [*state.swallowed, *(row for each in said for row in each.rows)]:
             key = row.exception.type, row.exception.file, row.exception.line
             if key in merged:
                 merged[key] = replace(merged[key], times=merged[key].times + row.times)
             elif state.reason != "breakpoint" or key not in self._shown:
                 merged[key] = row
         self._shown.update(merged)
-        return list(merged.values())[:_MOST_ROWS]
+        state.swallowed = list(merged.values())[:_MOST_ROWS]
+        missing = len(merged) - len(state.swallowed) + sum(each.unlisted for each in said)
+        if merged and missing:
+            state.cut = {**state.cut, "swallowed": missing}

@@ -46,7 +46,8 @@ def _label(report: Scene) -> str | None:
         if report.limit and report.signal:
             return "ended by the sandbox"
         number = sum(row.times for row in report.swallowed)
-        return f"{states.ending(report)}, after {count(number, 'swallowed exception')}" if number else None
+        swallowed = "more than " * ("swallowed" in report.cut) + count(number, "swallowed exception")
+        return f"{states.ending(report)}, after {swallowed}" if number else None
     if report.reason == "timeout":
         return f"still running after {report.timeout or 0:g} s"
     if report.escaped:

@@ -1,5 +1,7 @@
 """Failures that do not end the program, and exits that say nothing."""
 
+import subprocess
+
 import pytest
 from support import at_least, write_program
 
@@ -130,6 +132,25 @@ def test_a_failing_exit_has_its_place(launch, python, how):
     source = f"import argparse, sys\ntry: sys.exit(9)\nexcept SystemExit: pass\ndef leave(n):\n    {how}\nleave(3)"
     state = launch(source, python=python, stop_on_entry=False)
     assert (state["exit_code"], state["exit_call"][0]["line"], state["exit_call"][0]["locals"]) == (3, 5, {"n": "3"})
+
+
+def test_exit_takes_its_argument_as_it_does_without_the_debugger(launch, python):
+    source = """
+import sys
+for status in (None, "why", (), (4,), (4, 5)):
+    try: sys.exit(status)
+    except SystemExit as error: print(error.code, error.args)
+sys.exit(SystemExit(7))
+"""
+    state = launch(source, python=python, stop_on_entry=False)
+    plain = subprocess.run([python, "-c", source], capture_output=True, text=True)
+    assert (state["exit_code"], state["stdout"]) == (7, plain.stdout)
+
+
+def test_places_beyond_the_twentieth_are_counted(launch):
+    state = launch("import logging\n" + "try: 1 / 0\nexcept Exception: logging.exception('')\n" * 23, budget=1 << 16,
+                   stop_on_entry=False)  # fmt: skip
+    assert (len(state["swallowed"]), state["cut"]["swallowed"]) == (20, 3)
 
 
 def test_a_caught_or_successful_exit_has_none_and_catch_can_stop_at_one(launch, agent, python):

@@ -60,7 +60,9 @@ class Exits:
 
         def exit_at_once(status: object = None, /) -> None:
             """The real one would make the exception only when it is caught, by which time the frame has gone."""
-            raise SystemExit if status is None else SystemExit(status)
+            if is_a(status, SystemExit):
+                raise status  # type: ignore[misc]
+            raise SystemExit(*(() if status is None else status if type(status) is tuple else (status,)))
 
         layout.set_on_builtin_type(SystemExit, "__init__", initialize)
         # Like the real one, a `partial` does not become a method when a class stores it.

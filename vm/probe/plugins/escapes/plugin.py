@@ -50,6 +50,8 @@ class Escapes:
         self._rows: dict[Key, Swallowed] = {}
         # By the id of an exception: its key, how it was swallowed, and the way that it had come by then.
         self._recent: dict[int, tuple[Key, str, list[tuple[int, int]]]] = {}
+        # The places beyond those that have a row.
+        self._unlisted: set[Key] = set()
         self._is_told = True
         self._is_over = False
         self._handlers = Handlers(host.files)
@@ -78,6 +80,9 @@ class Escapes:
             return
         key = key_of(error)
         if key not in self._rows and len(self._rows) == _MOST_KINDS:
+            if how not in _PROVISIONAL and key not in self._unlisted:
+                self._unlisted.add(key)
+                self._is_told = False
             return
         is_again = self._earlier_fate(error) not in (None, how)
         if len(self._recent) == _MOST_REMEMBERED:
@@ -138,6 +143,7 @@ class Escapes:
     def _forget(self) -> None:
         """What earlier tests swallowed is no part of the next one's story, nor is a parent's of its child's."""
         self._recent.clear()
+        self._unlisted.clear()
         if self._rows:
             self._rows.clear()
             self._is_told = False
@@ -145,7 +151,8 @@ class Escapes:
     def _tell(self, *more: Swallowed) -> None:
         if more or not self._is_told:
             self._is_told = True
-            self._host.send({"event": "swallowed", "rows": [*self._rows.values(), *more]})
+            rows = [*self._rows.values(), *more]
+            self._host.send({"event": "swallowed", "rows": rows, "unlisted": len(self._unlisted - self._rows.keys())})
 
     def _tell_at_exit(self) -> None:
         with self._host.shelter():
