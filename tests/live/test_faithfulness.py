@@ -91,6 +91,36 @@ def test_a_signal_sent_during_a_pause_reaches_its_handler_and_its_breakpoint(lau
     assert [agent("continue")["line"] for _ in range(2)] == [3, 8]
 
 
+def test_a_child_inherits_variables_that_were_set_behind_the_back_of_os_environ(launch, python):
+    source = """
+import os, subprocess, sys
+os.putenv("ADDED", "yes"), os.unsetenv("REMOVED")
+subprocess.run([sys.executable, "-c", "import os; print(os.environ.get('ADDED'), os.environ.get('REMOVED'))"])
+"""
+    assert launch(source, python=python, env={"REMOVED": "no"}, stop_on_entry=False)["stdout"] == "yes None\n"
+
+
+def test_a_patch_to_the_base_of_the_import_loader_takes_effect(launch, python):
+    source = """
+import importlib.machinery
+importlib.machinery.SourceFileLoader.__bases__[-1].exec_module = lambda loader, module: print(module.__name__)
+import this
+"""
+    assert launch(source, python=python, stop_on_entry=False)["stdout"] == "this\n"
+
+
+def test_a_class_that_is_still_being_made_can_be_looked_at(launch, agent, python):
+    source = """
+class Meta(type):
+    def mro(cls):
+        return type.mro(cls)
+class Made(metaclass=Meta): pass
+"""
+    state = launch(source, ["mro"], python=python)
+    assert (list(state["locals"]), agent("eval", expr="cls.__name__")["value"]) == (["cls"], "'Made'")
+    assert "warnings" not in state and agent("inspect", expr="cls")["type"] == "result"
+
+
 def test_a_syntax_warning_comes_once(launch):
     assert launch("x = 1\nx is 1\n", ["app.py:1"])["stderr"].count("SyntaxWarning") == 1
 

@@ -15,6 +15,7 @@ from langdebug.protocol.rules.command_lines import (
     shebang_of,
 )
 
+from ..cpython.c_api import process_environment
 from ..program.files import PROBE_FOLDER
 from .json_text import encode_exactly
 
@@ -102,7 +103,7 @@ def follow_programs(settings: Settings, replacements: Replacements, tell: Callab
         """The whole environment, or None for a child that is to be left alone."""
         try:
             if environment is None:
-                environment = real_os.environ
+                environment = process_environment() or real_os.environ
             if type(environment) in (list, tuple):
                 environment = dict(os.fsdecode(each).split("=", 1) for each in environment)
             given = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}

@@ -19,12 +19,15 @@ class Noticing:
     `notice` is given the object and the bound method, and gives what is to be called.
     """
 
-    def __init__(self, method: Any, notice: Callable[[Any, Any], Any]) -> None:
-        self._method = method
+    def __init__(self, owner: type, name: str, notice: Callable[[Any, Any], Any]) -> None:
+        self._owner, self._name, self._method = owner, name, vars(owner).get(name)
         self._notice = notice
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        bound = self._method.__get__(instance, owner)
+        if self._method is None:  # It is inherited, and the program may have changed the base since.
+            bound = getattr(super(self._owner, owner if instance is None else instance), self._name)
+        else:
+            bound = self._method.__get__(instance, owner)
         return bound if instance is None else self._notice(instance, bound)
 
 
@@ -53,7 +56,7 @@ class Replacements:
 
     def notice(self, owner: type, name: str, notice: Callable[[Any, Any], Any]) -> None:
         """Makes a method `Noticing`."""
-        self.replace(owner, name, Noticing(getattr(owner, name), notice))
+        self.replace(owner, name, Noticing(owner, name, notice))
 
     def when_imported(self, name: str, action: Callable[[Any], None], is_compiled: bool = False) -> None:
         """Gives the module to `action`, now or once the program has imported it. The probe never imports it itself."""

@@ -18,7 +18,7 @@ _TYPES: dict[str, Any] = {}
 
 
 def c_type(code: str) -> Any:
-    """By its `struct` letter: `P` a pointer, `O` an object, `i` an int, `L` a word."""
+    """By its `struct` letter: `P` a pointer, `O` an object, `i` an int, `L` a word, `z` a string."""
     if code not in _TYPES:
         _TYPES[code] = type(_ctypes._SimpleCData)(f"c_{code}", (_ctypes._SimpleCData,), {"_type_": code})
     return _TYPES[code]
@@ -45,6 +45,16 @@ def memory_as(code: str) -> Any:
     """All memory as an array of 8-byte items. Item `n` is at the address `8 * (n + 1)`."""
     array = type(_ctypes.Array)("memory", (_ctypes.Array,), {"_type_": c_type(code), "_length_": 1 << 57})
     return array.from_address(8)
+
+
+def process_environment() -> list[bytes] | None:
+    """Each `NAME=value` that a child would inherit. `os.environ` misses what `os.putenv` or a C library has set."""
+    address = address_of("environ")
+    if address is None:
+        return None
+    entries = type(_ctypes._Pointer)("entries", (_ctypes._Pointer,), {"_type_": c_type("z")}).from_address(address)
+    # No Python runs during this, so no other thread can change the list meanwhile.
+    return list(iter(iter(entries).__next__, None))
 
 
 def object_at(address: int) -> Any:

@@ -211,7 +211,8 @@ def _owning_class(frame: FrameType, variables: dict[str, Any]) -> type | None:
         return variables["__class__"]  # type: ignore[no-any-return]
     code = frame.f_code
     receivers = [variables.get(name) for name in (*code.co_varnames[: min(code.co_argcount, 1)], "self")]
-    classes = [base for each in receivers for base in class_mro(each if is_a(each, type) else type(each))]  # type: ignore[arg-type]
+    # A class has no bases yet while its metaclass works them out.
+    classes = [base for each in receivers for base in class_mro(each if is_a(each, type) else type(each)) or ()]  # type: ignore[arg-type]
     classes.append(frame.f_globals.get(getattr(code, "co_qualname", "").partition(".")[0]))  # type: ignore[arg-type]
     for owner in classes:
         if is_a(owner, type) and any(_holds(member, code) for member in list(class_dict(owner).values())):
