@@ -1,7 +1,7 @@
 """At a timeout, the loops that hold the program up and that its stack does not show."""
 
 from langdebug.debugger.reports.following import Run
-from langdebug.debugger.reports.scene import depth_of
+from langdebug.debugger.reports.scene import cut_of_locals, indentation
 from langdebug.protocol.replies.frames import Waiter
 from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.reports import Loop, Scene
@@ -42,8 +42,7 @@ async def busy_loop(run: Run, scene: Scene) -> list[Loop]:
     state = lines and await run.ask(Until(at=f"{line.file}:{line.line}", timeout=_REACH_SECONDS))
     if not state or (state.file, state.line) != (line.file, line.line):
         return []
-    cut = {"locals": state.cut["locals"]} if "locals" in state.cut else {}
-    return [Loop(line.file, line.line, line.function, lines, locals=state.locals, cut=cut)]
+    return [Loop(line.file, line.line, line.function, lines, locals=state.locals, cut=cut_of_locals(state))]
 
 
 async def _loop_at(run: Run, file: str, line: int) -> list[SourceLine]:
@@ -53,10 +52,10 @@ async def _loop_at(run: Run, file: str, line: int) -> list[SourceLine]:
     depth = None
     for index in reversed(range(len(above))):
         text = above[index].text.lstrip()
-        if text and not text.startswith("#") and (depth is None or depth_of(above[index].text) < depth):
+        if text and not text.startswith("#") and (depth is None or indentation(above[index].text) < depth):
             if text.startswith(("while ", "for ", "async for ")):
                 return above[index:]
             if text.startswith(("def ", "async def ")):
                 break
-            depth = depth_of(above[index].text)
+            depth = indentation(above[index].text)
     return []

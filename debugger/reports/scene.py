@@ -49,7 +49,7 @@ async def _add_locals(run: Run, pid: int | None, waiters: list[Waiter]) -> None:
     for row in [row for row in waiters if row.file and not row.library][:_MOST_WAITERS]:
         seen = await run.ask(State(frame=row.frame or 0, pid=pid, thread=row.thread, task=row.task))
         if seen and seen.locals:
-            row.locals, row.cut = seen.locals, {"locals": seen.cut["locals"]} if "locals" in seen.cut else {}
+            row.locals, row.cut = seen.locals, cut_of_locals(seen)
 
 
 def focus_of(state: ProgramState) -> Frame | None:
@@ -97,18 +97,22 @@ def _around(lines: list[SourceLine], line: int) -> list[SourceLine]:
     """Back to the function's first line, or outside any block to a blank one, and on for as long as the block goes."""
     texts = {row.line: row.text for row in lines}
     first = last = line
-    is_in_block = depth_of(texts.get(line, "")) > 0
+    depth = indentation(texts.get(line, ""))
     while first - 1 in texts and not texts.get(first, "").lstrip().startswith(("def ", "async def ")):
-        if not is_in_block and not texts[first - 1].strip():
+        if not depth and not texts[first - 1].strip():
             break
         first -= 1
     while first < line and not texts[first].strip():
         first += 1
-    while last < line + _LINES_AFTER and depth_of(texts.get(last + 1, "")) >= depth_of(texts.get(line, "")):
+    while last < line + _LINES_AFTER and (after := texts.get(last + 1, "")).strip() and indentation(after) >= depth:
         last += 1
     return [row for row in lines if first <= row.line <= last]
 
 
-def depth_of(text: str) -> int:
-    """A line's indentation, or -1 for an empty one."""
-    return len(text) - len(text.lstrip()) if text.strip() else -1
+def indentation(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def cut_of_locals(state: ProgramState) -> dict[str, int]:
+    """The part of a state's `cut` that goes with its locals into another row."""
+    return {"locals": state.cut["locals"]} if "locals" in state.cut else {}

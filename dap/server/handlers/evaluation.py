@@ -32,9 +32,8 @@ async def evaluate(bridge: Bridge, given: arguments.Evaluate) -> bodies.Evaluate
     is_kernel = target.can("run_cell")
     if given.context == "repl" and text.startswith("/") and (is_kernel or not is_running):
         return bodies.Evaluated(result=await run_typed_command(bridge, given.frame_id, text[1:]))
-    if (
-        is_running and is_kernel and given.context != "hover"
-    ):  # It answers between cells, with no stop to open values in.
+    # A kernel answers between cells, with no stop to open values in.
+    if is_running and is_kernel and given.context != "hover":
         budget = _BUDGETS.get(given.context or "", DEFAULT_BUDGET)
         return bodies.Evaluated(result=(await target.ask(Eval(expr=text, budget=budget))).value)
     if given.context == "repl" and is_running:

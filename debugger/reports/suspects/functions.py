@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from langdebug.debugger.reports.scene import indentation
 from langdebug.debugger.reports.suspects.notes import Code
 from langdebug.protocol.definitions import Definition, definitions_in, parse_source
 
@@ -160,7 +161,3 @@ def _span(node: ast.AST) -> range:
 
 def _is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def indentation(text: str) -> int:
-    return len(text) - len(text.lstrip())

@@ -3,8 +3,8 @@
 import re
 from itertools import pairwise
 
+from langdebug.debugger.reports.scene import indentation
 from langdebug.debugger.reports.suspects.candidates import Candidate
-from langdebug.debugger.reports.suspects.functions import indentation
 from langdebug.debugger.reports.suspects.notes import FollowedCall
 from langdebug.protocol.replies.testing import ListedLine
 
