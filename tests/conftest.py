@@ -5,37 +5,29 @@ import sys
 import pytest
 from support import CACHE, VERSIONS, Agent, find_python, write_program
 
-# A test that runs on one of these runs on its other versions only with `--slow`.
-_USUAL = ("{}.{}".format(*sys.version_info), "3.13")
-# Their tests take long, so without `--slow` they run on 3.13 alone where they can.
-_HEAVY_FOLDERS = ("traces", "reports", "retrying", "origins")
+# Without `--slow`, a test runs on the first of these that it is for and that the machine has.
+_PREFERRED = ("3.13", "{}.{}".format(*sys.version_info), *reversed(VERSIONS))
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+    parser.addoption("--slow", action="store_true", help="also run the slow tests, and each on every interpreter")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        versions = {each: getattr(each, "callspec", None) and each.callspec.params.get("version") for each in items}
-        covered = {each.function for each in items if versions[each] in _USUAL}
-        slow = {
-            each
-            for each in items
-            if each.get_closest_marker("slow")
-            or (versions[each] in {*VERSIONS} - {*_USUAL} and each.function in covered)
-        }
-        on_latest = {each.function for each in items if versions[each] == "3.13" and each not in slow}
-        slow |= {
-            each
-            for each in items
-            if versions[each] == _USUAL[0] != "3.13"
-            and each.path.parent.name in _HEAVY_FOLDERS
-            and each.function in on_latest
-            and find_python("3.13")
-        }
-        config.hook.pytest_deselected(items=list(slow))
-        items[:] = [each for each in items if each not in slow]
+    if config.getoption("--slow"):
+        return
+    quick = [each for each in items if not each.get_closest_marker("slow") and "libraries" not in each.fixturenames]
+    versions = {each: each.callspec.params.get("version") for each in quick if hasattr(each, "callspec")}
+    offered = {(each.function, version) for each, version in versions.items()}
+    present = [version for version in _PREFERRED if find_python(version)]
+
+    def is_chosen(item):
+        best = next((each for each in present if (item.function, each) in offered), None)
+        return versions.get(item) not in VERSIONS or best in (None, versions[item])
+
+    chosen = list(filter(is_chosen, quick))
+    config.hook.pytest_deselected(items=list({*items} - {*chosen}))
+    items[:] = chosen
 
 
 def pytest_configure():

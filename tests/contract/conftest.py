@@ -35,7 +35,10 @@ class Debugger:
         return self("eval", expr=expr, **fields)["value"]
 
 
-@pytest.fixture(params=DRIVERS, ids=lambda path: path.stem.removesuffix("_driver"))
+@pytest.fixture(
+    params=[pytest.param(path, marks=[pytest.mark.slow] * ("debugpy" in path.name)) for path in DRIVERS],
+    ids=lambda path: path.stem.removesuffix("_driver"),
+)
 def debugger(request, agent, tmp_path):
     spec = importlib.util.spec_from_file_location(request.param.stem, request.param)
     driver = importlib.util.module_from_spec(spec)

@@ -92,6 +92,7 @@ def test_a_recording_of_calls_does_not_claim_that_no_line_ran(agent, tmp_path):
     ],
     ids=lambda each: getattr(each, "name", None),
 )
+@pytest.mark.slow
 def test_any_kind_of_trace_can_be_drawn_at_any_position(agent, tmp_path, example, options):
     trace = tmp_path / ("run.jsonl" if options is not None else example.name)
     if options is None:
