@@ -26,6 +26,8 @@ MODULES = [
     for name in (
         *("json", "generators", "coroutines", "asyncgen", "exceptions", "contextlib", "weakref", "gc", "threading"),
         *("traceback", "frame", "scope", "dataclasses", "queue", "signal"),
+        # These use what the probe stands in for.
+        *("sys", "logging", "import", "os", "subprocess", "cmd_line", "atexit", "runpy", "unittest", "warnings"),
     )
 ]
 # Tests that can see the debugger, and how. Any other difference fails the trial.
@@ -35,6 +37,9 @@ EXPLAINED = {
     "test_get_count": "it counts allocations, to which the recorder adds",
     "test_lineno_with_tracing": "it sets `f_trace` to True, which tracing then calls, before 3.12",
     "test_refcycle": "a step over a `yield` keeps the generator's variables alive while it waits, before 3.11",
+    "test_recursionlimit_recovery": "it skips itself when there is a trace function, as there is before 3.12",
+    "test_current_exceptions": "it needs a thread to raise before the main one looks, and a stop can reverse that",
+    "test_pass_fds_redirected": "it lists a child's descriptors, which has the debugger's two",
 }
 _FALSE_CONDITIONS = 40
 _STOPPING = 20

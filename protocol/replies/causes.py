@@ -8,7 +8,7 @@ from langdebug.protocol.replies.base import Cut, File, Function, Line, Maybe, Ro
 from langdebug.protocol.replies.frames import Library, Locals, Location
 from langdebug.protocol.wire import doc
 
-Escape = Literal["logged", "printed", "error_page", "dropped", "unread", "finalizer"]
+Escape = Literal["logged", "printed", "error_page", "dropped", "unread", "finalizer", "formatted", "exit"]
 
 
 class Passed(Location):

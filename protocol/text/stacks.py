@@ -18,6 +18,8 @@ _FATES = {
     "error_page": "made into an error page",
     "dropped": "dropped by a library's catch-all",
     "unread": "in a future that nobody has read",
+    "formatted": "made into text by a catch-all",
+    "exit": "made into a failing exit",
     "finalizer": "ignored in a finalizer",
 }
 

@@ -94,10 +94,20 @@ def test_a_signal_sent_during_a_pause_reaches_its_handler_and_its_breakpoint(lau
 def test_a_child_inherits_variables_that_were_set_behind_the_back_of_os_environ(launch, python):
     source = """
 import os, subprocess, sys
+SHOW = "import os; print(os.environ.get('ADDED'), os.environ.get('REMOVED'), flush=True)"
 os.putenv("ADDED", "yes"), os.unsetenv("REMOVED")
-subprocess.run([sys.executable, "-c", "import os; print(os.environ.get('ADDED'), os.environ.get('REMOVED'))"])
+subprocess.run([sys.executable, "-c", SHOW])
+subprocess.run([sys.executable, "-c", SHOW + "; breakpoint()"], preexec_fn=lambda: os.putenv("ADDED", "late"))
 """
-    assert launch(source, python=python, env={"REMOVED": "no"}, stop_on_entry=False)["stdout"] == "yes None\n"
+    state = launch(source, python=python, env={"REMOVED": "no"}, stop_on_entry=False)
+    assert (state["stdout"], state["reason"]) == ("yes None\nlate None\n", "breakpoint")
+
+
+def test_an_empty_pythonpath_adds_no_folder(launch, tmp_path, python):
+    state = launch("import os, sys; print(sys.path, [os.environ['PYTHONPATH']])", python=python, env={"PYTHONPATH": ""},
+                   stop_on_entry=False)  # fmt: skip
+    plain = subprocess.check_output([python, "app.py"], cwd=tmp_path, env=environment(PYTHONPATH=""), text=True)
+    assert state["stdout"] == plain
 
 
 def test_a_patch_to_the_base_of_the_import_loader_takes_effect(launch, python):

@@ -22,6 +22,10 @@ def swallowed(state):
     [
         ("logged", 3, "import logging\nfor _ in range(3):\n try: fail(1)\n except KeyError: logging.exception('')"),
         ("printed", 1, "import traceback\ntry: fail(1)\nexcept KeyError: traceback.print_exc()"),
+        ("logged", 3, "import logging\nfor _ in range(3):\n try: fail(1)\n"
+         " except KeyError as error: logging.error('%s', error), logging.critical('twice')"),
+        ("formatted", 1, "import traceback\ntry: fail(1)\nexcept Exception: print(traceback.format_exc())"),
+        ("logged", 1, "import logging, traceback as t\ntry: fail(1)\nexcept: logging.error(t.format_exc())"),
         ("finalizer", 1, "class A:\n def __del__(self): fail(1)\nA()"),
         ("unread", 1, "import concurrent.futures as f\nwith f.ThreadPoolExecutor() as pool: pool.submit(fail, 1)"),
         ("unread", 1, "import multiprocessing.pool as p\npool = p.ThreadPool(1)\n"
@@ -47,6 +51,9 @@ with contextlib.suppress(KeyError): fail(2)
 unittest.TestCase().assertRaises(KeyError, fail, 3)
 try: fail(4)
 except KeyError: logging.warning("expected", exc_info=True), traceback.format_exc()
+def compute(): logging.error("of something else")
+try: fail(8)
+except KeyError: compute()
 with concurrent.futures.ThreadPoolExecutor() as pool:
     pool.submit(fail, 5).exception()
     late = pool.submit(fail, 6)
@@ -125,6 +132,46 @@ gevent.spawn(lost, 2).join()
 """
     state = launch(FAIL + source, python=str(libraries), stop_on_entry=False)
     assert (state["stdout"], swallowed(state)) == ("[404, 500]\n", [("error_page", "1", 1), ("printed", "2", 1)])
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+def test_other_loggers_and_the_runner_of_commands(launch, libraries):
+    source = """
+import click, click.testing, loguru, structlog, sys
+loguru.logger.add(sys.stdout, format="{function}", level="ERROR", filter=lambda record: not record["exception"])
+def work():
+    try: fail(1)
+    except KeyError: loguru.logger.error(""), loguru.logger.warning("")
+    try: fail(2)
+    except KeyError: loguru.logger.warning(""), structlog.wrap_logger(structlog.ReturnLogger()).warning("")
+def second(how): return 1 / 0
+def third(how): return [][how]
+def fourth(how): return how()
+work()
+loguru.logger.catch(second)(3)
+try: third(4)
+except IndexError: structlog.wrap_logger(structlog.ReturnLogger()).exception("")
+click.testing.CliRunner().invoke(click.command("run")(lambda: fourth(5)))
+"""
+    state = launch(FAIL + source, python=str(libraries), stop_on_entry=False, budget=1 << 16)
+    assert swallowed(state) == [("logged", "1", 1), ("logged", "3", 1), ("logged", "4", 1), ("exit", "5", 1)]
+    assert state["stdout"] == "work\n"
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+@pytest.mark.parametrize("how", ["raise click.ClickException('no')", "raise click.Abort()", "context.exit(n)"])
+def test_an_exit_through_click_is_placed_where_it_was_asked_for(launch, libraries, how):
+    source = f"import click\n@click.command()\n@click.pass_context\ndef run(context, n=1):\n    {how}\nrun()"
+    state = launch(source, python=str(libraries), stop_on_entry=False)
+    assert (state["exit_code"], state["exit_call"][0]["line"], state["exit_call"][0]["locals"]["n"]) == (1, 5, "1")
+
+
+def test_an_exception_whose_handler_exits_with_a_failure(launch, agent, python):
+    source = "import sys\ndef die(status): sys.exit(status)\ntry: fail(1)\nexcept KeyError: die(int(sys.argv[1]))"
+    assert swallowed(launch(FAIL + source, python=python, args=["0"], stop_on_entry=False)) == []
+    agent("quit")
+    state = launch(FAIL + source, python=python, args=["2"], stop_on_entry=False)
+    assert (state["exit_code"], swallowed(state), state["exit_call"][0]["function"]) == (2, [("exit", "1", 1)], "die")
 
 
 @pytest.mark.parametrize("how", ["sys.exit(n)", "raise SystemExit(n)", "exit(n)", "argparse.ArgumentParser().exit(n)"])

@@ -51,6 +51,7 @@ class PluginHost:
         self.answer = outbox.answer
         self.replace = hooks.replacements.replace
         self.when_imported = hooks.replacements.when_imported
+        self.look_before = hooks.replacements.look_before
         self.notice = hooks.replacements.notice
         self.post_mortem = hooks.post_mortem
         self.is_reported = hooks.is_reported

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .replacements import Replacements
 
 _SITE_FOLDER = PROBE_FOLDER + "boot/site"
+_OUR_VARIABLES = ("PYTHONPATH", "LANG_VM_PROBE")
 _SHELL_PUNCTUATION = dict.fromkeys(map(ord, "\"'`;|&()<>="), " ")
 _MOST_WORDS = 200
 _ENVIRONMENT_ARGUMENT = 5
@@ -119,7 +120,10 @@ def follow_programs(settings: Settings, replacements: Replacements, tell: Callab
     def fork_exec(*args: Any) -> Any:
         if len(args) > _ENVIRONMENT_ARGUMENT:
             changed = with_probe(args[1], args[0], args[_ENVIRONMENT_ARGUMENT])
-            if changed is not None:
+            if changed is not None and args[_ENVIRONMENT_ARGUMENT] is None and any(map(callable, args)):
+                # That is a `preexec_fn`, which may set variables for the child to inherit.
+                args = tuple(_then_putting(each, changed) if callable(each) else each for each in args)
+            elif changed is not None:
                 pairs = [os.fsencode(f"{name}={value}") for name, value in changed.items()]
                 args = (*args[:_ENVIRONMENT_ARGUMENT], pairs, *args[_ENVIRONMENT_ARGUMENT + 1 :])
         return real_fork_exec(*args)
@@ -133,7 +137,7 @@ def follow_programs(settings: Settings, replacements: Replacements, tell: Callab
         changed = with_probe(["/bin/sh"], ["sh", "-c", command], None)
         if changed is None:
             return real_system(command)
-        exports = " ".join(f"{name}={_quoted(changed[name])}" for name in ("PYTHONPATH", "LANG_VM_PROBE"))
+        exports = " ".join(f"{name}={_quoted(changed[name])}" for name in _OUR_VARIABLES)
         return real_system(f"export {exports}; {os.fsdecode(command)}")
 
     def passing_environment(real: Callable[..., Any]) -> Callable[..., Any]:
@@ -152,6 +156,15 @@ def follow_programs(settings: Settings, replacements: Replacements, tell: Callab
             replacements.replace(real_os, name, passing_environment(getattr(real_os, name)))
     if real_execve in real_os.supports_fd:
         real_os.supports_fd.add(real_os.execve)
+
+
+def _then_putting(prepare: Callable[[], object], environment: dict[str, str]) -> Callable[[], None]:
+    def prepare_and_put() -> None:
+        prepare()
+        for name in _OUR_VARIABLES:
+            os.putenv(name, environment[name])
+
+    return prepare_and_put
 
 
 def _real_module(name: str) -> Any:

@@ -54,6 +54,16 @@ class Replacements:
 
         self._undo.append(restore)
 
+    def look_before(self, owner: Any, name: str, look: Callable[..., object]) -> None:
+        """Has `look` called before a function is, with the arguments that were given by position."""
+        original = getattr(owner, name)
+
+        def look_and_call(*args: Any, **named: Any) -> Any:
+            look(*args)
+            return original(*args, **named)
+
+        self.replace(owner, name, look_and_call)
+
     def notice(self, owner: type, name: str, notice: Callable[[Any, Any], Any]) -> None:
         """Makes a method `Noticing`."""
         self.replace(owner, name, Noticing(owner, name, notice))

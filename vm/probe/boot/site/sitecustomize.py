@@ -16,6 +16,8 @@ def _start() -> None:
     entries = os.environ.pop("PYTHONPATH", unset).split(os.pathsep)
     if entries not in ([unset], [here]):
         os.environ["PYTHONPATH"] = os.pathsep.join("" if each == unset else each for each in entries if each != here)
+    if entries == [here, ""] and os.getcwd() in sys.path[:2]:  # An empty variable names no folder.
+        sys.path.remove(os.getcwd())
     instead = [os.getcwd()] if unset in entries and len(entries) > 1 and os.getcwd() not in sys.path else []
     sys.path[:] = [each for entry in sys.path for each in (instead if entry in (here, unset) else [entry])]
     for spelling in (here, unset):

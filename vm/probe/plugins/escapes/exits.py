@@ -15,18 +15,26 @@ from ...values.attributes import is_a, stored_attribute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
-    from ...message_types import Json
+    from ...message_types import Json, Passed
     from ...plugin_host import PluginHost
 
 
 class Exits:
-    def __init__(self, host: PluginHost) -> None:
+    """`note_swallowed` is told of the exception, if any, in whose handler the exit is called."""
+
+    def __init__(self, host: PluginHost, note_swallowed: Callable[[object, str], None]) -> None:
         self._host = host
+        self._note_swallowed = note_swallowed
         self._last: Json | None = None
+        # The stack at which the program last made one of the exceptions that click and typer turn into an exit.
+        self._asked_at: list[Passed] = []
         host.on_exit.append(self._tell)
+        for module in ("click.exceptions", "typer.exceptions", "typer._click.exceptions"):
+            host.when_imported(module, self._watch_requests)
         if sys.version_info < (3, 12) and layout.READABLE:
             self._notice_without_events()
 
@@ -38,11 +46,29 @@ class Exits:
         with host.shelter():
             code = stored_attribute(error, "code", None)
             status = 0 if code is None else int.__and__(code, 255) if is_a(code, int) else 1
-            frames = passed_frames(stack_from(frame, host.files), host.files) if status else []
+            is_for_another = str(frame.f_globals.get("__name__")).startswith(("click.", "typer."))
+            frames = (is_for_another and self._asked_at) or self._frames_from(frame) if status else []
             own = [row for row in frames if not row["library"]]
             self._last = {"event": "exit_call", "status": status, "frames": own} if own else None
+            if status:
+                self._note_swallowed(sys.exc_info()[1], "exit")
             if own and host.run.catch.get("exits"):
                 host.stop(frame, {"reason": "exception", "exception": describe_exception(error, host.files)})
+
+    def _frames_from(self, frame: FrameType | None) -> list[Passed]:
+        return passed_frames(stack_from(frame, self._host.files), self._host.files) if frame else []
+
+    def _watch_requests(self, exceptions: Any) -> None:
+        """These libraries call `sys.exit` only after the frames that asked for it have gone."""
+
+        def look(*args: object) -> None:
+            if not self._host.run.is_debugger_running():
+                with self._host.shelter():
+                    self._asked_at = self._frames_from(calling_frame())
+
+        for kind in (vars(exceptions).get(name) for name in ("Exit", "Abort", "ClickException")):
+            if kind is not None and kind.__module__ == exceptions.__name__:
+                self._host.look_before(kind, "__init__", look)
 
     def _tell(self) -> None:
         if self._last is not None:

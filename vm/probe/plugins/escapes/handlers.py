@@ -10,6 +10,7 @@ from __future__ import annotations
 import _ast
 
 from ...program.evaluation import parse, walk
+from ...program.exceptions import traceback_entries
 from ...values.attributes import class_mro, class_name
 
 TYPE_CHECKING = False
@@ -38,7 +39,17 @@ class Handlers:
 
     def drops(self, frame: FrameType, error: BaseException) -> bool:
         """For a frame of a library that the exception has just reached."""
-        file, line = self._files.of_frame(frame), frame.f_lineno or 0
+        clause = self._catch_all_for(frame, frame.f_lineno or 0, error)
+        return clause is not None and clause[1]
+
+    def is_in_catch_all(self, error: BaseException) -> bool:
+        """For an exception that is being handled."""
+        handler = traceback_entries(error)[0]
+        return self._catch_all_for(handler.tb_frame, handler.tb_lineno or 0, error) is not None
+
+    def _catch_all_for(self, frame: FrameType, line: int, error: BaseException) -> Clause | None:
+        """The clause that takes the exception from this line, if it is one that catches everything."""
+        file = self._files.of_frame(frame)
         if file not in self._blocks:
             is_exempt = file.is_probe or any(part in file.path for part in _RUNNERS)
             self._blocks[file] = [] if is_exempt else _blocks_in(file)
@@ -46,11 +57,11 @@ class Handlers:
         for first, last, clauses in self._blocks[file]:
             for names, is_dropping in clauses if first <= line <= last else ():
                 if names & _EVERYTHING:
-                    return is_dropping
+                    return names, is_dropping
                 # A name that is not a class's may be a variable that holds any classes.
                 if names & own_names or not all(name[:1].isupper() and not name.isupper() for name in names):
-                    return False
-        return False
+                    return None
+        return None
 
 
 def _blocks_in(file: File) -> list[Block]:

@@ -3,9 +3,9 @@
 An exception is never kept, because it would keep its frames and their objects alive. Its text and its frames' locals
 are taken when it is swallowed, once for each type and place, and after that it is only counted.
 
-There are two ways to learn of one. `sinks.py` stands where swallowed exceptions end up, such as in a log, and costs
-nothing until then. `handlers.py` judges the library's `except` clause that an exception arrives at, which needs an
-event for each exception. That is cheap from Python 3.12, and before that it is done only for `catch escaped`.
+There are two ways to learn of one. `logs.py` and `sinks.py` stand where swallowed exceptions end up, and cost nothing
+until then. `handlers.py` judges the library's `except` clause that an exception arrives at, which needs an event for
+each exception. That is cheap from Python 3.12, and before that it is done only for `catch escaped`.
 
 A verdict can turn out wrong: a future is read after all, or a clause raises again. The exception is then taken back.
 """
@@ -17,8 +17,10 @@ import sys
 from ...commands.raised import dead_tasks, key_of, swallowed_row
 from ...program.exceptions import entries_to_raise
 from ...values.attributes import is_a, stored_attribute, type_name
+from ...values.containers import is_plain
 from .exits import Exits
 from .handlers import Handlers
+from .logs import watch_logs
 from .sinks import watch_sinks
 
 TYPE_CHECKING = False
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 _MOST_KINDS = 20
 _MOST_REMEMBERED = 1000
 # These say nothing of whether anybody has dealt with the exception.
-_PROVISIONAL = ("dropped", "unread")
+_PROVISIONAL = ("dropped", "unread", "formatted")
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration)
 # Frameworks have the project raise these to give an answer.
 _ANSWERS = ("Http404", "PermissionDenied", "SkipTest", "Exit", "Abort")
@@ -48,14 +50,15 @@ class Escapes:
         self._host = host
         self._files = host.files
         self._rows: dict[Key, Swallowed] = {}
-        # By the id of an exception: its key, how it was swallowed, and the way that it had come by then.
-        self._recent: dict[int, tuple[Key, str, list[tuple[int, int]]]] = {}
+        # By the id of an exception: its key, how it was swallowed, the way that it had come by then, and its mark.
+        self._recent: dict[int, tuple[Key, str, list[tuple[int, int]], object]] = {}
         # The places beyond those that have a row.
         self._unlisted: set[Key] = set()
         self._is_told = True
         self._is_over = False
         self._handlers = Handlers(host.files)
-        self._exits = Exits(host)
+        self._exits = Exits(host, self.note)
+        watch_logs(host, self.note, self._handlers)
         watch_sinks(host, self.note, self.take_back)
         host.watch_raises(self._on_raise)
         host.on_uncaught.append(self.take_back)
@@ -84,10 +87,11 @@ class Escapes:
                 self._unlisted.add(key)
                 self._is_told = False
             return
-        is_again = self._earlier_fate(error) not in (None, how)
+        earlier, mark = self._earlier_fate(error), _mark_of(error)
+        is_again = earlier is not None and (earlier != how or mark is not None)
         if len(self._recent) == _MOST_REMEMBERED:
             self._recent.clear()
-        self._recent[id(error)] = key, how, _way_of(error)
+        self._recent[id(error)] = key, how, _way_of(error), mark
         is_news = key not in self._rows or (self._rows[key]["how"] in _PROVISIONAL and how not in _PROVISIONAL)
         if key not in self._rows:
             self._rows[key] = swallowed_row(error, how, self._files)
@@ -103,9 +107,9 @@ class Escapes:
 
     def _earlier_fate(self, error: Any) -> str | None:
         """How this very exception was swallowed before. Its id may have been another's, which came another way."""
-        key, how, way = self._recent.get(id(error), (None, None, []))
+        key, how, way, mark = self._recent.get(id(error), (None, None, [], None))
         is_same = key in self._rows and key == key_of(error) and _way_of(error)[: len(way)] == way
-        return how if is_same else None
+        return how if is_same and mark is _mark_of(error) else None
 
     def take_back(self, error: object, only_provisional: bool = False) -> None:
         """The exception has been read, or is being reported in its own right."""
@@ -163,6 +167,12 @@ class Escapes:
 def _way_of(error: BaseException) -> list[tuple[int, int]]:
     """Innermost first, so that it only grows as the exception goes on."""
     return [(id(entry.tb_frame.f_code), entry.tb_lasti) for entry in reversed(entries_to_raise(error))]
+
+
+def _mark_of(error: BaseException) -> object:
+    """Its tuple of arguments, which no later exception shares. None unless keeping that keeps nothing else alive."""
+    arguments = vars(BaseException)["args"].__get__(error)
+    return arguments if arguments and is_plain(arguments) else None
 
 
 def _is_ordinary(error: Exception) -> bool:

@@ -1,4 +1,4 @@
-"""The places where a swallowed exception ends up: a log, a printed traceback, a future, or an error page."""
+"""The places where a swallowed exception ends up, other than a log: a future, an error page or a hook."""
 
 from __future__ import annotations
 
@@ -17,44 +17,11 @@ if TYPE_CHECKING:
 
     from ...plugin_host import PluginHost
 
-# The level of `logging.ERROR`. An exception that is logged as less is one that the program expects.
-_ERROR = 40
-# The place of `exc_info` among the arguments of `Logger.makeRecord`, after `self`.
-_LEVEL, _EXC_INFO = 1, 6
-
 
 def watch_sinks(host: PluginHost, note: Callable[..., None], take_back: Callable[[object], None]) -> None:
     """`note` is given an exception and how it was swallowed, and `take_back` one that has been read after all."""
     # By id, the futures whose result the program has asked for.
     asked: dict[int, ref[object]] = {}
-
-    def before(owner: Any, name: str, look: Callable[..., object]) -> None:
-        """`look` gets the arguments that were given by position."""
-        original = getattr(owner, name)
-
-        def look_and_call(*args: Any, **named: Any) -> Any:
-            look(*args)
-            return original(*args, **named)
-
-        host.replace(owner, name, look_and_call)
-
-    def watch_logging(logging: Any) -> None:
-        def look(logger: object, *args: Any) -> None:
-            if len(args) > _EXC_INFO and type(args[_EXC_INFO]) is tuple and args[_LEVEL] >= _ERROR:
-                note(args[_EXC_INFO][1], "logged")
-
-        before(logging.Logger, "makeRecord", look)
-
-    def watch_printing(traceback: Any) -> None:
-        def print_exception(*args: Any, **named: Any) -> Any:
-            # It is also used to make text of an exception, which says nothing of what becomes of that.
-            file = named.get("file", args[4] if len(args) > 4 else None)
-            if any(file is each for each in (None, sys.stderr, sys.stdout, sys.__stderr__)):
-                note(next((each for each in args[:2] if is_a(each, BaseException)), named.get("value")), "printed")
-            return original(*args, **named)
-
-        original = traceback.print_exception
-        host.replace(traceback, "print_exception", print_exception)
 
     def watch_holder(holder: Any, setter: str, field: str, readers: tuple[str, ...]) -> None:
         """For a kind of future, whose method `setter` may put an exception in its attribute `field`."""
@@ -88,8 +55,11 @@ def watch_sinks(host: PluginHost, note: Callable[..., None], take_back: Callable
         watch_holder(pool.ApplyResult, "_set", "_value", ("get", "successful"))
 
     def watch_starlette(errors: Any) -> None:
+        def look(app: object, request: object, error: object = None) -> None:
+            note(error, "error_page")
+
         for name in ("error_response", "debug_response"):
-            before(errors.ServerErrorMiddleware, name, lambda app, request, error=None: note(error, "error_page"))
+            host.look_before(errors.ServerErrorMiddleware, name, look)
 
     def watch_flask(flask: Any) -> None:
         """A handler of the project's may make an error page without logging. What is raised on purpose is an answer."""
@@ -98,15 +68,26 @@ def watch_sinks(host: PluginHost, note: Callable[..., None], take_back: Callable
             if _is_accident(error):
                 note(error, "error_page")
 
-        before(flask.Flask, "_find_error_handler", look)
+        host.look_before(flask.Flask, "_find_error_handler", look)
+
+    def watch_cli_runner(testing: Any) -> None:
+        """A test of a command sees only its exit status, unless it asks for the exception."""
+        plain_start = testing.Result.__init__
+
+        def start(result: object, *args: Any, **named: Any) -> None:
+            plain_start(result, *args, **named)
+            note(named.get("exception"), "exit")
+
+        if testing.Result.__module__ == testing.__name__:  # An older typer has click's.
+            host.replace(testing.Result, "__init__", start)
 
     for module, watch in {
-        "logging": watch_logging,
-        "traceback": watch_printing,
         "concurrent.futures._base": watch_futures,
         "multiprocessing.pool": watch_pools,
         "starlette.middleware.errors": watch_starlette,
         "flask.app": watch_flask,
+        "click.testing": watch_cli_runner,
+        "typer.testing": watch_cli_runner,
     }.items():
         host.when_imported(module, watch)
     # Libraries install their own hooks only where these are the same as the originals.
@@ -115,7 +96,7 @@ def watch_sinks(host: PluginHost, note: Callable[..., None], take_back: Callable
         "excepthook": lambda *details: note(details[1] if len(details) > 1 else None, "printed"),
     }.items():
         is_original = getattr(sys, name) is getattr(sys, f"__{name}__")
-        before(sys, name, look)
+        host.look_before(sys, name, look)
         if is_original:
             host.replace(sys, f"__{name}__", getattr(sys, name))
 
