@@ -62,8 +62,12 @@ def test_make_and_a_whole_command_line_as_one_text(run, tmp_path):
 
 def test_shell_syntax_in_a_program_stays_text(agent, tmp_path):
     write_program(tmp_path, "import sys\nprint(sys.argv[1:])", "job.py")
-    state = agent("launch", program="job.py $(touch x) > y", cwd=str(tmp_path), stop_on_entry=False)
-    assert (state["stdout"], os.listdir(tmp_path)) == ("['$(touch', 'x)', '>', 'y']\n", ["job.py"])
+    for line in ("job.py $(touch x)", "job.py >y", "job.py && touch x"):
+        assert agent.error("launch", program=line, cwd=str(tmp_path)) == "bad_request"
+    state = agent(
+        "launch", program="job.py '$(touch x)' \\> \"|\"", args=["&&"], cwd=str(tmp_path), stop_on_entry=False
+    )
+    assert (state["stdout"], os.listdir(tmp_path)) == ("['$(touch x)', '>', '|', '&&']\n", ["job.py"])
     assert agent.error("launch", program="no-such-command --now", cwd=str(tmp_path)) == "no_such_file"
 
 

@@ -27,6 +27,8 @@ from langdebug.protocol.rules.command_lines import (
 from langdebug.vm.launch.notebooks import START, batch_arguments
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
+_SHELL_OPERATOR = re.compile(r"[|&;<>`]+|\$\(")
 # `shlex` takes quadratic time over a long word.
 _LONGEST_LINE = 1 << 16
 
@@ -67,6 +69,8 @@ def resolve(request: Launch, folder: str, env: Mapping[str, str]) -> Command:
     command = _command_of(words, request.python, folder, {**env, **variables})
     if command is None:
         raise missing_program(words[0] if len(words) == len(request.args) + 1 else request.program, folder)
+    if words[0] != request.program:
+        _refuse_shell_syntax(request.program)
     command.variables = variables
     return command
 
@@ -79,6 +83,13 @@ def _words_of(program: str, folder: str) -> list[str]:
         return shlex.split(program) or [program]
     except ValueError:
         return [program]
+
+
+def _refuse_shell_syntax(line: str) -> None:
+    """The program would get it as arguments, and so do something else than was meant."""
+    if operator := _SHELL_OPERATOR.search(_QUOTED.sub("_", line)):
+        hint = f"For a shell, give {shlex.join(['sh', '-c', line[:300]])}. To pass it on as text, quote it."
+        raise ProtocolError("bad_request", f"The command has `{operator[0]}`, and no shell reads it.", hint)
 
 
 def is_program(path: str) -> bool:

@@ -31,7 +31,7 @@ from langdebug.protocol.requests.base import Request, Resume
 from langdebug.protocol.requests.running import Input
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.requests.stopping import Break, Watch
-from langdebug.protocol.rules.command_lines import PythonCommand
+from langdebug.protocol.rules.command_lines import PythonCommand, is_python
 from langdebug.vm.engine import LiveEngine, OutsideView, live_capabilities, view_of
 from langdebug.vm.fault_stacks import Stacks, ask_for_stacks, is_in_one_c_call, parse_stacks, read_stacks
 from langdebug.vm.launch.head_start import HeadStart, take_head_start
@@ -290,8 +290,7 @@ class LaunchedEngine(LiveEngine):
             self.root_exited(ProgramState(pid=self.pid, exit_code=None))
             return
         if root is None:
-            message = f"`{os.path.basename(self.invocation.arguments[0])}` started no Python that could be debugged."
-            self.events.warn(RunWarning("no_python", message))
+            self.events.warn(RunWarning("no_python", _say_no_python(self.invocation.arguments)))
         else:
             with trio.move_on_after(_LAST_WORDS_SECONDS):
                 await root.gone.wait()
@@ -310,3 +309,10 @@ class LaunchedEngine(LiveEngine):
             with suppress(ValueError):
                 state.signal = signal.Signals(-code).name
         self.root_exited(state)
+
+
+def _say_no_python(wrapper: list[str]) -> str:
+    script = PythonCommand(wrapper[1:]).script if is_python(wrapper[0]) else None
+    name = os.path.basename(script or wrapper[0])
+    own = f" To debug the code that it runs itself, start it as `python -m {name}`." if script else ""
+    return f"`{name}` started no Python that could be debugged.{own}"

@@ -93,9 +93,13 @@ def _model(value: Any, base: Any) -> Record | None:
 def _fields(*names: str) -> Callable[[Any, Any], Record]:
     def read(value: Any, base: Any) -> Record:
         found = ((name, stored_attribute(value, name)) for name in names)
-        return Record({name: part for name, part in found if name == "value" or part not in (MISSING, None, "")})
+        return Record({name: part for name, part in found if name == "value" or not _is_blank(part)})
 
     return read
+
+
+def _is_blank(part: object) -> bool:
+    return part is MISSING or part is None or (type(part) is str and not part)
 
 
 _READERS: dict[str, Callable[[Any, Any], Record | None]] = {
@@ -105,6 +109,11 @@ _READERS: dict[str, Callable[[Any, Any], Record | None]] = {
     "asyncpg.Record": lambda value, base: Record({}, list(base.items(value))),
     "frozendict": lambda value, base: Record({}, list(base.items(value))),
     **dict.fromkeys(("xml.etree.ElementTree.Element", "lxml.etree._Element"), _element),
+    "xml.dom.minidom.Element": _fields("tagName", "_attrs", "childNodes"),
+    "xml.dom.minidom.Attr": _fields("_value"),
+    "xml.dom.minidom.CharacterData": _fields("_data"),
+    "bs4.element.Tag": _fields("name", "attrs", "contents"),
+    "peewee.Model": _fields("__data__"),
     **dict.fromkeys(("unittest.mock.NonCallableMock", "mock.mock.NonCallableMock"), _mock),
     "pydantic.main.BaseModel": _model,
     "string.templatelib.Template": _fields("strings", "interpolations"),
