@@ -45,10 +45,11 @@ def test_tables_have_columns_rows_and_null_counts(launch, agent, libraries):
 
 def test_rows_elements_and_mocks(launch, agent, python):
     source = """
-    import sqlite3, unittest.mock, xml.etree.ElementTree as tree
+    import sqlite3, unittest.mock, xml.dom.minidom, xml.etree.ElementTree as tree
     database = sqlite3.connect(":memory:")
     database.row_factory = sqlite3.Row
     row, page = database.execute("select 1 as id, 'x' as name").fetchone(), tree.XML("<a k='v'>hi<b/></a>")
+    node = xml.dom.minidom.parseString("<a>hi</a>").firstChild
     fake = unittest.mock.Mock(name="pay", return_value=3, limit=9)
     fake(1, fast=True)"""
     values = stopped(launch, source, python=python)
@@ -57,6 +58,7 @@ def test_rows_elements_and_mocks(launch, agent, python):
     assert (
         values["fake"] == "Mock(_mock_name='pay', call_count=1, call_args=call(1, fast=True), return_value=3, limit=9)"
     )
+    assert values["node"] == "Element(tagName='a', childNodes=NodeList([Text(_data='hi')]))"
     assert list(children(agent, "row")) == ["row['id']", "row['name']"]
     assert list(children(agent, "page")) == ["page.tag", "page.attrib", "page.text", "page[0]"]
     assert children(agent, "fake")["fake.call_count"] == "1"

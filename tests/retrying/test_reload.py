@@ -229,3 +229,8 @@ def test_an_edited_test_still_explains_its_assertion(agent, tmp_path, python):
     path.write_text(path.read_text().replace("== [1]", "== [2]"))
     assert applied(agent("reload")) == {"test_b": "updated"}
     assert "assert [1] == [2]" in agent("continue")["exception"]["message"]
+
+
+def test_a_named_lambda_is_no_variable_of_the_programs(paused, agent):
+    reply = paused("key = lambda x: x + 1\ndef main(): pass", "held = key")("+ 1", "+ 2")
+    assert (refused(reply), agent.value("key(0), held(0)")) == ({}, "(2, 2)")

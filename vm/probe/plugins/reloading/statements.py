@@ -178,7 +178,7 @@ class ModuleEdit:
         if statement.value is None:
             return None
         earlier = [each for each in old_body or () if set(assigned_names(each)) & set(names)]
-        is_constant = all(name.isupper() for name in names)
+        is_constant = all(name.isupper() for name in names) or type(statement.value) is _ast.Lambda
         if is_known and (has_calls(statement.value) or not is_constant):
             return f"it was made from the old {', '.join(sorted(names_in(statement.value) & self._changed))}"
         if is_new and earlier:
