@@ -47,6 +47,28 @@ start(one), start(two).join()
     assert (held, deadlocks) == ({"one": ("two", 6), "two": ("one", 2)}, [{"cycle": ["two", "one"]}])
 
 
+def test_a_computed_index_and_a_context_manager(hang):
+    source = """
+import contextlib
+forks = [a, b]
+@contextlib.contextmanager
+def holding(lock):
+    with lock: yield
+def one(seat=1):
+    with forks[(seat + 1) % len(forks)]:
+        both.wait()
+        with holding(b): pass
+def two():
+    with holding(threading.Lock()), holding(b):
+        both.wait()
+        with forks[0]: pass
+start(one), start(two).join()
+"""
+    held, deadlocks = hang(source, "one", "two")
+    assert held == {"one": ("two", 11), "two": ("one", 7)}
+    assert deadlocks == [{"cycle": ["two", "one"], "uncertain": True}]
+
+
 def test_a_join_closes_a_cycle_and_an_acquire_is_only_a_suspect(hang):
     source = """
 def worker():

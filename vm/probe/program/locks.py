@@ -1,20 +1,24 @@
 """Works out which lock a thread or task waits for, and which ones it holds, from its stack and its source.
 
 Python's locks do not know who holds them, and wrapping them would change the program. But a frame inside `with lock:`
-holds that lock. One that has passed a `lock.acquire()` and no `release()` probably does, and is marked as uncertain. A
-lock that only a call can name, as in `with lock_for(key):`, is not found.
+holds that lock. One that has passed a `lock.acquire()` and no `release()` probably does, and is marked as uncertain. So
+is a lock that a `@contextmanager` holds, because only its name and arguments tell who has entered it. A lock that only
+a call can name, as in `with lock_for(key):`, is not found.
 """
 
 from __future__ import annotations
 
 import _ast
+import sys
+from types import AsyncGeneratorType, GeneratorType
 
 from ..cpython.bytecode import listing_of
 from ..cpython.variables import variables_of
 from ..errors import Refused
-from ..values.attributes import class_mro, full_class_name, stored_attribute
+from ..values.attributes import class_mro, full_class_name, is_a, stored_attribute
 from .evaluation import parse, walk
 from .paths import Scope
+from .tasks import instances_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
 
 _THREAD_LOCKS = {"_thread.lock", "_thread.RLock"}
 _TASK_LOCKS = {"asyncio.locks.Lock", "trio._sync._LockImpl"}
+_ARITHMETIC = {_ast.Add: int.__add__, _ast.Sub: int.__sub__, _ast.Mod: int.__mod__}
 _CONDITION = "threading.Condition"
 _ENTERING = ("SETUP_WITH", "BEFORE_WITH", "BEFORE_ASYNC_WITH")
 # From 3.14: the arguments of LOAD_SPECIAL that mean `__enter__` and `__aenter__`.
@@ -50,6 +55,7 @@ class Locks:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._nodes: dict[File, list[Any]] = {}
+        self._managers: list[FrameType] | None = None
 
     def awaited(self, stack: list[Standing], is_task: bool) -> tuple[object, bool] | None:
         """The lock that a blocked thread or a suspended task waits for, and whether it would wait for ever."""
@@ -90,7 +96,25 @@ class Locks:
                 count = _entered(frame, node) - (is_entering and line <= node.items[-1].context_expr.lineno)
                 for item in node.items[: max(count, 0)]:
                     holds.append(Hold(_lock_at(frame, item.context_expr), file, item.context_expr.lineno, True))
+                    holds += self._held_by_manager(frame, item.context_expr)
         return holds
+
+    def _held_by_manager(self, frame: FrameType, call: Any) -> list[Hold]:
+        if not isinstance(call, _ast.Call):
+            return []
+        self._managers = _suspended_managers() if self._managers is None else self._managers
+        if frame in self._managers:
+            return []
+        name = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+        receiver = getattr(call.func, "value", None)
+        given = [_value_at(frame, each) for each in (receiver, *call.args, *(named.value for named in call.keywords))]
+        wanted = {id(each) for each in given if each is not None and not is_a(each, type(sys))}
+        return [
+            Hold(hold.lock, self._files.of_frame(frame), call.lineno, is_certain=False)
+            for each in self._managers
+            if each.f_code.co_name == name and wanted <= set(map(id, variables_of(each, is_settled=False).values()))
+            for hold in self._held_by_with(each, each.f_lineno, False) + self._held_by_acquire(each, each.f_lineno)
+        ]
 
     def _held_by_acquire(self, frame: FrameType, line: int) -> list[Hold]:
         holds: dict[int, Hold] = {}
@@ -144,12 +168,41 @@ def _is_call_of(node: Any, *methods: str) -> bool:
     return isinstance(node, _ast.Call) and getattr(node.func, "attr", None) in methods
 
 
-def _lock_at(frame: FrameType, node: Any) -> Any:
-    """The lock that an expression names in the frame, or None."""
+def _suspended_managers() -> list[FrameType]:
+    """The frames of the `@contextmanager` functions that have been entered, and stand at their `yield`."""
+    kind = stored_attribute(sys.modules.get("contextlib"), "_GeneratorContextManagerBase", None)
+    generators = [stored_attribute(each, "gen", None) for each in instances_of([kind] if kind else [])]
+    frames = [each.gi_frame for each in generators if type(each) is GeneratorType and not each.gi_running]
+    frames += [each.ag_frame for each in generators if type(each) is AsyncGeneratorType and not each.ag_running]
+    return list(filter(None, frames))
+
+
+class _ScopeWithSums(Scope):
+    """It can also follow such as `forks[(seat + 1) % len(forks)]`."""
+
+    def value_of(self, node: Any) -> Any:
+        if isinstance(node, _ast.BinOp) and type(node.op) in _ARITHMETIC:
+            left, right = self.value_of(node.left), self.value_of(node.right)
+            if type(left) is type(right) is int and (right or type(node.op) is not _ast.Mod):
+                return _ARITHMETIC[type(node.op)](left, right)
+        if isinstance(node, _ast.Call) and getattr(node.func, "id", None) == "len" and len(node.args) == 1:
+            items = self.value_of(node.args[0])
+            if type(items) is list or type(items) is tuple:
+                return len(items)
+        return super().value_of(node)
+
+
+def _value_at(frame: FrameType, node: Any) -> Any:
+    """None if the expression cannot be followed without running code."""
     try:
-        value = Scope(variables_of(frame, is_settled=False), frame.f_globals, {}).value_of(node)
+        return _ScopeWithSums(variables_of(frame, is_settled=False), frame.f_globals, {}).value_of(node)
     except (Refused, SyntaxError):
         return None
+
+
+def _lock_at(frame: FrameType, node: Any) -> Any:
+    """The lock that an expression names in the frame, or None."""
+    value = _value_at(frame, node)
     if _is_among(value, {_CONDITION}):
         value = stored_attribute(value, "_lock", None)
     return value if _is_among(value, _THREAD_LOCKS | _TASK_LOCKS) else None
