@@ -55,6 +55,14 @@ def test_a_crash_has_its_chain_through_cells_with_magics_and_await(run, tmp_path
     assert "REGION=north" in report["stdout"] and (tmp_path / "nb.ipynb").read_bytes() == before
 
 
+def test_a_failure_that_a_magic_hides_is_reported_and_our_own_task_is_not(agent, tmp_path, ipython):
+    write_notebook(tmp_path, "%%capture\nrows = []\n1 / len(rows)", "breakpoint()\npass")
+    state = agent("launch", program="nb.ipynb", cwd=str(tmp_path), python=ipython, stop_on_entry=False)
+    (row,) = state["swallowed"]
+    assert (row["exception"]["file"], row["exception"]["frames"][0]["locals"]) == ("nb.ipynb:1", {"rows": "[]"})
+    assert not agent("threads").get("tasks")
+
+
 @pytest.mark.parametrize("record", [None, "run.jsonl"])
 def test_breakpoints_and_steps(agent, tmp_path, ipython, record):
     write_notebook(tmp_path, *CELLS)

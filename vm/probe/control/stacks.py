@@ -9,6 +9,7 @@ from langdebug.protocol.rules.cells import SUFFIX
 from ..cpython.bytecode import listing_of
 from ..errors import Refused
 from ..program.cells import RUN_CELLS
+from ..program.files import PROBE_FOLDER
 from ..program.tasks import find_tasks, task_frames
 from ..values.attributes import stored_attribute
 from .stops import ELSEWHERE
@@ -86,7 +87,12 @@ def _made_unique(names: list[str]) -> list[str]:
 def tasks_of(stop: Stop) -> dict[str, Any]:
     """The program's asynchronous tasks, by unique name."""
     if stop.tasks is None:
-        found = list(find_tasks())
+        # A notebook's cells are run by a task of ours, which matters only while it is suspended in one.
+        found = [
+            (name, task)
+            for name, task in find_tasks()
+            if not all(frame.f_code.co_filename.startswith(PROBE_FOLDER) for frame in task_frames(task))
+        ]
         stop.tasks = dict(zip(_made_unique([name for name, _ in found]), [task for _, task in found]))
     return stop.tasks
 

@@ -6,6 +6,7 @@ import asyncio
 import json
 import os
 import sys
+from traceback import print_exception
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 class _Shell(InteractiveShell):  # type: ignore[misc]
     outputs: Outputs
+    # The exceptions that have been shown during this cell. A magic such as `%%capture` or `%run` goes on after one.
+    shown: list[BaseException]
 
     def enable_gui(self, gui: str | None = None) -> None:
         """`%matplotlib` asks for an event loop, and a run without a screen needs none."""
@@ -30,6 +33,7 @@ class _Shell(InteractiveShell):  # type: ignore[misc]
         raise SystemExit
 
     def _showtraceback(self, kind: type, error: BaseException, lines: list[str]) -> None:
+        self.shown.append(error)
         self.outputs.add("error", ename=kind.__name__, evalue=str(error), traceback=lines)
 
 
@@ -44,7 +48,7 @@ def main(cells: Cells, notebook: str, saved_as: str = "") -> BaseException | Non
     config = Config({"HistoryManager": {"enabled": False}})
     shell = _Shell.instance(config=config, displayhook_class=ResultHook, display_pub_class=Publisher)
     sys.path.insert(next((n for n, entry in enumerate(sys.path) if entry.endswith("-packages")), 0), "")
-    shell.outputs = Outputs(is_kept=bool(saved_as))
+    shell.outputs, shell.shown = Outputs(is_kept=bool(saved_as)), []
     try:
         # A kernel's cells run inside an event loop too. `asyncio.run` would turn Ctrl-C into a cancellation.
         return asyncio.new_event_loop().run_until_complete(_run_cells(cells, shell, notebook, document))
@@ -67,6 +71,9 @@ async def _run_cells(cells: Cells, shell: Any, notebook: str, document: Any) -> 
         with shell.outputs.collecting(cell["outputs"]):
             result = await _run_cell(shell, text)
         error: BaseException | None = result.error_before_exec or result.error_in_exec
+        for each in shell.shown if error is None else ():
+            print_exception(type(each), each, _from_first_cell(each.__traceback__, notebook))
+        shell.shown.clear()
         if isinstance(error, SyntaxError) and result.error_before_exec and "raises-exception" not in tags:
             return _raised_in_cell(error, cells.name_for(f"{notebook}:{number}", shell.transform_cell(text)))
         if error is not None and "raises-exception" not in tags:
