@@ -84,6 +84,7 @@ def test_reading(ui, form):
 def test_acting(ui, agent):
     assert changes(ui('type Name "Adé, {x} [y] $z"')) == {("value", "Adé, {x} [y] $z")}
     ui("type Name Ada clear=true")
+    assert changes(ui("type price 2.5")) == {("value", "2.5")}
     greeted = ui("press greet")
     assert changes(greeted) == {("text", "Hello Ada")} and greeted["stdout"] == "greeted\n"
     assert [each["function"] for each in greeted["ran"]] == ["greet"]

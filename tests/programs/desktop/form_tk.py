@@ -82,4 +82,6 @@ ttk.Label(cramped, text="Far too long for its room").place(x=0, y=0, width=40, h
 ttk.Button(cramped, text="Under").place(x=0, y=25)
 ttk.Button(cramped, text="Over").place(x=20, y=28)
 ttk.Label(cramped, text="Flat").place(x=150, y=0, width=30, height=0)
+price = ttk.Spinbox(root, to=99, width=6)
+price.grid(row=5, column=2)
 root.mainloop()

@@ -108,6 +108,8 @@ class _Poster:
         if request["clear"]:
             self._stroke(self._thing, "a", ("ctrl",))
             self._stroke(self._thing, "BackSpace")
+        elif isinstance(self._thing, self._widgets.QAbstractSpinBox):  # It refuses digits after its full text.
+            self._stroke(self._thing, "a", ("ctrl",))
         elif not isinstance(self._thing, self._widgets.QAbstractScrollArea):
             self._stroke(self._thing, "End")
         for character in request["text"]:

@@ -141,6 +141,8 @@ class Reader(NodeList):
             node["value"] = MASK if value and is_password else cut_text(value)
         elif kind in ("Scale", "TScale", "TProgressbar"):
             node["value"] = float(option(path, "get") or option(path, "cget", "-value") or 0)
+            if kind == "Scale" and (label := option(path, "cget", "-label")):
+                node["text"] = cut_text(label)
         if kind in _SCROLLING and (shown := [float(each) for each in self._words(path, "yview")]) != [0, 1]:
             node["scroll"] = [round(each, 2) for each in shown]
 
