@@ -31,6 +31,7 @@ class Raised(Row):
     line: Line = UNSET
     function: Function = UNSET
     interpreter: Annotated[str | None, doc("For a missing module: the Python that does not have it.")] = None
+    has: Annotated[list[str], doc("For a missing attribute or import: the names that exist, closest first.")] = []
     frames: Annotated[list[Passed], doc("Where the call stack does not have them: its innermost frames.")] = []
     cause: Annotated["Raised | None", doc("What it was raised `from`.")] = None
     context: Annotated["Raised | None", doc("What was being handled when it was raised.")] = None

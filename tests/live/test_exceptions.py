@@ -98,3 +98,24 @@ def test_the_projects_own_str_is_not_run(launch, agent):
 def test_losing_the_old_tracer_is_reported(launch, python):
     state = launch("import sys\nsys.settrace(None)\ndef f():\n    pass\nf()\n", ["f"], python=python)
     assert [each["kind"] for each in state["warnings"]] == ["tracing_lost"]
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.15"])
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("User().username", ["user_name", "greet"]),
+        ("User.greeting", ["greet", "unset"]),
+        ("from bisect import insert_left", ["insort_left", "bisect_left"]),
+        ("None.name", []),
+    ],
+)
+def test_a_missing_name_comes_with_those_that_exist(launch, python, line, names):
+    source = """
+class User:
+    __slots__ = "unset", "user_name"
+    def __init__(self): self.user_name = "a"
+    def greet(self): pass
+    def __dir__(self): raise SystemExit
+"""
+    assert launch(source + line, python=python, stop_on_entry=False)["exception"].get("has", [])[:2] == names

@@ -187,3 +187,27 @@ def test_a_wrong_list_is_followed_to_its_maker_though_it_was_stored_on_the_way(t
     (failure,) = failures_of(tmp_path)
     evidence = {each["function"]: each["evidence"] for each in failure["suspects"]}
     assert evidence["pieces"].startswith("it first returned ['a', 'b']")
+
+
+def test_a_function_that_ignores_an_argument_is_suspected_and_what_its_return_skipped_is_listed(tmp_path):
+    source = """
+        class Pen:
+            shouts = False
+            def loud(self, word): return word.upper() if self.shouts else word
+        def make(pen=None, loud=False):
+            if pen is not None:
+                return pen
+            pen = Pen()
+            pen.a = pen.b = 1
+            pen.c = pen.d = 2
+            pen.e = pen.f = 3
+            pen.g = pen.h = 4
+            pen.shouts = loud
+            return pen
+    """
+    write_program(tmp_path, source, "pens.py")
+    test = "from pens import *\ndef test_it():\n    assert make(Pen(), loud=True).loud('a') == 'A'"
+    write_program(tmp_path, test, "test_pens.py")
+    first = failures_of(tmp_path)[0]["suspects"][0]
+    assert (first["function"], "passes `loud`" in first["evidence"]) == ("make", True)
+    assert "pen.shouts = loud" in [row["text"].strip() for row in first["listing"]]

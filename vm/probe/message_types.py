@@ -225,6 +225,7 @@ class Passed(Cut, total=False):
 class Raised(TypedDict, total=False):
     type: str
     interpreter: str
+    has: list[str]
     frames: list[Passed]
     message: str
     notes: list[str]

@@ -8,6 +8,7 @@ from langdebug.debugger.reports.suspects.functions import Function
 _WEIGHTS = {
     "edit": 4.0,
     "words": 3.0,
+    "ignored": 2.0,
     "spectrum": 1.0,
     "attribute": 1.0,
     "during": 0.5,
@@ -21,7 +22,7 @@ _WEIGHTS = {
 }
 
 # The signals that have a reason in words, with those first that tell a reader most.
-_TELLING = ("edit", "attribute", "spectrum", "stack", "flow", "words")
+_TELLING = ("edit", "ignored", "attribute", "spectrum", "stack", "flow", "words")
 
 
 @dataclass

@@ -74,6 +74,9 @@ def _worth(rows: dict[int, ListedLine], ran: dict[int, float], pointed: int) -> 
             worth[number] = max(anchors[at] - 0.15 * abs(at - index) for at in near) - abs(index - centre) / 500
             worth[number] -= 0.3 * rows[number].text.lstrip().startswith("#")
             worth[number] -= 0.3 * (index not in anchors and abs(index - centre) > _NEAR)
+    if ran and max(ran) in rows and rows[max(ran)].text.lstrip().startswith("return"):
+        # The fix for an early return needs what it has skipped. That gets whatever room is left.
+        worth = {number: -2 - number / order[-1] for number in order if number > max(ran)} | worth
     for index in sorted(anchors, reverse=True):  # A line says little without the condition that led to it.
         depth = indentation(rows[order[index]].text)
         guard = next((at for at in reversed(range(index)) if indentation(rows[order[at]].text) < depth), header)

@@ -11,6 +11,7 @@ Each function that the test ran gets a few signals, each from 0 to 1, and its sc
 - flow: whether it made the wrong value, which only a second run can tell.
 - during: whether it was called after the test's last passed check, which also takes a second run.
 - attribute: whether it should have set the attribute that was missing.
+- ignored: whether the test gives it an argument by name, which none of its lines that ran names.
 - late: how shortly before the failure it last came to a new line.
 - decides: whether it ran a condition or a loop. A function that only passes a call on is seldom at fault.
 - getter: whether it only returned an attribute. That counts in its favour, because its name is in many tests.
@@ -38,6 +39,7 @@ _WORDS_NAMED = 3
 _MOST_RELATED = 12
 _DECISIONS = ("if ", "elif ", "for ", "async for ", "while ", "match ")
 _GETTER = re.compile(r"\s*return self\.\w+\s*")
+_KEYWORD = re.compile(r"(?<=[(,\s])([a-z]\w*)=(?!=)")
 _NO_ATTRIBUTE = re.compile(r"'(\w+)' object has no attribute '(\w+)'")
 
 
@@ -72,6 +74,7 @@ class Ranking:
         self._add_stack(found, failure)
         self._add_flow(found, failure)
         self._add_course(found, failure)
+        self._add_ignored(found, failure)
         return sorted(found.values(), key=lambda each: (-each.score, -len(each.ran), each.function.file, each.line))
 
     def test_of(self, failure: FailedTest) -> tuple[Function | None, range]:
@@ -199,13 +202,26 @@ class Ranking:
             if all(_GETTER.fullmatch(function.source.line(line)) for line in candidate.ran):
                 candidate.note("getter", 1)
 
+    def _add_ignored(self, found: Candidates, failure: FailedTest) -> None:
+        statements = self._texts_of(failure)[2]
+        keywords = _KEYWORD.findall(statements)
+        for function, candidate in found.items() if keywords else ():
+            header, ran = range(function.first, function.body), [n for n in candidate.ran if n >= function.body]
+            # One that the exception cut short may only not have come to it.
+            if ran and "stack" not in candidate.pointed and _is_called_in(function, statements):
+                for name in keywords:
+                    if function.mentions(name, header) and not function.mentions(name, ran):
+                        candidate.note("ignored", 1, f"the test passes `{name}`, and no line that ran names it")
+
     def _add_flow(self, found: Candidates, failure: FailedTest) -> None:
         for function in {self._functions.of(code) for code in failure.late} & found.keys():
             found[function].note("during", 1)
         for depth, ((code, line), result) in reversed(list(enumerate(failure.makers))):
             if candidate := found.get(self._functions.of(code)):
                 candidate.note("flow", 1 / (1 + depth), f"it {'also' if depth else 'first'} returned {result}", line)
-        if missing := _NO_ATTRIBUTE.match(failure.message):
+        missing = _NO_ATTRIBUTE.match(failure.message)
+        failing_line = "".join(self._functions.of(code).source.line(line) for code, line in failure.stack[-1:])
+        if missing and f".{missing[2]}(" not in failing_line:  # A method is defined, and not set.
             kind, attribute = missing.groups()
             for function, candidate in found.items():
                 *_, owner, name = "", *function.name.split(".")
@@ -225,6 +241,10 @@ def _may_be_faulty(candidate: Candidate, checking: set[Function]) -> bool:
     if not function.is_function:
         return "stack" in candidate.pointed
     return function not in checking and not _is_checker(function)
+
+
+def _is_called_in(function: Function, text: str) -> bool:
+    return f"{function.name.removesuffix('.__init__').rpartition('.')[2]}(" in text
 
 
 def _is_checker(function: Function) -> bool:

@@ -17,6 +17,7 @@ from ..values.attributes import (
 )
 from ..values.containers import is_plain
 from ..values.formatting import clip, describe
+from .missing_names import names_instead
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _LONGEST_MESSAGE = 2000
 _DEEPEST = 4
 _MOST_MEMBERS = 10
 _MOST_ATTRIBUTES = 8
+_MOST_NAMES = 12
 _base = vars(BaseException)
 
 
@@ -99,6 +101,9 @@ def describe_exception(error: BaseException, files: Files, depth: int = 0, with_
         attributes.update((name, stored_attribute(error, name, None)) for name in ("text", "offset"))
     if is_a(error, ModuleNotFoundError):
         row["interpreter"] = sys.executable
+    names = names_instead(error)
+    if names:
+        row["has"] = names[:_MOST_NAMES]
     notes = attributes.pop("__notes__", None)
     if type(notes) is list:
         row["notes"] = [clip(note, 400) for note in notes[:_MOST_ATTRIBUTES] if type(note) is str]
@@ -119,6 +124,7 @@ def describe_exception(error: BaseException, files: Files, depth: int = 0, with_
     if members:
         row["members"] = [describe_exception(member, files, depth + 1) for member in shown]
     cut = {"members": len(members) - len(shown), "attributes": len(public) - _MOST_ATTRIBUTES}
+    cut["has"] = len(names) - _MOST_NAMES
     if max(cut.values()) > 0:
         row["cut"] = {name: count for name, count in cut.items() if count > 0}
     return row
