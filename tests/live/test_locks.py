@@ -43,7 +43,7 @@ def two():
             pass
 start(one), start(two).join()
 """
-    held, deadlocks = hang(source, "one", "two")
+    held, deadlocks = hang(source, "one", "two", "MainThread")
     assert (held, deadlocks) == ({"one": ("two", 6), "two": ("one", 2)}, [{"cycle": ["two", "one"]}])
 
 
@@ -64,7 +64,7 @@ def two():
         with forks[0]: pass
 start(one), start(two).join()
 """
-    held, deadlocks = hang(source, "one", "two")
+    held, deadlocks = hang(source, "one", "two", "MainThread")
     assert held == {"one": ("two", 11), "two": ("one", 7)}
     assert deadlocks == [{"cycle": ["two", "one"], "uncertain": True}]
 
