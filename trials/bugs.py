@@ -198,7 +198,8 @@ PACKAGES = (
             *("(linecount - len(tmp))", "(linecount - len(value))"),
             (
                 Call(
-                    "test -n 2 --cov=jinja2 tests/test_filters.py", ("test_batch", "[9, 'X', 'X']", "Template.render(")
+                    "test -n 2 --cov=jinja2 tests/test_filters.py",
+                    ("test_batch", "[9, 'X', 'X']", "do_batch(value=", "(linecount - len(value))"),
                 ),
                 Call(
                     "snapshot -b 'src/jinja2/filters.py:/tmp += [fill_with]/' -e 'linecount - len(value)'"
