@@ -100,6 +100,8 @@ async def run_program(
             # A child's crash matters only if the run failed, and a fatal signal's own stack is later than any crash.
             if crash and not state.call_stack and (status or crash.pid == state.pid):
                 report = replace(crash, exit_code=state.exit_code, signal=state.signal, swallowed=state.swallowed)
+                if "swallowed" in state.cut:
+                    report.cut = {**report.cut, "swallowed": state.cut["swallowed"]}
         if copier is not None:
             await copier.copy_tails(run)
         add_news(report, run.take_notes() if copier else await run.news())

@@ -107,9 +107,8 @@ def exception(raised: Raised, before: str = "") -> Iterator[str]:
     yield words(first, place(raised) and not is_placed_below and f"(at {place(raised)})")
     details = [*others, *more(raised.cut, "message"), *(raised.notes or ())]
     details += [one_line(f"interpreter: {raised.interpreter}")] if raised.interpreter else []
-    details += (
-        [one_line(f"it has: {', '.join([*raised.has, *more(raised.cut, 'has', 'names')])}")] if raised.has else []
-    )
+    if raised.has:
+        details.append(one_line("it has: " + ", ".join([*raised.has, *more(raised.cut, "has", "names")])))
     details += assignments(raised.attributes, more(raised.cut, "attributes"))
     details += [*rows(raised.frames, passed), *more(raised.cut, "frames")]
     for related, label in ((raised.cause, "caused by "), (raised.context, "while handling ")):

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support import at_least, write_program
+from support import at_least, lang, write_program
 
 FAIL = """
 def fail(how):
@@ -24,6 +24,8 @@ def swallowed(state):
         ("printed", 1, "import traceback\ntry: fail(1)\nexcept KeyError: traceback.print_exc()"),
         ("logged", 3, "import logging\nfor _ in range(3):\n try: fail(1)\n"
          " except KeyError as error: logging.error('%s', error), logging.critical('twice')"),
+        ("logged", 1, "import enum, logging\nLevel = enum.IntEnum('Level', {'ALARM': 45})\ntry: fail(1)\n"
+         "except KeyError: logging.log(Level.ALARM, '')"),
         ("formatted", 1, "import traceback\ntry: fail(1)\nexcept Exception: print(traceback.format_exc())"),
         ("logged", 1, "import logging, traceback as t\ntry: fail(1)\nexcept: logging.error(t.format_exc())"),
         ("finalizer", 1, "class A:\n def __del__(self): fail(1)\nA()"),
@@ -198,6 +200,12 @@ def test_places_beyond_the_twentieth_are_counted(launch):
     state = launch("import logging\n" + "try: 1 / 0\nexcept Exception: logging.exception('')\n" * 23, budget=1 << 16,
                    stop_on_entry=False)  # fmt: skip
     assert (len(state["swallowed"]), state["cut"]["swallowed"]) == (20, 3)
+
+
+def test_the_report_of_a_crash_counts_those_that_came_after_it(tmp_path):
+    handlers = "    try: 1 / 0\n    except Exception: logging.exception('')\n" * 23
+    write_program(tmp_path, f"import atexit, logging\n@atexit.register\ndef last():\n{handlers}[][0]")
+    assert "… 3 more swallowed exceptions" in lang("run", "app.py", cwd=tmp_path).stderr
 
 
 def test_a_caught_or_successful_exit_has_none_and_catch_can_stop_at_one(launch, agent, python):

@@ -8,7 +8,6 @@ from ...cpython.variables import variables_of
 from ...program.exceptions import traceback_entries
 from ...program.files import calling_frame
 from ...values.attributes import is_a, stored_attribute
-from .handlers import Handlers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ...plugin_host import PluginHost
+    from .handlers import Handlers
 
 # The level of `logging.ERROR`. An exception that is logged as less is one that the program expects.
 _ERROR = 40
@@ -51,7 +51,7 @@ def watch_logs(host: PluginHost, note: Callable[..., None], handlers: Handlers) 
 
     def watch_logging(logging: Any) -> None:
         def look(logger: object, *args: Any) -> None:
-            if len(args) > _EXC_INFO and type(args[_LEVEL]) is int and args[_LEVEL] >= _ERROR:
+            if len(args) > _EXC_INFO and is_a(args[_LEVEL], int) and int.__ge__(args[_LEVEL], _ERROR):
                 note(args[_EXC_INFO][1] if type(args[_EXC_INFO]) is tuple else handled_here(), "logged")
 
         host.look_before(logging.Logger, "makeRecord", look)
