@@ -85,6 +85,8 @@ def raise_again(work, is_strict=True):
     try: work()
     except BaseException:
         if is_strict: raise
+def descend(depth, work):
+    return descend(depth - 1, work) if depth else work()
 """
 
 
@@ -103,6 +105,19 @@ library.drop(lambda: fail(2))
     state = launch(FAIL + source, catch={"when": "escaped"}, **fields)
     assert (state["escaped"], state["function"], agent.value("how")) == ("dropped", "fail", "2")
     assert agent("continue")["exit_code"] == 0
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
+def test_under_very_many_library_frames_only_the_projects_exception_counts(launch, tmp_path, python):
+    write_program(tmp_path, LIBRARY, "site-packages/library.py")
+    source = """
+import functools, library, sys
+sys.setrecursionlimit(60_000)
+for work in ({}.popitem, lambda: fail(1)):
+    library.drop(functools.partial(library.descend, 50_000, work))
+"""
+    state = launch(FAIL + source, python=python, env={"PYTHONPATH": "site-packages"}, stop_on_entry=False)
+    assert (state["exit_code"], swallowed(state)) == (0, [("dropped", "1", 1)])
 
 
 def test_reporting_keeps_nothing_alive(launch, python):

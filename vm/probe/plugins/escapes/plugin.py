@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _MOST_KINDS = 20
 _MOST_REMEMBERED = 1000
+_MOST_SCANNED = 30
 # These say nothing of whether anybody has dealt with the exception.
 _PROVISIONAL = ("dropped", "unread", "formatted")
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration)
@@ -136,13 +137,20 @@ class Escapes:
         file = self._files.by_name.get(frame.f_code.co_filename) or self._files.of_frame(frame)
         if file.is_project or not is_a(error, Exception):
             return
-        inner: TracebackType | None = traceback.tb_next
-        while inner is not None and not self._files.of_frame(inner.tb_frame).is_project:
-            inner = inner.tb_next
-        if inner is not None:
+        if self._may_be_from_project(traceback.tb_next):
             with self._host.shelter():
                 if self._handlers.drops(frame, error):
                     self.note(error, "dropped")
+
+    def _may_be_from_project(self, entry: TracebackType | None) -> bool:
+        """This spares reading a library's source. A full scan at each frame would make a deep unwind quadratic."""
+        for _ in range(_MOST_SCANNED):
+            if entry is None:
+                return False
+            if self._files.of_frame(entry.tb_frame).is_project:
+                break
+            entry = entry.tb_next
+        return True
 
     def _forget(self) -> None:
         """What earlier tests swallowed is no part of the next one's story, nor is a parent's of its child's."""
