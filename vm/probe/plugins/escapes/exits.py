@@ -46,14 +46,17 @@ class Exits:
         with host.shelter():
             code = stored_attribute(error, "code", None)
             status = 0 if code is None else int.__and__(code, 255) if is_a(code, int) else 1
-            is_for_another = str(frame.f_globals.get("__name__")).startswith(("click.", "typer."))
-            frames = (is_for_another and self._asked_at) or self._frames_from(frame) if status else []
+            frames = self._frames_that_asked(frame) if status else []
             own = [row for row in frames if not row["library"]]
             self._last = {"event": "exit_call", "status": status, "frames": own} if own else None
             if status:
                 self._note_swallowed(sys.exc_info()[1], "exit")
             if own and host.run.catch.get("exits"):
                 host.stop(frame, {"reason": "exception", "exception": describe_exception(error, host.files)})
+
+    def _frames_that_asked(self, frame: FrameType) -> list[Passed]:
+        is_for_another = str(frame.f_globals.get("__name__")).startswith(("click.", "typer."))
+        return self._asked_at if is_for_another and self._asked_at else self._frames_from(frame)
 
     def _frames_from(self, frame: FrameType | None) -> list[Passed]:
         return passed_frames(stack_from(frame, self._host.files), self._host.files) if frame else []
@@ -88,7 +91,9 @@ class Exits:
             """The real one would make the exception only when it is caught, by which time the frame has gone."""
             if is_a(status, SystemExit):
                 raise status  # type: ignore[misc]
-            raise SystemExit(*(() if status is None else status if type(status) is tuple else (status,)))
+            if type(status) is tuple:
+                raise SystemExit(*status)
+            raise SystemExit if status is None else SystemExit(status)
 
         layout.set_on_builtin_type(SystemExit, "__init__", initialize)
         # Like the real one, a `partial` does not become a method when a class stores it.

@@ -31,12 +31,13 @@ def watch_logs(host: PluginHost, note: Callable[..., None], handlers: Handlers) 
     def handled_here() -> BaseException | None:
         """The exception whose `except` clause has made this call, with only libraries in between."""
         error, frame = sys.exc_info()[1], calling_frame()
-        for handler in traceback_entries(error)[:1] if error is not None else ():
-            while frame is not None and frame is not handler.tb_frame and not host.files.of_frame(frame).is_project:
-                frame = frame.f_back
-            if frame is handler.tb_frame:
-                return error
-        return None
+        entries = [] if error is None else traceback_entries(error)
+        if not entries:
+            return None
+        handler = entries[0].tb_frame
+        while frame is not None and frame is not handler and not host.files.of_frame(frame).is_project:
+            frame = frame.f_back
+        return error if frame is handler else None
 
     def on_lookup(owner: type, name: str, how: str, applies: Callable[[Any, FrameType], bool]) -> None:
         """These libraries count frames to find their caller, so no wrapper of ours may be among those."""
