@@ -21,6 +21,7 @@ def test_checkpoint_rewind_and_reload_from_the_console(editor, tmp_path):
     editor.move("continue")
     editor("continue", threadId=1)
     editor.take(lambda message: "has ended with status 0" in message.get("body", {}).get("output", ""))
+    editor.take(lambda message: message.get("body") == {"reason": "exited", "threadId": editor.thread})
     shop.write_text("\ndef price():\n    return 2")
     console(editor, "/rewind")
     assert editor.stopped()["description"] == "Back at the checkpoint"
@@ -28,6 +29,15 @@ def test_checkpoint_rewind_and_reload_from_the_console(editor, tmp_path):
     editor.take(lambda message: message.get("body", {}).get("breakpoint", {}).get("line") == 3)
     editor.move("continue")
     assert (editor.frames()[0]["line"], console(editor, "price()")) == (3, "2")
+
+
+def test_a_rewind_to_before_a_test_names_the_test(editor, tmp_path):
+    write_program(tmp_path, "def test_sum():\n    assert 1 + 1 == 3", "test_sum.py")
+    editor("launch", module="pytest", args=["test_sum.py"], cwd=str(tmp_path))
+    editor("configurationDone")
+    editor.stopped()
+    console(editor, "/rewind")
+    assert editor.stopped()["description"] == "Before test_sum"
 
 
 def test_a_chain_comes_as_data_and_its_steps_can_be_gone_to(editor, debug):

@@ -161,6 +161,9 @@ async def _tell_stop(bridge: Bridge, target: Target, state: ProgramState, reason
     own_reason, description = _REASONS.get(ours, (ours, None))
     if ours == "end" and target.is_live:
         description = "Back at the present"
+    elif ours == "rewind" and state.test:  # Only the runner's frames are there, and an editor folds them away.
+        without_parameters = state.test.partition("[")[0]
+        description = f"Before {without_parameters.rpartition('::')[2]}"
     text = None
     if state.exception:
         text = state.exception.type
@@ -197,6 +200,10 @@ def _tell_exit(bridge: Bridge, state: ProgramState) -> None:
     if bridge.target.awaits_rewind:
         editor.say(f"The program has ended with status {state.exit_code}. Rewind (`/rewind`), or stop.", "important")
         mark_running(bridge)
+        # The session stays open, so the editor would otherwise go on showing these threads, as running.
+        for thread in sorted(bridge.announced_threads | {each.id for each in bridge.threads}):
+            editor.event("thread", bodies.ThreadEvent("exited", thread))
+        bridge.announced_threads, bridge.threads = set(), []
         return
     if isinstance(state.exit_code, int):
         editor.event("exited", bodies.Exited(state.exit_code))

@@ -144,12 +144,14 @@ check("debugpy's configuration with arguments runs, with .env, and a table has c
   await page.locator(".quick-input-box input").fill("'two words'");
   await page.keyboard.press("Enter");
   await code.printed(/corner\s\['two\swords'\]\sFalse/);
-  await page.locator(".pane-header", { hasText: "Watch" }).click({ position: { x: 60, y: 10 } });
+  await code.fold("Watch", "Call Stack", "Breakpoints");
   await code.variable("orders").click();
   await code.variable("'price").waitFor();
   await page.locator(".debug-variables .expression", { hasText: "(rows)" }).click();
-  await page.locator(".debug-variables .expression", { hasText: "[0..99]" }).waitFor();
+  await page.locator(".debug-variables .expression", { hasText: "[100..199]" }).click();
+  await page.locator(".debug-variables .expression", { hasText: /'mug'.*100/ }).waitFor();
   await picture("table");
+  await code.fold("Call Stack", "Breakpoints");
   await code.stop();
 });
 
@@ -167,7 +169,7 @@ check("the test at the cursor fails, and is mended by rewinding and reloading", 
   await code.command("langdebug: Debug the Test at the Cursor");
   await page.locator(".exception-widget", { hasText: "AssertionError" }).waitFor();
   await code.press("Rewind");
-  await page.locator(".debug-pane", { hasText: "Back at the checkpoint" }).first().waitFor();
+  await code.stoppedFor("Before test_double");
   fs.writeFileSync(path.join(workspace, "prices.py"), "def double(price):\n    return price * 2\n");
   await code.press("Reload");
   await page.locator(".statusbar-item", { hasText: "reloaded prices.py" }).waitFor();
@@ -185,8 +187,12 @@ check("a checkpoint is rewound to after the exit", async (page) => {
   await page.locator(".statusbar-item", { hasText: "checkpoint 1" }).waitFor();
   await code.press("Continue");
   await page.locator(".notification-list-item", { hasText: "has ended with status 0" }).waitFor();
+  await page.locator(".debug-call-stack .stack-frame").first().waitFor({ state: "detached" });
+  await picture("ended");
   await code.press("Rewind");
+  await code.stoppedFor("Back at the checkpoint");
   await code.pausedAt("checkout", 15);
+  await code.variable("cart").waitFor();
   await code.stop();
 });
 

@@ -123,8 +123,20 @@ class Workbench {
     await this.page.locator(`.debug-toolbar [aria-label^="${button}"]`).click();
   }
 
-  /** Waits until the call stack and the editor's highlight both show the line. */
+  /** Folds the debug view's panes of these titles, or opens those that are folded. */
+  async fold(...titles) {
+    for (const title of titles) {
+      await this.page.locator(".pane-header", { hasText: title }).click({ position: { x: 60, y: 10 } });
+    }
+  }
+
+  async stoppedFor(reason) {
+    await this.page.locator(".debug-pane", { hasText: reason }).first().waitFor();
+  }
+
+  /** Waits until the call stack and the editor's highlight both show the line. They linger after a resume. */
   async pausedAt(name, line) {
+    await this.page.locator('.debug-toolbar [aria-label^="Continue"]').waitFor();
     const frame = this.page.locator(".debug-call-stack .stack-frame").first();
     await frame.filter({ hasText: name }).locator(".line-number", { hasText: new RegExp(`^${line}:`) }).waitFor();
     await this.page.locator(".debug-top-stack-frame-line").first().waitFor({ state: "attached" });
