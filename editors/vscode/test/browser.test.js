@@ -2,7 +2,9 @@
 
 const assert = require("node:assert/strict");
 const { execFileSync, spawn } = require("node:child_process");
+const { once } = require("node:events");
 const fs = require("node:fs");
+const net = require("node:net");
 const os = require("node:os");
 const path = require("node:path");
 const { after, before, test } = require("node:test");
@@ -16,6 +18,24 @@ const code = new Workbench();
 
 function lang(...words) {
   return execFileSync("lang", words, { cwd: workspace, env, encoding: "utf8" });
+}
+
+async function freePort() {
+  const server = net.createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/** Runs `body` beside a program of the workspace that nothing debugs yet. */
+async function beside(words, body) {
+  const program = spawn(path.join(workspace, ".venv", "bin", "python"), words, { cwd: workspace });
+  try {
+    await body(program);
+  } finally {
+    program.kill();
+  }
 }
 
 async function picture(name) {
@@ -112,8 +132,7 @@ check("Join a Session follows an agent's step, and the agent sees ours", async (
   await page.keyboard.press("Enter");
   await page.locator(".repl .evaluation-result", { hasText: "cart.py:11" }).waitFor();
   await code.variable("offer").waitFor();
-  await code.press("Disconnect");
-  await code.ended();
+  await code.disconnect();
   assert.equal(JSON.parse(lang("do", "--json", "state")).status, "paused");
 });
 
@@ -197,19 +216,73 @@ check("a checkpoint is rewound to after the exit", async (page) => {
 });
 
 check("pickProcess attaches to the process that is chosen", async (page) => {
-  const waiting = spawn(path.join(workspace, ".venv", "bin", "python"), ["waiting.py"], { cwd: workspace, stdio: "ignore" });
-  try {
-    await code.setBreakpoint("waiting.py", /time\.sleep/);
+  await code.setBreakpoint("waiting.py", /time\.sleep/);
+  await beside(["waiting.py"], async ({ pid }) => {
     await code.launch(workspace, { name: "Attach", request: "attach", processId: "${command:pickProcess}" });
     await page.locator(".quick-input-title", { hasText: "Attach to a process" }).waitFor();
-    await code.choose(String(waiting.pid), new RegExp(`${waiting.pid}\\s*waiting\\.py`));
+    await code.choose(String(pid), new RegExp(`${pid}\\s*waiting\\.py`));
     await code.pausedAt("<module>", 4);
-    await code.press("Disconnect");
-    await code.ended();
-  } finally {
-    waiting.kill();
-  }
+    await code.disconnect();
+  });
 });
+
+check("host and port attach to a program that listens", async () => {
+  const port = await freePort();
+  await beside(["-c", `import debugpy; debugpy.listen(${port}); print(flush=True); import waiting`], async ({ stdout }) => {
+    await once(stdout, "data");
+    await code.launch(workspace, { name: "By port", request: "attach", host: "127.0.0.1", port });
+    await code.pausedAt("<module>", 4);
+    await code.disconnect();
+  });
+});
+
+check("listen waits for a program that connects", async () => {
+  const port = await freePort();
+  await code.launch(workspace, { name: "Listen", request: "attach", listen: { host: "127.0.0.1", port } });
+  // Nothing says when debugpy's adapter has begun to listen, so the program looks until it has.
+  const listener = `:${port.toString(16).toUpperCase().padStart(4, "0")} 00000000:0000 0A`;
+  const waits = `while "${listener}" not in open("/proc/net/tcp").read(): pass`;
+  await beside(["-c", `import debugpy\n${waits}\ndebugpy.connect(${port}); import waiting`], async () => {
+    await code.pausedAt("<module>", 4);
+    await code.disconnect();
+  });
+});
+
+check("code runs, with python as a list and an envFile that is missing", async () => {
+  const python = ["${workspaceFolder}/.venv/bin/python", "-X", "dev"];
+  const source = ["import os, sys", "print('dev', sys.flags.dev_mode, os.environ.get('SHOP'))"];
+  await code.launch(workspace, { name: "Code", code: source, python, envFile: "${workspaceFolder}/none.env" });
+  await code.printed(/dev\sTrue\sNone/);
+  await code.ended();
+});
+
+const SERVERS = {
+  Django: (port) => ({ program: "${workspaceFolder}/manage.py", args: ["runserver", `${port}`], django: true }),
+  Flask: (port) => ({
+    module: "flask",
+    env: { FLASK_APP: "app.py", FLASK_DEBUG: "1" },
+    args: ["run", "--no-debugger", "--no-reload", `--port=${port}`],
+    jinja: true,
+  }),
+};
+
+for (const [name, configure] of Object.entries(SERVERS)) {
+  check(`debugpy's configuration for ${name} stops in a template`, async () => {
+    const port = await freePort();
+    await code.command("Remove All Breakpoints");
+    await code.setBreakpoint("greeting.html", /Hello/);
+    const python = path.join(process.env.LIBRARIES, "bin", "python");
+    await code.launch(workspace, { name, python, autoStartBrowser: false, ...configure(port) });
+    await code.printed(new RegExp(`127\\.0\\.0\\.1:${port}`));
+    const response = fetch(`http://127.0.0.1:${port}/`);
+    await code.pausedAt("greeting.html", 2);
+    await code.variable("guest").filter({ hasText: name }).waitFor();
+    await picture(name.toLowerCase());
+    await code.press("Continue");
+    assert.match(await (await response).text(), new RegExp(`Hello, ${name}`));
+    await code.stop();
+  });
+}
 
 check("a kept run puts values, calls and its crash in the editor, and a lens opens the call", async (page) => {
   await code.command("Remove All Breakpoints");

@@ -84,10 +84,12 @@ class Workbench {
     return this.page.locator(".editor-instance .view-line", { hasText: text }).first();
   }
 
-  /** F9 does nothing until the extensions are known, and ours is known once its button is there. */
+  /** F9 does nothing until the extensions are known, and ours is known once a Python file has its button. */
   async setBreakpoint(file, text) {
     await this.goTo(file, text);
-    await this.runButton().waitFor();
+    if (file.endsWith(".py")) {
+      await this.runButton().waitFor();
+    }
     await this.line(text).click();
     await this.page.keyboard.press("F9");
     await this.page.locator(".glyph-margin-widgets .codicon-debug-breakpoint").first().waitFor();
@@ -149,6 +151,11 @@ class Workbench {
 
   async stop() {
     await this.press("Stop");
+    await this.ended();
+  }
+
+  async disconnect() {
+    await this.press("Disconnect");
     await this.ended();
   }
 
