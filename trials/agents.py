@@ -1,4 +1,4 @@
-"""Real Codex and Gemini CLIs, set up by `lang ai setup`, against a scripted model on loopback.
+"""The real Claude Code, Codex and Gemini CLIs, set up by `lang ai setup`, against a scripted model on loopback.
 
 Each run checks that the client's first request lists our tools and carries our instructions, and that a `debug` call
 comes back with the crash. A client gets an empty HOME, and the whole trial runs in a network namespace of its own, so
@@ -20,8 +20,9 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-_PACKAGES = ("@openai/codex@0.177", "@google/gemini-cli@0.72")
+_PACKAGES = ("@anthropic-ai/claude-code@2.1", "@openai/codex@0.177", "@google/gemini-cli@0.72")
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "langdebug", "agent-clients")
 _LANG = str(Path(sys.executable).with_name("lang"))
 _PROGRAM = "def share(total, people):\n    return total / len(people)\n\n\nshare(7919, [])\n"
@@ -47,12 +48,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         is_first = not self.server.requests
-        if self.path.endswith("/responses") or "streamGenerateContent" in self.path:
-            self.server.requests.append(request)
-            events = (_codex_events if self.path.endswith("/responses") else _gemini_events)(request, is_first)
-            self._send("text/event-stream", "".join(f"data: {json.dumps(each)}\n\n" for each in events))
-        else:
+        path = urlsplit(self.path).path
+        answer = next((answer for ending, answer in _ANSWERS.items() if path.endswith(ending)), None)
+        if answer is None:
             self._send("application/json", "{}")
+            return
+        self.server.requests.append(request)
+        self._send("text/event-stream", "".join(map(_event_text, answer(request, is_first))))
 
     def _send(self, kind: str, text: str) -> None:
         self.send_response(200)
@@ -64,6 +66,11 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _event_text(event: Request) -> str:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
 def _our_tools(request: Request) -> dict[str, dict[str, str]]:
     """By our name for each tool, the fields with which the client wants it called."""
     found = {}
@@ -73,6 +80,24 @@ def _our_tools(request: Request) -> dict[str, dict[str, str]]:
             if "langdebug" in namespace.get("namespace", "") + each.get("name", ""):
                 found[each["name"].rpartition("_")[2]] = {"name": each["name"], **namespace}
     return found
+
+
+def _claude_events(request: Request, is_first: bool) -> list[Request]:
+    block: Request = {"type": "text", "text": ""}
+    delta, reason = {"type": "text_delta", "text": "Done."}, "end_turn"
+    if is_first and (tool := _our_tools(request).get("debug")):
+        block = {"type": "tool_use", "id": "call", "input": {}, **tool}
+        delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(_ARGUMENTS)}, "tool_use"
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": reason, "role": "assistant", "model": request["model"], "content": [], "usage": usage}
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+        {"type": "message_stop"},
+    ]
 
 
 def _codex_events(request: Request, is_first: bool) -> list[Request]:
@@ -88,6 +113,18 @@ def _gemini_events(request: Request, is_first: bool) -> list[Request]:
     if is_first and (tool := _our_tools(request).get("debug")):
         part = {"functionCall": {**tool, "args": _ARGUMENTS}}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+
+
+# By the end of the path that each client posts to.
+_ANSWERS = {"/messages": _claude_events, "/responses": _codex_events, ":streamGenerateContent": _gemini_events}
+
+
+def _claude(home: Path, project: Path, url: str) -> tuple[list[str], dict[str, str]]:
+    """Its wrapper is the way to start it where npm runs no install scripts."""
+    wrapper = _CACHE / "node_modules" / "@anthropic-ai" / "claude-code" / "cli-wrapper.cjs"
+    command = ["node", str(wrapper), "--allowedTools=mcp__langdebug", "--print", "Why does app.py crash?"]
+    variables = {"ANTHROPIC_API_KEY": "unused", "ANTHROPIC_BASE_URL": url}
+    return command, {**variables, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 
 def _codex(home: Path, project: Path, url: str) -> tuple[list[str], dict[str, str]]:
@@ -141,14 +178,14 @@ def main() -> int:
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if not given.inside:
-        if not (_CACHE / "node_modules" / ".bin" / "gemini").exists():
+        if not all((_CACHE / "node_modules" / each.rpartition("@")[0]).exists() for each in _PACKAGES):
             subprocess.run(["npm", "install", "--prefix", _CACHE, "--no-audit", "--no-fund", *_PACKAGES], check=True)
         again = [sys.executable, "-m", "trials.agents", "--inside", f"--runs={given.runs}"]
         return subprocess.run(["unshare", "--map-root-user", "--net", *again]).returncode
     with socket.socket() as control:  # A new namespace's loopback is down.
         fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH14x", b"lo", _UP_AND_RUNNING))
     failures = 0
-    for name, prepare in (("codex", _codex), ("gemini", _gemini)):
+    for name, prepare in (("claude", _claude), ("codex", _codex), ("gemini", _gemini)):
         outcomes = [_try_once(name, prepare) for _ in range(given.runs)]
         print(f"{name}: {outcomes.count([])} of {given.runs}", *next(filter(None, outcomes), ()), sep="\n  ")
         failures += given.runs - outcomes.count([])

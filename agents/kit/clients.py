@@ -58,7 +58,10 @@ CLIENTS = (
         names_transport=True,
         skill=".claude/skills/langdebug/SKILL.md",
         instructions="CLAUDE.md",
-        advice="Claude Code asks once whether to use the servers in .mcp.json. Say yes to `langdebug`.",
+        advice="Claude Code asks once whether to use the servers in .mcp.json. Say yes to `langdebug`. It also asks"
+        " before each call, which `claude -p` cannot do, unless you pass `--allowedTools=mcp__langdebug`.",
+        # Without it, the model gets only the tools' names, and has to search for a tool before it can call it.
+        settings={"alwaysLoad": True},
     ),
     Client(
         "codex",

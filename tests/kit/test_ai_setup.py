@@ -16,6 +16,7 @@ from langdebug.protocol.version import VERSION
 
 SERVER = {"command": "lang", "args": ["mcp"]}
 STDIO = {"type": "stdio", **SERVER}
+FOR_CLAUDE = {"mcpServers": {"langdebug": {**STDIO, "alwaysLoad": True}}}
 
 
 def write(folder, name, text):
@@ -50,9 +51,8 @@ def is_insertion(old, new):
 def test_all_clients_are_set_up_and_a_second_run_changes_nothing(tmp_path):
     assert lang("ai", "setup", "--all", "--command", "lang", tmp_path).returncode == 0
     files = contents(tmp_path)
-    assert (
-        json.loads(files[".mcp.json"]) == json.loads(files[".cursor/mcp.json"]) == {"mcpServers": {"langdebug": STDIO}}
-    )
+    assert json.loads(files[".mcp.json"]) == FOR_CLAUDE
+    assert json.loads(files[".cursor/mcp.json"]) == {"mcpServers": {"langdebug": STDIO}}
     assert json.loads(files[".gemini/settings.json"]) == {"mcpServers": {"langdebug": SERVER}}
     assert json.loads(files[".vscode/mcp.json"]) == {"servers": {"langdebug": STDIO}}
     assert tomllib.loads(files[".codex/config.toml"].decode())["mcp_servers"]["langdebug"]["command"] == "lang"
@@ -108,10 +108,18 @@ def test_other_servers_comments_and_layout_are_kept(tmp_path):
 
 
 def test_an_entry_that_is_there_is_kept_and_a_dead_one_is_pointed_out(tmp_path):
-    text = json.dumps({"mcpServers": {"langdebug": {"command": str(tmp_path / "gone"), "args": ["mcp", "--shared"]}}})
+    entry = {"command": str(tmp_path / "gone"), "args": ["mcp", "--shared"], "alwaysLoad": False}
+    text = json.dumps({"mcpServers": {"langdebug": entry}})
     path = write(tmp_path, ".mcp.json", text)
     (note,) = set_up(str(tmp_path), ["claude"], "lang", dry_run=False, force=True)["notes"]
     assert path.read_text() == text and "does not exist" in note
+
+
+def test_an_older_entry_for_claude_code_gets_the_setting_that_it_lacks(tmp_path):
+    path = write(tmp_path, ".mcp.json", json.dumps({"mcpServers": {"langdebug": STDIO}}))
+    assert list_clients(str(tmp_path))["clients"][0]["server"] == "outdated"
+    assert actions(tmp_path, "claude")[".mcp.json"] == "updated"
+    assert json.loads(path.read_text()) == FOR_CLAUDE
 
 
 def test_only_the_text_between_the_markers_is_renewed(tmp_path):
@@ -202,7 +210,7 @@ def test_the_plugin_is_not_stale():
     plugin = ROOT / "plugin"
     copy = plugin / "skills/langdebug/SKILL.md"
     assert copy.read_bytes() == SKILL.read_bytes(), "Run: cp agents/kit/SKILL.md plugin/skills/langdebug/"
-    assert json.loads((plugin / ".mcp.json").read_text()) == {"mcpServers": {"langdebug": STDIO}}
+    assert json.loads((plugin / ".mcp.json").read_text()) == FOR_CLAUDE
     assert json.loads((plugin / ".claude-plugin/plugin.json").read_text())["version"] == VERSION
 
 
