@@ -10,6 +10,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 
 from langdebug.protocol.definitions import parse_source
+from langdebug.protocol.rules.source_text import indentation
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -76,8 +77,4 @@ def _has_grown(lines: list[str], start: int, stop: int) -> bool:
     """Whether it has gained a decorator, or a last statement."""
     after = next((line for line in lines[stop:] if line and not line.lstrip().startswith("#")), "")
     is_decorated = start > 0 and lines[start - 1].lstrip().startswith("@")
-    return is_decorated or _depth(after) > _depth(lines[start])
-
-
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())
+    return is_decorated or indentation(after) > indentation(lines[start])

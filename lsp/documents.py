@@ -11,6 +11,7 @@ from pathlib import Path
 from langdebug.agents.code.backends.lsp_messages import path_of
 from langdebug.agents.code.source_files import read_source
 from langdebug.protocol.errors import ProtocolError
+from langdebug.protocol.rules.source_text import indentation
 from langdebug.protocol.wire import Json
 
 MARK = "\ufeff"
@@ -55,8 +56,7 @@ class Document:
 
     def whole_lines(self, first: int, last: int) -> Json:
         """Without the first one's indentation."""
-        text = self.plain(first)
-        return {"start": self.position(first, len(text) - len(text.lstrip())), "end": self.position(last)}
+        return {"start": self.position(first, indentation(self.plain(first))), "end": self.position(last)}
 
     def plain(self, line: int) -> str:
         return self.line(line)[self._mark_on(line) :]

@@ -1,12 +1,13 @@
 """At a timeout, the loops that hold the program up and that its stack does not show."""
 
 from langdebug.debugger.reports.following import Run
-from langdebug.debugger.reports.scene import cut_of_locals, indentation
+from langdebug.debugger.reports.scene import cut_of_locals
 from langdebug.protocol.replies.frames import Waiter
 from langdebug.protocol.replies.inspection import SourceLine
 from langdebug.protocol.replies.reports import Loop, Scene
 from langdebug.protocol.requests.inspection import Source
 from langdebug.protocol.requests.running import Until
+from langdebug.protocol.rules.source_text import indentation
 
 _LONGEST_LOOP = 20
 _MOST_LOOPS = 2

@@ -12,6 +12,7 @@ from langdebug.protocol.replies.reports import Context, Scene
 from langdebug.protocol.replies.state import ProgramState
 from langdebug.protocol.requests.inspection import Backtrace, Eval, Source, Threads
 from langdebug.protocol.requests.running import State
+from langdebug.protocol.rules.source_text import indentation
 
 _LINES_BEFORE, _LINES_AFTER = 3, 1
 _MOST_WAITERS = 8
@@ -107,10 +108,6 @@ def _around(lines: list[SourceLine], line: int) -> list[SourceLine]:
     while last < line + _LINES_AFTER and (after := texts.get(last + 1, "")).strip() and indentation(after) >= depth:
         last += 1
     return [row for row in lines if first <= row.line <= last]
-
-
-def indentation(text: str) -> int:
-    return len(text) - len(text.lstrip())
 
 
 def cut_of_locals(state: ProgramState) -> dict[str, int]:

@@ -8,11 +8,11 @@ import keyword
 import re
 from collections.abc import Iterator
 
-from langdebug.debugger.reports.scene import indentation
 from langdebug.debugger.reports.suspects.candidates import Candidate, Candidates
 from langdebug.debugger.reports.suspects.edits import Edit, Edits
 from langdebug.debugger.reports.suspects.functions import Function, Functions
 from langdebug.debugger.reports.suspects.notes import FailedTest
+from langdebug.protocol.rules.source_text import indentation
 
 _CHANGED = "changed since the last commit"
 _DEFINED_NAME = re.compile(r"\s*(?:async )?(?:def |class )?(\w+)")

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from langdebug.debugger.reports.scene import indentation
 from langdebug.debugger.reports.suspects.notes import Code
 from langdebug.protocol.definitions import Definition, definitions_in, parse_source
+from langdebug.protocol.rules.source_text import indentation
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = (ast.stmt, ast.excepthandler)

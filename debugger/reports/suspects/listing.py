@@ -3,10 +3,10 @@
 import re
 from itertools import pairwise
 
-from langdebug.debugger.reports.scene import indentation
 from langdebug.debugger.reports.suspects.candidates import Candidate
 from langdebug.debugger.reports.suspects.notes import FollowedCall
 from langdebug.protocol.replies.testing import ListedLine
+from langdebug.protocol.rules.source_text import indentation
 
 # What a row costs beside its text and values.
 _ROW_BYTES = 8

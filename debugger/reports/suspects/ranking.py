@@ -26,13 +26,13 @@ from collections import Counter, defaultdict
 from itertools import chain, count, islice
 from pathlib import PurePath
 
-from langdebug.debugger.reports.scene import indentation
 from langdebug.debugger.reports.suspects.candidates import Candidate, Candidates
 from langdebug.debugger.reports.suspects.edited import add_edits
 from langdebug.debugger.reports.suspects.edits import Edits
 from langdebug.debugger.reports.suspects.functions import Function, Functions
 from langdebug.debugger.reports.suspects.notes import FailedTest, Place, RunNotes
 from langdebug.debugger.reports.suspects.words import failing_part, overlaps, spellings, words_in
+from langdebug.protocol.rules.source_text import indentation
 from langdebug.protocol.rules.testing import COMMON_LINE_TESTS, is_assertion_helper
 
 _WORDS_NAMED = 3
