@@ -120,10 +120,14 @@ def why(
 
 
 def why_raised(
-    file: TraceArgument, at: PositionOption = None, budget: BudgetOption = DEFAULT_BUDGET, json: JsonOption = False
+    file: TraceArgument,
+    at: PositionOption = None,
+    of_exit: Annotated[bool, typer.Option("--exit", help="Ask instead what decided a failing exit.")] = False,
+    budget: BudgetOption = DEFAULT_BUDGET,
+    json: JsonOption = False,
 ) -> None:
     """Follow the operand at fault in the last exception back to its origin."""
-    _ask(file, json, at, cmd="why_raised", budget=budget)
+    _ask(file, json, at, cmd="why_raised", exit=of_exit, budget=budget)
 
 
 def why_not(

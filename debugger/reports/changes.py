@@ -1,7 +1,7 @@
 """What a snapshot learns from a recording that is made as the program runs.
 
-At a crash that is the chain of the operand at fault, and the last change to each value on the failing line. For a
-breakpoint that was never reached, it is why not.
+At a crash that is the chain of the operand at fault, and the last change to each value on the failing line. At a
+failing exit it is what decided that. For a breakpoint that was never reached, it is why not.
 """
 
 import keyword
@@ -80,6 +80,18 @@ async def add_origin(run: Run, report: Scene) -> None:
                 LastChange(path, change.value, *place, change.argument, change.uncertain, bool(answer.partial))
             )
     report.changes = changes
+
+
+async def add_cause_of_exit(run: Run, report: Scene) -> None:
+    """Adds `chain` to the report of a failing exit, if the recording knows more than where that was called."""
+    origin = await run.ask(WhyRaised(exit=True))
+    if origin is None or not origin.chain:
+        return
+    first = origin.chain[0]
+    # The last SystemExit that was recorded may have been caught, or be a child's.
+    is_the_call = [(first.file, first.line)] == [(row.file, row.line) for row in report.exit_call[:1]]
+    if (is_the_call and len(origin.chain) > 1) or (first.kind == "return" and not report.exit_call):
+        report.chain = origin.chain
 
 
 async def add_unreached(run: Run, report: Scene, places: list[str]) -> None:

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 import trio
 
 from langdebug.debugger.clients.link import LinkOpener
-from langdebug.debugger.reports.changes import History, add_origin, add_unreached, recording, take_recording_warnings
+from langdebug.debugger.reports.changes import (
+    History,
+    add_cause_of_exit,
+    add_origin,
+    add_unreached,
+    recording,
+    take_recording_warnings,
+)
 from langdebug.debugger.reports.following import Chore, Run, add_news, mark_timeout, start_run, time_limit
 from langdebug.debugger.reports.kept_runs import KeptFailure, KeptRun, keep, keeping_folder
 from langdebug.debugger.reports.loops import busy_loop, waiting_loops
@@ -114,6 +121,8 @@ async def _add_history(run: Run, report: Scene, unreached: list[str], stopped: s
         return
     if is_crash:
         await add_origin(run, report)
+    elif report.exit_code and not report.signal:
+        await add_cause_of_exit(run, report)
     await add_unreached(run, report, unreached)
 
 

@@ -65,7 +65,7 @@ class Scene(ProgramState):
     evals: Evals = UNSET
     eval_errors: EvalErrors = {}
     hits: Annotated[list[Hit], doc("With `hits`: each stop at a breakpoint.")] = []
-    chain: Annotated[list[Step], doc("At a crash: the steps from the operand at fault back to its origin.")] = []
+    chain: Annotated[list[Step], doc("The steps back from a crash's operand at fault, or a failing exit.")] = []
     changes: Annotated[list[LastChange], doc("At a crash: the last changes to the values on the line.")] = []
     no_changes: Annotated[str | None, doc("Why the recording could not give those, or `not_run`.")] = None
     not_run: Annotated[list[NotRun], doc("For breakpoints that were never reached: why not.")] = []

@@ -130,6 +130,8 @@ class WhyRaised(Reading, kw_only=True):
     reply = FaultOrigin
     statuses = STILL
 
+    exit: Annotated[bool, doc("Ask instead what decided the last `sys.exit`, or the program's exit status.")] = False
+
 
 class WhyNot(Request, kw_only=True):
     """Say why a line has not run.

@@ -20,7 +20,7 @@ _WIDEST_COLUMN = 30
 @shows(Scene)
 def snapshot(report: Scene) -> Iterator[str]:
     stories = (report.hits, report.signal, report.limit, report.test_failures, report.test, report.swallowed)
-    finished = report.status == "exited" and not any((*stories, report.exit_call))
+    finished = report.status == "exited" and not any((*stories, report.exit_call, report.chain))
     return scene(report, _label(report), "No breakpoint or exception stopped it." if finished else None)
 
 

@@ -12,7 +12,7 @@ from langdebug.traces.origins.branches import (
     statement_around,
     turn_before,
 )
-from langdebug.traces.origins.faults import failed_node, operand_at_fault
+from langdebug.traces.origins.faults import computed_status, failed_node, operand_at_fault
 from langdebug.traces.origins.moves.trail import Hop, Lead, Origin, Trail, Worth
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.raises import first_raise, last_raise
@@ -37,12 +37,14 @@ def follow_exception(trail: Trail, event: Event, is_asked_about: bool = False) -
         raise Origin("library", "The context manager raised it as the block ended.")
     if node is None:
         raise Untraceable("The recording does not tell which part of the line raised.")
-    if isinstance(node, ast.Raise):
+    is_exit = record.exception.type == "SystemExit"
+    status = computed_status(run, node, record) if is_exit else None
+    if status is None and (is_exit or isinstance(node, ast.Raise)):
         return _follow_turn_or_end(trail, _cause_of_raise(run, node), "No branch near it led here.")
     if isinstance(node, ast.Name):
         turn = _bypass(run, node.id, 0, None) if node.id in run.code.variables else None
         return _follow_turn_or_end(trail, turn, f"No recorded statement gave `{node.id}` a value.")
-    lead = operand_at_fault(trail, run, node, record)
+    lead = status or operand_at_fault(trail, run, node, record)
     hop.expr, hop.value, hop.node, hop.identity = lead.text, lead.value, lead.node, lead.identity
     hop.shows_gap = lead.follows_gap
     if lead.truth is not None:
@@ -50,8 +52,9 @@ def follow_exception(trail: Trail, event: Event, is_asked_about: bool = False) -
     return lead
 
 
-def _cause_of_raise(run: Execution, statement: ast.Raise) -> Turn | None:
-    """The `except` or the branch that led to a `raise`. For a helper that only raises, it is found in the callers."""
+def _cause_of_raise(run: Execution, node: ast.AST) -> Turn | None:
+    """The `except` or the branch that led to a `raise` or an exit. For a helper that only raises, it is a caller's."""
+    statement = statement_around(run.outline, node) or node
     turn = guard_of(run, statement, ast.ExceptHandler) or _chooser_of(run, statement)
     for _ in range(_MOST_CALLERS):
         if turn is not None or run.frame.parent is None:

@@ -15,6 +15,8 @@ from langdebug.traces.origins.reading.values import UNKNOWN, is_nan, shape_of, t
 from langdebug.traces.values.formatting import show, type_name
 
 _ABOUT_GAPS = re.compile(r"(?<![a-z])(?:is|not|has)?(?:nans?|na|nat|null)(?![a-z])|finite|missing value", re.I)
+# Those of `sys`, of `site` and of argparse's parser.
+_WAYS_TO_EXIT = ("exit", "quit", "error")
 
 
 def failed_node(run: Execution, record: Raise) -> ast.AST | None:
@@ -35,6 +37,16 @@ def operand_at_fault(trail: Trail, run: Execution, node: ast.AST, record: Raise)
     if _ABOUT_GAPS.search(text):
         return _with_gap(lead)
     return replace(lead, changes="none") if is_about_type else lead
+
+
+def computed_status(run: Execution, node: ast.AST, record: Raise) -> Lead | None:
+    """For a SystemExit, its status. None for a literal or a message, which say nothing of why the program ends."""
+    call = node.exc if isinstance(node, ast.Raise) else node
+    if not isinstance(node, ast.Raise) and not (isinstance(call, ast.Call) and called_name(call) in _WAYS_TO_EXIT):
+        raise Origin("library", "Code that is not recorded chose to exit.")
+    is_number = record.exception.message.lstrip("-").isdigit() or record.exception.message == "True"
+    arguments = open_operands(run, call.args[:1]) if is_number and isinstance(call, ast.Call) else []
+    return Lead(run, arguments[0], run.value(arguments[0])) if arguments else None
 
 
 def _with_gap(lead: Lead) -> Lead:

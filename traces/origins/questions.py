@@ -1,4 +1,4 @@
-"""The three questions that a chain answers: about a value, about an exception, and about a line that did not run."""
+"""The questions that a chain answers: about a value, about an exception, and about a line that did not run."""
 
 import ast
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.origins import Step
 from langdebug.protocol.replies.recordings import FaultOrigin, NotRun
-from langdebug.traces.format.records import Raise, Record
+from langdebug.traces.format.records import Raise
 from langdebug.traces.origins.chain import chain_from
 from langdebug.traces.origins.control import follow_exception
 from langdebug.traces.origins.moves.gaps import gap_in
@@ -14,12 +14,11 @@ from langdebug.traces.origins.moves.trail import Lead, Trail
 from langdebug.traces.origins.not_run import Site, follow_not_run, last_run
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.instructions import comprehensions_around
-from langdebug.traces.origins.reading.raises import last_raise
+from langdebug.traces.origins.reading.raises import last_raise, last_raise_of_any_frame
 from langdebug.traces.origins.reading.syntax import Function, Statement, lines_of, name_bound_by
-from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
+from langdebug.traces.origins.reading.timeline import Timeline, Untraceable
 from langdebug.traces.store.catalogue import RecordedSource
-from langdebug.traces.store.keys import event_key
-from langdebug.traces.store.state import Frame, State
+from langdebug.traces.store.state import Frame
 from langdebug.traces.store.trace import Trace
 
 # Python raises these in the ordinary course of things.
@@ -66,7 +65,10 @@ def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: 
     """The chain of the operand at fault in the frame's last exception or, with no frame, in the last of any."""
     trail = Trail(Timeline(trace, position))
     try:
-        event = _last_failure(trace, position) if frame is None else last_raise(trail.timeline, frame, position)
+        if frame is None:
+            event = last_raise_of_any_frame(trace, position, lambda kind: kind not in _NO_FAILURES)
+        else:
+            event = last_raise(trail.timeline, frame, position)
     except Untraceable as problem:
         raise ProtocolError("not_recorded", str(problem), "Go to the exception with `catch raised`.") from None
     if event is None or not isinstance(event.record, Raise):
@@ -78,18 +80,6 @@ def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: 
         else []
     )
     return FaultOrigin(exception=": ".join(filter(None, (raised.type, raised.message))), chain=chain)
-
-
-def _last_failure(trace: Trace, position: int) -> Event | None:
-    def is_failure(state: State, record: Record) -> bool:
-        return isinstance(record, Raise) and record.exception.type not in _NO_FAILURES
-
-    found = trace.last_before(position + 1, is_failure, lambda: [event_key(Raise)])
-    if found is None:
-        return None
-    record, frame = trace.record(found), trace.state_at(found).frame
-    assert isinstance(record, Raise) and frame is not None
-    return Event(found, record, frame)
 
 
 def why_not_run(trace: Trace, horizon: int, source: RecordedSource, line: int, room: int) -> NotRun:

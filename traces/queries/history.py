@@ -12,6 +12,7 @@ from langdebug.protocol.replies.recordings import FaultOrigin, HistoryReply, Why
 from langdebug.protocol.requests.base import Reading
 from langdebug.protocol.requests.recordings import History, Why, WhyRaised
 from langdebug.traces.format.records import Raise, Uncaught
+from langdebug.traces.origins.exits import origin_of_exit
 from langdebug.traces.origins.questions import origin_of_exception, origin_of_value
 from langdebug.traces.queries.changes import Change, Follower, Target
 from langdebug.traces.queries.folding import LoopFolder
@@ -125,6 +126,8 @@ def _chain_of_value(cursor: Cursor, request: Why, change: Change) -> list[Step]:
 
 def why_raised(cursor: Cursor, request: WhyRaised) -> FaultOrigin:
     """The chain of the operand at fault in the exception that the cursor stands at, or else in the last one."""
+    if request.exit:
+        return origin_of_exit(cursor.trace, cursor.horizon, value_limit(request.budget))
     moment = cursor.moment
     frames = [level.frame for level in moment.stack(request)[request.frame :] if level.frame is not None]
     is_frames_own = request.frame or isinstance(moment.record, Uncaught | Raise)

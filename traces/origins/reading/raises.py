@@ -1,10 +1,13 @@
 """Finds where an exception was raised. A trace has a `raise` record in each frame that the exception passes into."""
 
-from langdebug.traces.format.records import Raise, Running, Unwind
+from collections.abc import Callable
+
+from langdebug.traces.format.records import Raise, Record, Running, Unwind
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
 from langdebug.traces.store.keys import event_key
-from langdebug.traces.store.state import Frame
+from langdebug.traces.store.state import Frame, State
+from langdebug.traces.store.trace import Trace
 
 
 def last_raise(timeline: Timeline, frame: Frame, position: int) -> Event | None:
@@ -14,6 +17,20 @@ def last_raise(timeline: Timeline, frame: Frame, position: int) -> Event | None:
         if isinstance(event.record, Raise) and ip in (None, event.record.ip):
             return event
     return None
+
+
+def last_raise_of_any_frame(trace: Trace, position: int, is_wanted: Callable[[str], bool]) -> Event | None:
+    """`is_wanted` is given the name of each exception's class."""
+
+    def matches(state: State, record: Record) -> bool:
+        return isinstance(record, Raise) and is_wanted(record.exception.type)
+
+    found = trace.last_before(position + 1, matches, lambda: [event_key(Raise)])
+    if found is None:
+        return None
+    record, frame = trace.record(found), trace.state_at(found).frame
+    assert isinstance(record, Raise) and frame is not None
+    return Event(found, record, frame)
 
 
 def first_raise(timeline: Timeline, event: Event) -> tuple[Execution, Raise]:
