@@ -13,6 +13,7 @@ WARNING_KINDS = {
     "no_operand_stack": "This build of Python failed the frame layout's self-test, so `stack` is null.",
     "attach_pending": "The process is inside a C call, so the debugger loads only when that returns.",
     "no_python": "The command was a wrapper, such as a shell script, and no Python under it could be debugged.",
+    "broken_environment": "The active or the project's virtual environment has no interpreter, so another one is used.",
     "no_display": "A Tk or Qt program found no display. `launch` with `display` gives it one.",
     "sandbox_refused": "The sandbox refused a call, which raised PermissionError in the program.",
     "daemon_restarted": "The last shared daemon was killed or crashed; the message lists the sessions that it had.",

@@ -9,7 +9,6 @@ import os
 import re
 import shlex
 import shutil
-import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
@@ -21,8 +20,9 @@ import msgspec
 from langdebug.agents.atomic_write import write_atomically
 from langdebug.agents.kit import merging
 from langdebug.agents.kit.clients import CLIENTS, SHARED_SKILL, Client
+from langdebug.agents.kit.entries import Wanted, environment_to_name, missing_path, own_command, with_entry
 from langdebug.agents.kit.merging import SERVER_NAME, CannotMerge
-from langdebug.debugger.system.interpreter import find_interpreter
+from langdebug.debugger.system.interpreter import project_folders
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.wire import Json
 
@@ -75,27 +75,32 @@ def set_up(
     """With no names, the clients that are in use. With `approve`, they call the tools without asking."""
     folder = project_folder(directory)
     clients = [client for client in CLIENTS if (client.name in names if names else client.evidence(folder))]
-    command = command or _own_command()
-    args = ["mcp", *_environment_arguments(folder)]
-    merges = {client.configuration: _server_merge(client, command, args, approve) for client in clients}
+    wanted = Wanted(command or own_command(), command is not None, environment_to_name(folder), approve)
+    above = set_up_folder(folder)
+    merges: dict[str, _Merge] = {client.configuration: partial(with_entry, client, wanted) for client in clients}
     merges |= dict.fromkeys([client.skill for client in clients] or [SHARED_SKILL], _merge_skill)
     files = [_update(folder, name, merge, dry_run, force) for name, merge in merges.items()]
     # Never forced: starting afresh would drop the project's own instructions.
     entries = filter(None, (server_entry(folder, client) for client in clients))
-    in_use = next((str(entry["command"]) for entry in entries if "command" in entry), command)
+    in_use = next((str(entry["command"]) for entry in entries if "command" in entry), wanted.command)
     merge = partial(_merge_instructions, path=in_use if os.path.isabs(in_use) else None)
     for name in dict.fromkeys(["AGENTS.md", *(_instruction_file(folder, client) for client in clients)]):
         files.append(_update(folder, name, merge, dry_run, force=None))
     changed = {row.file for row in files if row.action not in ("unchanged", "skipped")}
     configured = [client for client in clients if client.configuration in changed]
     notes = [client.advice for client in configured if client.advice]
-    if configured and os.path.isabs(command):
-        notes.append(f"The server's command is {command}. For files that others share, use `--command lang`.")
+    if configured and os.path.isabs(in_use):
+        notes.append(f"The server's command is {in_use}. For files that others share, use `--command lang`.")
     if not clients:
         notes.append("No client was found, so no MCP server was added. Name one, as in `--claude`, or use `--all`.")
-    for client in clients:
-        if _server_status(folder, client) == "broken":
-            notes.append(f"{client.configuration}: the command of `{SERVER_NAME}` does not exist. Correct the entry.")
+    if above not in (None, folder):
+        notes.append(f"{above} is set up too. A client that is started there reads that folder's files.")
+    for client in () if dry_run else clients:
+        entry = server_entry(folder, client) or {}
+        if gone := missing_path(entry):
+            notes.append(f"{client.configuration}: {gone} does not exist. Correct the entry, or give `--command`.")
+        elif entry and wanted.is_named and entry.get("command") != wanted.command:
+            notes.append(f"{client.configuration}: the command was kept, as its arguments do not start with `mcp`.")
     return SetUp([client.name for client in clients], dry_run, files, notes)
 
 
@@ -123,46 +128,10 @@ def project_folder(directory: str) -> Path:
     return Path(os.path.realpath(directory))
 
 
-def _own_command() -> str:
-    """`lang` if a client will find this installation by that name, and otherwise its path."""
-    own, found = Path(sys.argv[0]).absolute(), shutil.which("lang")
-    # A client that is started from the desktop does not have an activated environment's PATH.
-    if found and own.resolve() == Path(found).resolve() and not (Path(found).parent.parent / "pyvenv.cfg").exists():
-        return "lang"
-    return os.path.normpath(own)
-
-
-def _environment_arguments(folder: Path) -> list[str]:
-    """Names the active environment if the server could not find it, for a client that does not pass it on."""
-    is_conda_chosen = os.environ.get("CONDA_DEFAULT_ENV") != "base"
-    active = os.environ.get("VIRTUAL_ENV") or (os.environ.get("CONDA_PREFIX") if is_conda_chosen else None)
-    if not active:
-        return []
-    with suppress(ProtocolError):  # With no PATH, only an environment of the project's own is found.
-        find_interpreter(None, str(folder), {"PATH": "", "HOME": os.path.expanduser("~")})
-        return []
-    return ["--environment", active]
-
-
-def _server_merge(client: Client, command: str, args: list[str], approve: bool) -> _Merge:
-    settings = {**client.settings, **(client.approval if approve else {})}
-    transport = {"type": "stdio"} if client.names_transport else {}
-
-    def merge(text: str) -> str:
-        entry = merging.servers_in(text, client.servers_key, is_toml=client.is_toml).get(SERVER_NAME)
-        if entry is None:
-            server = {**transport, "command": command, "args": [*args, *client.arguments], **settings}
-            return (merging.add_to_toml if client.is_toml else merging.add_to_json)(text, client.servers_key, server)
-        if not isinstance(entry, dict):
-            raise CannotMerge(f"has a `{SERVER_NAME}` that describes no server")
-        # An entry that is there may have the user's own arguments and settings, so it only gets those that it lacks.
-        lacking = {name: value for name, value in settings.items() if name not in entry}
-        if client.arguments and entry.get("args") == ["mcp"] and not client.settings.keys() & entry.keys():
-            lacking["args"] = [*args, *client.arguments]
-        extend = merging.extend_toml_entry if client.is_toml else merging.add_to_json
-        return extend(text, client.servers_key, lacking) if lacking else text
-
-    return merge
+def set_up_folder(folder: Path) -> Path | None:
+    """The nearest folder, from this one up to the project's top, that has been set up."""
+    folders = map(Path, project_folders(str(folder)))
+    return next((each for each in folders if any(server_entry(each, client) for client in CLIENTS)), None)
 
 
 def _instruction_file(folder: Path, client: Client) -> str:
@@ -251,10 +220,8 @@ def server_entry(folder: Path, client: Client) -> Json | None:
 def _server_status(folder: Path, client: Client) -> str:
     entry = server_entry(folder, client)
     if entry is None:
-        status = _status(folder / client.configuration, _server_merge(client, "lang", ["mcp"], approve=False))
+        status = _status(folder / client.configuration, partial(with_entry, client, Wanted("lang")))
         return "unusable" if status == "unusable" else "missing"
-    command = entry.get("command")
-    # Only an absolute path can be judged: a client has its own PATH and variables.
-    if isinstance(command, str) and os.path.isabs(command) and not os.path.isfile(command):
+    if missing_path(entry):
         return "broken"
     return "current" if client.settings.keys() <= entry.keys() else "outdated"

@@ -42,14 +42,14 @@ def add_to_toml(text: str, key: str, server: Json) -> str:
     return merged
 
 
-def extend_toml_entry(text: str, key: str, fields: Json) -> str:
-    """Adds fields to our server's table. A field that is there is replaced, which works only if it is on one line."""
+def set_in_toml(text: str, key: str, fields: Json) -> str:
+    """Adds fields to our server's table, or replaces them."""
     table = re.search(
         rf'(?ms)^\ufeff?[ \t]*\[ *"?{key}"? *\. *"?{SERVER_NAME}"? *\][^\r\n]*(.*?)(?=\s*^\s*\[|\s*\Z)', text
     )
     if table is None:
         raise CannotMerge(f"has `{SERVER_NAME}` as an inline table, to which fields cannot be added")
-    body = re.sub(rf"\r?\n[ \t]*(?:{'|'.join(fields)})[ \t]*=[^\r\n]*", "", table[1])
+    body = re.sub(rf"\r?\n[ \t]*(?:{'|'.join(fields)})[ \t]*=(?:\s*\[[^\]]*\])?[^\r\n]*", "", table[1])
     merged = text[: table.start(1)] + _line_end(text).join([body, *_toml_lines(fields)]) + text[table.end(1) :]
     servers_in(merged, key, is_toml=True)
     return merged
@@ -60,8 +60,25 @@ def _toml_lines(fields: Json) -> list[str]:
     return [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
 
 
-def add_to_json(text: str, key: str, server: Json) -> str:
-    """Adds our server, or these fields to its entry if there is one. `servers_in` must have accepted the text."""
+def set_in_json(text: str, key: str, fields: Json) -> str:
+    """Adds our server, or sets these fields in its entry if there is one. `servers_in` must have accepted the text."""
+    entry = servers_in(text, key, is_toml=False).get(SERVER_NAME, {})
+    for name in fields.keys() & entry.keys():
+        text = _replace_in_json(text, (key, SERVER_NAME, name), fields[name])
+    new = {name: value for name, value in fields.items() if name not in entry}
+    return _add_to_json(text, key, new) if new else text
+
+
+def _replace_in_json(text: str, path: tuple[str, ...], value: object) -> str:
+    """The old value is a string or a flat list."""
+    tokens, first = list(_tokens(text)), 0
+    for name in path:
+        first = _member_start(tokens, first, name) or 0
+    last = next(each for each in tokens[first:] if each[0] == "]") if tokens[first][0] == "[" else tokens[first]
+    return text[: tokens[first].start()] + json.dumps(value, ensure_ascii=False) + text[last.end() :]
+
+
+def _add_to_json(text: str, key: str, server: Json) -> str:
     if not any(_tokens(text)):
         text = _append(text, "{}")
     tokens, member, opening, level = list(_tokens(text)), {key: {SERVER_NAME: server}}, 0, 0
@@ -70,8 +87,7 @@ def add_to_json(text: str, key: str, server: Json) -> str:
         if inner is None:
             break
         opening, member, level = inner, member[name], level + 1
-    indented = re.search(r'(?m)^([ \t]+)"', text)
-    step = indented[1] if indented else "  "
+    step = min(re.findall(r'(?m)^[ \t]+(?=["}])', text), key=len, default="  ")
     margin = "\n" + step * level
     added = json.dumps(member, indent=step, ensure_ascii=False)[1:-2].replace("\n", margin)
     # As the first member, it needs no comma after somebody else's, where a comment may stand.

@@ -3,6 +3,7 @@
 Some clients end a call after a fixed time whatever its progress, and the agent then learns nothing at all.
 """
 
+import re
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from langdebug.protocol.wire import STREAMS
 
 # By the start of the name that a client gives, a little less than the seconds after which it ends a call by default.
 _PATIENCE_OF_CLIENTS = {"codex": 55.0, "gemini": 570.0}
+_COMMAND = re.compile(r"(collect|abandon) +([0-9]{1,9})")
 _MOST_WAITING = 8
 _LOOK_SECONDS = 0.5
 _TAIL_BYTES = 600
@@ -62,6 +64,12 @@ def note_so_far(title: str, text: str) -> None:
         job.so_far[title] = text
 
 
+def is_about_a_long_call(command: object) -> bool:
+    """For a command of the `session` tool. It need not be well formed."""
+    text = command.get("cmd") if isinstance(command, dict) else command
+    return isinstance(text, str) and text.split()[:1] in (["collect"], ["abandon"])
+
+
 class LongCalls:
     """`seconds` is the user's limit for every client. Without it, only the clients known to need one have one."""
 
@@ -99,7 +107,15 @@ class LongCalls:
         self._waiting[number := next(self._numbers)] = job
         return _unfinished(number, job)
 
-    async def collect(self, number: int, limit: float | None) -> Answer:
+    async def go_on(self, commands: list[object], limit: float | None) -> Answer:
+        """Carries out `collect N` or `abandon N`."""
+        asked = _COMMAND.fullmatch(str(commands[0]).strip()) if len(commands) == 1 else None
+        if asked is None:
+            message = "`collect N` or `abandon N` must be the call's only command, as text. Nothing was run."
+            raise ProtocolError("bad_request", message, self._which_wait())
+        return await (self._collect(int(asked[2]), limit) if asked[1] == "collect" else self._abandon(int(asked[2])))
+
+    async def _collect(self, number: int, limit: float | None) -> Answer:
         job = self._find(number)
         with trio.move_on_after(limit or float("inf")):
             await job.done.wait()
@@ -108,7 +124,7 @@ class LongCalls:
         self._waiting.pop(number, None)
         return job.answer
 
-    async def abandon(self, number: int) -> Answer:
+    async def _abandon(self, number: int) -> Answer:
         job = self._find(number)
         del self._waiting[number]
         job.scope.cancel()
@@ -117,9 +133,11 @@ class LongCalls:
 
     def _find(self, number: int) -> _Job:
         if number not in self._waiting:
-            hint = f"These are: {', '.join(map(str, self._waiting))}." if self._waiting else "Call the tool again."
-            raise ProtocolError("bad_request", f"No call {number} is waiting to be collected.", hint)
+            raise ProtocolError("bad_request", f"No call {number} is waiting to be collected.", self._which_wait())
         return self._waiting[number]
+
+    def _which_wait(self) -> str:
+        return f"These calls wait: {', '.join(map(str, self._waiting))}." if self._waiting else "Call the tool again."
 
 
 def _unfinished(number: int, job: _Job) -> Answer:
@@ -127,9 +145,12 @@ def _unfinished(number: int, job: _Job) -> Answer:
         round(trio.current_time() - job.began),
         {title: text for title, text in job.so_far.items() if text},
     )
+    hint = f'Call `session` with the command "collect {number}" for its answer, or "abandon {number}" to end it.'
     lines = [
         f"`{job.tool}` has not finished after {seconds} s, and goes on.",
         *(line for title, text in so_far.items() for line in section(title, [text])),
-        f'Call `session` with the command "collect {number}" for its answer, or "abandon {number}" to end it.',
+        hint,
     ]
-    return Answer({"unfinished": number, "seconds": seconds, "so_far": so_far}, printable("\n".join(lines)))
+    return Answer(
+        {"unfinished": number, "seconds": seconds, "so_far": so_far, "hint": hint}, printable("\n".join(lines))
+    )

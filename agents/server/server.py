@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import re
 from base64 import b64encode
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -17,7 +16,7 @@ from mcp.server.lowlevel import Server
 from langdebug.agents.server.arguments import convert, input_schema
 from langdebug.agents.server.host import Answer, Host
 from langdebug.agents.server.library import INSTRUCTIONS, PROMPTS, RESOURCES
-from langdebug.agents.server.long_calls import LongCalls
+from langdebug.agents.server.long_calls import LongCalls, is_about_a_long_call
 from langdebug.agents.server.roots import move_to_a_root
 from langdebug.agents.server.tools import Tool
 from langdebug.debugger.clients.link import ungrouped
@@ -30,7 +29,6 @@ from langdebug.protocol.wire import DEFAULT_BUDGET, Json, encode, without_surrog
 Context = ServerRequestContext[Any]
 
 _PROGRESS_SECONDS = 1
-_ABOUT_A_LONG_CALL = re.compile(r"(collect|abandon) +([0-9]{1,9})")
 _MARKDOWN = "text/markdown"
 
 logger = logging.getLogger(__name__)
@@ -65,15 +63,9 @@ def build_server(host: Host, tools: Sequence[Tool], asks_for_roots: bool, answer
         client = context.session.client_params
         limit = long_calls.limit_for(client.client_info.name if client else "")
         commands = given.get("commands") if tool.name == "session" else None
-        only = commands[0] if isinstance(commands, list) and len(commands) == 1 else commands
-        if asked := _ABOUT_A_LONG_CALL.fullmatch(only.strip()) if isinstance(only, str) else None:
-            number = int(asked[2])
-            going_on = (
-                partial(long_calls.collect, number, limit)
-                if asked[1] == "collect"
-                else partial(long_calls.abandon, number)
-            )
-            return await _or_failure(tool.name, going_on)
+        commands = commands if isinstance(commands, list) else [commands]
+        if any(map(is_about_a_long_call, commands)):
+            return await _or_failure(tool.name, partial(long_calls.go_on, commands, limit))
         guarded = partial(_or_failure, tool.name, work)
         return await (guarded() if limit is None else long_calls.run(tool.name, guarded, limit))
 

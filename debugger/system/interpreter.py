@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, takewhile
 
 from langdebug.protocol.errors import ProtocolError
 
@@ -42,6 +42,13 @@ def project_environment(folder: str, env: Mapping[str, str]) -> str | None:
     return next(iter(_existing(chain(_project_environments(folder), _environments_kept_elsewhere(folder, env)))), None)
 
 
+def broken_environments(folder: str, env: Mapping[str, str]) -> Iterator[str]:
+    """Those that are passed over for want of an interpreter, as when the Python that one was made from has gone."""
+    made = (each for each in _project_environments(folder) if os.path.exists(os.path.join(each, "pyvenv.cfg")))
+    named = filter(None, chain([env.get("VIRTUAL_ENV")], made))
+    return takewhile(lambda each: not _existing([each]), named)
+
+
 def environment_below(folder: str, paths: list[str], looks_around: bool) -> str | None:
     """The environment of a subproject of `folder`: the nearest one above the first of `paths`, if that lies inside.
 
@@ -71,20 +78,29 @@ def _environments_kept_elsewhere(folder: str, env: Mapping[str, str]) -> Iterato
     """Poetry and Pipenv keep a project's environment in the user's home, where it is found without running them."""
     home = env.get("HOME") or os.path.expanduser("~")
     for project in map(os.path.realpath, project_folders(folder)):
-        if os.path.exists(os.path.join(project, "poetry.lock")):
-            import base64
-            import hashlib
-
-            mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
-            for cache in (env.get("XDG_CACHE_HOME") or f"{home}/.cache", f"{home}/Library/Caches"):
-                found = glob.glob(f"{glob.escape(cache)}/pypoetry/virtualenvs/*-{mark}-py*")
-                yield from sorted(found, key=os.path.getmtime, reverse=True)
+        for cache in (env.get("XDG_CACHE_HOME") or f"{home}/.cache", f"{home}/Library/Caches"):
+            if os.path.isdir(kept := f"{cache}/pypoetry/virtualenvs"):
+                yield from _poetrys_environments(project, kept)
         if os.path.exists(os.path.join(project, "Pipfile")):
             kept = env.get("WORKON_HOME") or f"{env.get('XDG_DATA_HOME') or f'{home}/.local/share'}/virtualenvs"
             for note in glob.glob(f"{glob.escape(kept)}/*/.project"):
                 with suppress(OSError), open(note, "rb") as file:
                     if os.fsdecode(file.read().strip()) == project:
                         yield os.path.dirname(note)
+
+
+def _poetrys_environments(project: str, kept: str) -> list[str]:
+    """The one that `poetry env use` chose comes first, and then the newest."""
+    import base64
+    import hashlib
+    import tomllib
+
+    mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
+    found = sorted(glob.glob(f"{glob.escape(kept)}/*-{mark}-py*"), key=os.path.getmtime, reverse=True)
+    chosen = []
+    with suppress(OSError, ValueError, LookupError), open(f"{kept}/envs.toml", "rb") as file:
+        chosen = [f"{kept}/{name}-py{row['minor']}" for name, row in tomllib.load(file).items() if name.endswith(mark)]
+    return chosen + found
 
 
 def project_folders(folder: str) -> Iterator[str]:

@@ -111,7 +111,7 @@ def test_an_entry_that_is_there_is_kept_and_a_dead_one_is_pointed_out(tmp_path):
     entry = {"command": str(tmp_path / "gone"), "args": ["mcp", "--shared"], "alwaysLoad": False}
     text = json.dumps({"mcpServers": {"langdebug": entry}})
     path = write(tmp_path, ".mcp.json", text)
-    (note,) = set_up(str(tmp_path), ["claude"], "lang", dry_run=False, force=True)["notes"]
+    (note,) = set_up(str(tmp_path), ["claude"], None, dry_run=False, force=True)["notes"]
     assert path.read_text() == text and "does not exist" in note
 
 
@@ -120,6 +120,20 @@ def test_an_older_entry_for_claude_code_gets_the_setting_that_it_lacks(tmp_path)
     assert list_clients(str(tmp_path))["clients"][0]["server"] == "outdated"
     assert actions(tmp_path, "claude")[".mcp.json"] == "updated"
     assert json.loads(path.read_text()) == FOR_CLAUDE
+
+
+def test_a_named_command_replaces_another_unless_the_entry_has_its_own_way(tmp_path):
+    kept = '{\n\t/* all */ "servers": {\n\t\t"langdebug": {"command": "%s", /* mine */ "args": ["%s", "-x"]}\n\t}\n}'
+    for word, command in [("mcp", "lang"), ("run", "other")]:
+        path = write(tmp_path, ".vscode/mcp.json", kept % ("other", word))
+        notes = set_up(str(tmp_path), ["vscode"], "lang", dry_run=False, force=False)["notes"]
+        assert (path.read_text(), "was kept" in notes[-1]) == (kept % (command, word), command == "other")
+
+
+def test_a_new_entry_is_indented_as_its_neighbours_are(tmp_path):
+    path = write(tmp_path, ".vscode/mcp.json", '{\n\t/* all */ "servers": {\n\t\t"other": {}\n\t}\n}')
+    actions(tmp_path, "vscode")
+    assert '{\n\t\t"langdebug": {\n\t\t\t"type"' in path.read_text()
 
 
 def test_only_the_text_between_the_markers_is_renewed(tmp_path):
@@ -188,7 +202,7 @@ QUICK = settings(derandomize=True, database=None, max_examples=100, deadline=Non
 def test_merging_only_inserts_our_server(configuration, gap):
     old = gap + json.dumps(configuration, indent=1).replace("\n", gap)
     assert merging.servers_in(old, "servers", is_toml=False) == configuration.get("servers", {})
-    new = merging.add_to_json(old, "servers", SERVER)
+    new = merging.set_in_json(old, "servers", SERVER)
     assert is_insertion(old, new)
     assert merging._load_json(new) == configuration | {
         "servers": {**configuration.get("servers", {}), "langdebug": SERVER}
@@ -202,7 +216,7 @@ def test_merging_only_inserts_our_server(configuration, gap):
 def test_any_text_is_merged_or_refused(text):
     with contextlib.suppress(merging.CannotMerge):
         merging.servers_in(text, "servers", is_toml=False)
-        text = merging.add_to_json(text, "servers", SERVER)
+        text = merging.set_in_json(text, "servers", SERVER)
         assert merging._load_json(text)["servers"]["langdebug"] == SERVER
 
 

@@ -44,7 +44,11 @@ async def test_an_environment_outside_the_project_is_found(tmp_path, kept_by):
     environment = tmp_path / places.get(kept_by, "conda")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     (environment / ".project").write_text(str(project))
-    (project / {"poetry": "poetry.lock", "pipenv": "Pipfile"}.get(kept_by, "README")).touch()
+    (project / ("Pipfile" if kept_by == "pipenv" else "pyproject.toml")).touch()
+    if kept_by == "poetry":  # A newer environment is there, and `poetry env use` has chosen the older.
+        (newer := environment.with_name(f"shop-{mark}-py3.12") / "bin").mkdir(parents=True)
+        (newer / "python").symlink_to(sys.executable)
+        environment.with_name("envs.toml").write_text(f'[shop-{mark}]\nminor = "3.11"')
     options = ["--environment", str(environment)] * (kept_by == "option")
     assert str(environment) in await ask_once(project, options, {"program": "app.py"}, env={"HOME": str(tmp_path)})
 
@@ -65,6 +69,9 @@ async def test_a_long_call_answers_in_time_and_is_collected_or_abandoned(tmp_pat
         await trio.to_thread.run_sync((tmp_path / "go").write_text, "went on")
         assert "went on" in await text_with("exited with 0", 1)
         pid = re.search(r"pid (\d+)", await text_with("stdout: pid", 2, "debug", program="app.py"))[1]
+        await text_with("must be the call's only command", 2, commands=["collect 2", "state"])
+        waiting = await session.call_tool("session", {"commands": ["collect 2"], "format": "json"})
+        assert '"abandon 2"' in waiting.structured_content["hint"]
         await text_with("was ended", 2, commands="abandon 2")
         assert wait_until_gone(int(pid))
         await text_with("No call 2", 2)

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from langdebug.debugger.engine import Events, Surroundings
+from langdebug.debugger.system.interpreter import broken_environments
 from langdebug.debugger.system.process_group import Member
 from langdebug.protocol.errors import ProtocolError
 from langdebug.protocol.replies.base import Reply, RunWarning
@@ -91,6 +92,9 @@ class LaunchedEngine(LiveEngine):
         invocation, request = self.invocation, self._request
         self._nursery = nursery
         await self.processes.listen(self.channel, nursery)
+        for broken in () if request.python else broken_environments(self.folder, invocation.env):
+            message = f"The environment {broken} has no working interpreter, so {invocation.python} is used."
+            self.events.warn(RunWarning("broken_environment", message))
         if self._head_start and not self._is_as_started(self._head_start):
             self._head_start.discard()
             self._head_start = None
