@@ -38,6 +38,7 @@ def start(tmp_path):
 
 
 @pytest.mark.parametrize("version", ["3.9"])
+@pytest.mark.slow
 def test_an_interpreter_without_debugpy_and_a_killed_daemon(python, table, tmp_path):
     assert subprocess.run([python, "-c", "import debugpy"], env=environment(), capture_output=True).returncode
     write_program(tmp_path, "import sys\nline = input()\nprint(line)\ninput()\n")
@@ -65,6 +66,7 @@ def test_a_launch_that_fails_late_leaves_no_program(agent, tmp_path):
     assert all(wait_until_gone(int(pid)) for pid in (tmp_path / "pids").read_text().split())
 
 
+@pytest.mark.slow
 def test_connect_with_path_mappings(agent, start, tmp_path):
     program, port = start(sys.executable, "import debugpy; print(debugpy.listen(('127.0.0.1', 0))[1])")
     shutil.copytree(tmp_path / "remote", tmp_path / "local")
@@ -83,6 +85,7 @@ def test_connect_with_path_mappings(agent, start, tmp_path):
 
 
 @pytest.mark.parametrize("version", ["3.12"])
+@pytest.mark.slow
 def test_attach_by_pid_before_3_14(agent, start, python, tmp_path):
     need(shutil.which("gdb"), "gdb")
     program, _ = start(python, "setup = 'mine'; print('ready')")
@@ -95,6 +98,7 @@ def test_attach_by_pid_before_3_14(agent, start, python, tmp_path):
     assert (program.stdout.read(), program.wait()) == ("done\n", 0)
 
 
+@pytest.mark.slow
 def test_a_row_of_the_users_own(agent, table, tmp_path):
     """It has no knowledge of Python and no streams, so it shows what any adapter gets."""
     table.write("""

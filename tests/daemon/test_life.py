@@ -124,6 +124,7 @@ def test_a_command_says_when_the_daemon_ends_under_it(unstarted, tmp_path):
     assert command.returncode == 2 and wait_until_gone(program)
 
 
+@pytest.mark.slow
 def test_a_command_does_not_wait_for_a_daemon_that_is_suspended_under_it(unstarted, tmp_path):
     write_program(tmp_path, "input()")
     with unstarted.spawn("do", "--json", "launch app.py", "continue timeout=600", cwd=tmp_path) as command:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
 from support import LANG, lang, write_program
 
 # As the first release wrote it.
@@ -64,6 +65,7 @@ def test_each_client_gets_the_instructions_once_with_the_commands_path(tmp_path)
     assert json.loads(lang("ai", "list", "--json", cwd=tmp_path).stdout)["instructions"] == "current"
 
 
+@pytest.mark.slow
 def test_an_environment_outside_the_project_is_named_checked_and_followed_when_it_moves(tmp_path):
     first, second = make_environment(tmp_path / "first"), str(tmp_path / "second")
     (project := tmp_path / "shop").mkdir()
@@ -113,6 +115,7 @@ def test_from_a_subfolder_each_clients_own_file_is_named(tmp_path):
     assert f"{tmp_path} is set up too" in lang("ai", "setup", "--claude", cwd=inner).stdout
 
 
+@pytest.mark.slow
 def test_a_command_that_only_an_active_environment_has_is_pointed_out(tmp_path):
     lang("ai", "setup", "--claude", "--command", "lang", cwd=tmp_path)
     said = lang("doctor", cwd=tmp_path, env={"PATH": os.pathsep.join([os.path.dirname(LANG), os.defpath])}).stdout

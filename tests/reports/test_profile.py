@@ -106,6 +106,7 @@ def test_in_a_session_it_ends_at_the_next_stop(launch, agent):
         ("import re\nre.match('(a+)+b', 'a' * 60)", "unreadable"),
     ],
 )
+@pytest.mark.slow
 def test_a_timeout_tells_slow_from_stuck(tmp_path, source, kind):
     write_program(tmp_path, source)
     report = json.loads(lang("snapshot", "--json", "--timeout", "0.5", "app.py", cwd=tmp_path).stdout)

@@ -82,6 +82,7 @@ def test_state_that_cannot_be_seen_is_not_blamed_and_the_search_can_be_cut_or_re
     assert "pollution" not in json.loads(run_tests(tmp_path, "--json", "--no-rerun").stdout)["failures"][0]
 
 
+@pytest.mark.slow
 def test_repeat_finds_where_the_runs_part_and_seeds_that_repeat_each(tmp_path):
     source = """
         import random

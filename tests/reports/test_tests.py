@@ -71,6 +71,7 @@ def test_counts_and_each_cause_once(project):
     assert len(short.encode()) < 900 and "assert 90 == 100" in short and "invalid literal" in short
 
 
+@pytest.mark.slow
 async def test_under_xdist_a_failure_and_a_hang_are_seen_in_the_worker(open_link, surroundings, project):
     source = """
         import threading

@@ -126,6 +126,7 @@ async def test_every_tool_resource_and_prompt(folder, version):
                 await refused
 
 
+@pytest.mark.slow
 async def test_hard_bugs_each_take_one_small_answer(folder):
     if not importlib.util.find_spec("test.test_calendar"):
         pytest.skip("this Python has no `test` package")

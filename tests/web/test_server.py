@@ -70,6 +70,7 @@ def test_execute_gives_the_output_and_any_error(server):
         ("data = bytearray(60 << 20)", None),
     ],
 )
+@pytest.mark.slow
 def test_the_limit_that_ended_a_run_is_named(server, code, limit):
     answer = server.execute(code)
     assert (answer.get("limit"), "error" in answer) == (limit, limit is not None)
@@ -105,6 +106,7 @@ def test_too_many_runs_are_refused_until_one_is_halted(server):
         assert all(map(wait_until_gone, pids)) and "error" not in server.execute("pass")
 
 
+@pytest.mark.slow
 def test_the_repl_keeps_its_variables_until_a_limit_ends_it(server):
     with Socket(server) as socket:
         socket(
