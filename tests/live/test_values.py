@@ -123,12 +123,33 @@ def test_an_endless_eval_is_interrupted_and_the_program_is_unharmed(launch, agen
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.14"])
-@pytest.mark.parametrize("call", ["__import__('time').sleep(999)", "sum(range(10 ** 13))"])
-def test_an_eval_in_a_c_call_is_stuck_but_restart_works(launch, agent, python, call):
+def test_an_eval_in_a_c_call_is_stuck_but_restart_works(launch, agent, python):
     launch("pass\n", python=python)
-    assert agent.error("eval", expr=call, timeout=0.05) == "eval_stuck"
+    assert agent.error("eval", expr="sum(range(10 ** 13))", timeout=0.05) == "eval_stuck"
     assert agent.error("continue") == "eval_stuck"
     assert agent("restart")["reason"] == "entry"
+
+
+def test_an_eval_that_blocks_the_main_thread_is_interrupted_and_leaves_no_handler(launch, agent, python):
+    source = """
+        import asyncio, queue, signal, socket, time
+        def handlers(): return list(map(signal.getsignal, signal.valid_signals()))
+        async def main():
+            before, ends = handlers(), socket.socketpair()
+            await asyncio.sleep(0)
+            print(handlers() == before)
+        asyncio.run(main())
+    """
+    launch(source, ["app.py:5"], python=python)
+    for call in ("time.sleep(999)", "queue.Queue().get()", "ends[0].recv(1)"):
+        assert agent.error("eval", expr=call, timeout=0.05) == "eval_timeout"
+    state = agent("continue")
+    assert (state["exit_code"], state["stdout"], state.get("stderr", "")) == (0, "True\n", "")
+
+
+def test_an_eval_that_blocks_another_thread_is_stuck(launch, agent):
+    launch("import threading, time\ndef work():\n    pass\nthreading.Thread(target=work).start()", ["work"])
+    assert agent.error("eval", expr="time.sleep(999)", timeout=0.05) == "eval_stuck"
 
 
 def test_changed_is_about_this_very_frame(launch, agent, python):

@@ -10,6 +10,8 @@ from _thread import get_native_id
 from time import clock_gettime_ns
 
 SIGNALS: list[int] = sorted(_signal.valid_signals())
+# One that programs are unlikely to use. The one above it asks for the stacks.
+WAKING_SIGNAL: int = _signal.SIGRTMAX - 3 if sys.platform == "linux" else _signal.SIGINFO
 # A thread that blocks one of these and then causes it is killed without a word.
 _FAULT_SIGNALS = {_signal.SIGSEGV, _signal.SIGBUS, _signal.SIGFPE, _signal.SIGILL, _signal.SIGABRT}
 # High, so that the program's own descriptors get the numbers that they would have got.

@@ -8,6 +8,7 @@ from _thread import allocate_lock, get_ident
 from ..boot.hidden_threads import start_hidden_thread
 from ..control.stacks import Selection
 from ..control.stops import AT_LINE
+from ..control.waking import Waking
 from ..cpython.c_api import c_function
 from ..cpython.variables import variables_of
 from ..errors import Refused
@@ -49,6 +50,7 @@ class Evaluator:
         # Whether code has been run during the current stop.
         self.has_run = False
         self._thread: int | None = None
+        self._waking = Waking()
 
     def start(self, request: InFrame, work: Callable[[RunState, Selection, InFrame], object]) -> None:
         """Has `work` run and answer the request. It does not wait, so that the listener can still interrupt it."""
@@ -58,8 +60,12 @@ class Evaluator:
         selection.entry  # noqa: B018 - refuses a frame that is not there
         parked = run.settled(selection.thread)
 
+        def guarded() -> object:
+            with self._waking:
+                return self._guarded(lambda: work(run, selection, request))
+
         def job() -> None:
-            self._outbox.answer(request, lambda: self._guarded(lambda: work(run, selection, request)))
+            self._outbox.answer(request, guarded)
 
         self.is_busy = self.has_run = True
         if parked is None:
@@ -79,11 +85,12 @@ class Evaluator:
                 self._control.let_others_run(self._thread)
 
     def interrupt(self) -> None:
-        """Raises `Interrupted` in the expression, as soon as it runs Python code."""
+        """Raises `Interrupted` in the expression, as soon as it runs Python code or can be woken to."""
         with self._lock:
             if self._thread is not None and _raise_in_thread is not None:
                 sys.settrace(None)  # On 3.11, traced threads wait until the exception has been raised.
                 _raise_in_thread(self._thread, id(Interrupted))
+                self._waking.wake()
 
     def _guarded(self, work: Callable[[], object]) -> object:
         try:
