@@ -7,6 +7,7 @@ const vscode = require("vscode");
 const { TYPE, currentFolder } = require("./adapter");
 const { CURRENT_FILE, RECORDED_FILE } = require("./configuration");
 const { pickSession } = require("./pickers");
+const { testAround } = require("./pythonText");
 
 function start(file, configuration) {
   return vscode.debug.startDebugging(file && vscode.workspace.getWorkspaceFolder(file), configuration);
@@ -26,36 +27,13 @@ function recordFile(file = vscode.window.activeTextEditor?.document.uri) {
 
 async function debugTest() {
   const editor = vscode.window.activeTextEditor;
-  const names = editor ? testAround(editor.document, editor.selection.active.line) : [];
+  const names = editor ? testAround(editor.document.getText(), editor.selection.active.line) : [];
   if (names.length === 0) {
     vscode.window.showInformationMessage("Put the cursor inside a test function or a test class.");
     return;
   }
   const test = [editor.document.uri.fsPath, ...names].join("::");
   await start(editor.document.uri, { type: TYPE, request: "launch", name: names.at(-1), module: "pytest", args: [test], record: true });
-}
-
-/** The classes around a line, and then the outermost function, which is how pytest names a test. */
-function testAround(document, cursor) {
-  let line = cursor;
-  while (line + 1 < document.lineCount && /^\s*@/.test(document.lineAt(line).text)) {
-    line += 1;
-  }
-  const around = [];
-  for (let depth = Infinity; line >= 0 && depth > 0; line -= 1) {
-    const { text, firstNonWhitespaceCharacterIndex: indent, isEmptyOrWhitespace } = document.lineAt(line);
-    // A bracket that closes a long signature stands as far out as its `def`.
-    if (!isEmptyOrWhitespace && indent < depth && !/^\s*[#)]/.test(text)) {
-      depth = indent;
-      const [, kind, name] = text.match(/^\s*(?:async\s+)?(def|class)\s+([\p{L}\p{N}_]+)/u) ?? [];
-      around.unshift(...(name ? [{ kind, name }] : []));
-    }
-  }
-  const outermost = around.findIndex(({ kind }) => kind === "def");
-  if (outermost >= 0 && !around[outermost].name.startsWith("test")) {
-    around.length = outermost;
-  }
-  return around.slice(0, outermost < 0 ? undefined : outermost + 1).map(({ name }) => name);
 }
 
 async function pickTrace() {
