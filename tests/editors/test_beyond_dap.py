@@ -51,6 +51,14 @@ def test_a_chain_comes_as_data_and_its_steps_can_be_gone_to(editor, debug):
     assert editor.frames()[0]["line"] == step["line"] == 2
 
 
+def test_a_row_of_the_globals_has_a_chain_although_a_local_hides_it(editor, debug):
+    debug("RATE = [3]\ndef tax(RATE):\n    return RATE\ntax([4])", "return", record=True)
+    editor.stopped()
+    row = editor.children(editor.children(editor.scopes()["Globals"])["RATE"])["0"]
+    chain = editor("langdebug", command="why", fields={"expr": row["evaluateName"]})["reply"]["chain"]
+    assert (chain[-1]["line"], chain[-1]["value"]) == (1, "3")
+
+
 def test_cancel_stops_a_running_expression(editor, debug, tmp_path):
     os.mkfifo(tmp_path / "begun")
     debug("def spin():\n    open('begun', 'w').close()\n    while True: pass\nx = 1", "x = 1")
@@ -98,6 +106,16 @@ def test_a_data_frame_has_its_columns_and_then_its_rows(editor, debug):
     assert (len(parts), parts["(rows)"]["indexedVariables"]) == (3, 300)
     (row,) = editor.children(parts["(rows)"], filter="indexed", start=250, count=1).values()
     assert "250" in row["value"]
+
+
+def test_two_columns_of_one_name_each_open_as_their_own(editor, debug):
+    pytest.importorskip("pandas")
+    debug("import pandas\ntwice = pandas.DataFrame([[1, 2]], columns=['a', 'a'])\npass", "pass")
+    editor.stopped()
+    table = editor.children(editor.scopes()["Locals"])["twice"]
+    columns = editor("variables", variablesReference=table["variablesReference"])["variables"][:2]
+    assert [editor.children(each)["0"]["value"] for each in columns] == ["1", "2"]
+    assert console(editor, f"{columns[1]['evaluateName']}.tolist()") == "[2]"
 
 
 def test_opening_the_heap_leaves_an_agents_comparison_alone(editor, tmp_path):

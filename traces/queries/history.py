@@ -31,6 +31,16 @@ _PART_UNKNOWN = "A part of it may have changed since, out of the recorder's view
 _SUMMARISED = "The recording has only a summary of it, so a later change may have been missed."
 
 
+class _GlobalsByName(ast.NodeTransformer):
+    """Makes `RATE` of `globals()['RATE']`, which is the path that `inspect` gives a global."""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        match node:
+            case ast.Subscript(ast.Call(ast.Name("globals"), []), ast.Constant(str(name))):
+                return ast.copy_location(ast.Name(name, ast.Load()), node)
+        return self.generic_visit(node)
+
+
 def target_of(cursor: Cursor, request: Reading, expr: str, function: str | None = None) -> Target:
     """A name means the chosen frame's local, else a global, else a caller's local, else any function's."""
     tree, moment, trace = parse(expr, "bad_path"), cursor.moment, cursor.trace
@@ -45,6 +55,8 @@ def target_of(cursor: Cursor, request: Reading, expr: str, function: str | None 
         moment.level(request)
     frames = [level.frame for level in levels[request.frame :] if level.frame is not None and function is None]
     module = frames[0].code.module if frames else "__main__"
+    if not names_in(tree) and names_in(tree := _GlobalsByName().visit(tree)):
+        return Target(tree, module, process=moment.process.start)
     names = names_in(tree)
     if not names:
         raise ProtocolError("bad_path", f"`{expr[:120]}` names no variable.", "Use a path such as `cart.items[0]`.")

@@ -230,6 +230,6 @@ def without_noise(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 def not_recorded(
-    message: str, hint: str = "Run the program live to see it: `launch` with a breakpoint here."
+    message: str, hint: str = "Ask about the value that holds it, or read it at a breakpoint of a live run."
 ) -> ProtocolError:
     return ProtocolError("not_recorded", message, hint)

@@ -37,6 +37,7 @@ class Configuration(Body):
     cwd: str | None = None
     env: dict[str, str | None] | list[None] | None = None
     env_file: str | None = None
+    join_search_paths: bool = False
     python: str | list[str] | None = None
     python_path: str | None = None
     python_args: list[str] = msgspec.field(default_factory=list)
@@ -59,6 +60,9 @@ class Configuration(Body):
     port: int | str | None = None
     django: bool = False
     path_mappings: list[PathMapping] = msgspec.field(default_factory=list)
+    # The older form of one mapping.
+    local_root: str | None = None
+    remote_root: str | None = None
 
     @property
     def trace_file(self) -> str | None:
@@ -87,7 +91,7 @@ class Configuration(Body):
         return os.path.abspath(self.cwd or (os.path.dirname(script) if os.path.isabs(script) else ""))
 
 
-def launch_request(configuration: Configuration, scratch_trace: str, terminal_env: dict[str, str]) -> Launch | Replay:
+def launch_request(configuration: Configuration, scratch_trace: str, env: dict[str, str | None]) -> Launch | Replay:
     """`scratch_trace` is where `"record": true` writes. The daemon checks the options of `record` and `sandbox`."""
     given = configuration
     if sum(map(bool, (given.program, given.module, given.code, given.trace_file))) != 1:
@@ -100,7 +104,6 @@ def launch_request(configuration: Configuration, scratch_trace: str, terminal_en
     record: Any = scratch_trace if given.record is True else given.record or None
     if isinstance(record, str):  # The same configuration is run again and again.
         record = {"path": record, "overwrite": True}
-    env = given.env if isinstance(given.env, dict) else {}
     sandbox: Any = given.sandbox or False
     python, program, module, args = _command_line(given)
     return Launch(
@@ -112,7 +115,7 @@ def launch_request(configuration: Configuration, scratch_trace: str, terminal_en
         sandbox=sandbox,
         args=args,
         cwd=given.folder,
-        env={**terminal_env, **_read_env_file(given), **env},
+        env=env,
         children=given.sub_process,
     )
 
@@ -134,12 +137,13 @@ def attach_request(configuration: Configuration) -> Attach | None:
         if not (pid.isascii() and pid.isdigit() and len(pid) < 16):
             raise ProtocolError("bad_request", f"`processId` is `{pid[:80]}`, not a number.", "`ps` lists processes.")
         pid = int(pid)
+    mappings = {given.local_root: given.remote_root} if given.local_root and given.remote_root else {}
     return Attach(
         pid=pid,
         connect=listener.address if listener else None,
         listen=given.listen.address if given.listen else None,
         timeout=_LISTENING_SECONDS,
-        path_mappings={each.local_root: each.remote_root for each in configuration.path_mappings},
+        path_mappings=mappings | {each.local_root: each.remote_root for each in configuration.path_mappings},
         cwd=configuration.folder,
         engine=configuration.engine,
     )
@@ -167,23 +171,3 @@ def _split(args: list[str] | str) -> list[str]:
         return shlex.split(args) if isinstance(args, str) else args
     except ValueError as error:
         raise ProtocolError("bad_request", f"`args` cannot be split: {error}.", "Give a list of strings.") from None
-
-
-def _read_env_file(configuration: Configuration) -> dict[str, str]:
-    if not configuration.env_file:
-        return {}
-    from dotenv import dotenv_values
-
-    path = os.path.join(configuration.folder, configuration.env_file)
-    if os.path.isdir(path):  # A virtual environment is often called `.env` too.
-        return {}
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            pairs = [pair for pair in dotenv_values(stream=file).items() if pair[1] is not None]
-        # The program gets the file's own bytes, whatever this process's locale can spell.
-        return {os.fsdecode(name.encode()): os.fsdecode(str(value).encode()) for name, value in pairs}
-    except FileNotFoundError:  # Editors name the workspace's `.env` whether or not there is one.
-        return {}
-    except (OSError, ValueError) as error:
-        message = f"`envFile` cannot be read: {error}."
-        raise ProtocolError("no_such_file", message, "It is a UTF-8 file of NAME=value lines.") from None

@@ -11,6 +11,7 @@ from langdebug.dap.messages.envelope import Body
 from langdebug.dap.server.editor.configuration import Configuration, attach_request, launch_request
 from langdebug.dap.server.editor.connection import describe_error
 from langdebug.dap.server.editor.conventions import Conventions
+from langdebug.dap.server.editor.environment import program_variables
 from langdebug.dap.server.editor.terminal import open_terminal
 from langdebug.dap.server.handlers.breakpoints import EXCEPTION_FILTERS, tell_change
 from langdebug.dap.server.handlers.stops import end, follow, mark_running, resume, take_state, tell_output
@@ -129,7 +130,8 @@ def _refuse_second(bridge: Bridge) -> None:
 
 async def _launch(bridge: Bridge, configuration: Configuration) -> None:
     scratch_trace = os.path.join(await bridge.scratch(), "trace.jsonl") if configuration.record is True else ""
-    request = launch_request(configuration, scratch_trace, {})
+    variables = {} if configuration.trace_file else program_variables(configuration, bridge.editor.say)
+    request = launch_request(configuration, scratch_trace, variables)
     if configuration.console != "internalConsole" and isinstance(request, Launch):
         if not bridge.conventions.can_run_in_terminal:
             bridge.editor.say("This editor offers no terminal, so the program's output comes here.")
@@ -138,9 +140,7 @@ async def _launch(bridge: Bridge, configuration: Configuration) -> None:
                 open_terminal, bridge.editor, configuration, await bridge.scratch(), lambda: _interrupt(bridge)
             )
             assert bridge.terminal is not None
-            request = launch_request(configuration, scratch_trace, bridge.terminal.env)
-            assert isinstance(request, Launch)
-            request.tty = bridge.terminal.tty
+            request.env, request.tty = {**bridge.terminal.env, **variables}, bridge.terminal.tty
     if configuration.no_debug:
         request.catch = Catch(when="never")
     await _open(bridge, configuration, request)

@@ -17,7 +17,8 @@ async function resolveDebugConfiguration(folder, given) {
     configuration.envFile ??= folder && (setting("python", "envFile") || "${workspaceFolder}/.env");
     configuration.justMyCode ??= setting("debugpy", "debugJustMyCode");
     configuration.python ??= configuration.pythonPath ?? (await selectedInterpreter(folder));
-    configuration.console ??= "integratedTerminal";
+    configuration.joinSearchPaths ??= true;
+    configuration.console ||= "integratedTerminal";
     if (configuration.console === "integratedTerminal") {
       configuration.internalConsoleOptions ??= "neverOpen"; // It would cover the terminal.
     }

@@ -27,11 +27,12 @@ class WhyView {
     try {
       answer = await ask(this.#session, "why", { expr: variable.evaluateName }, where);
     } catch (error) {
-      if (!/needs a recording/.test(error.message)) {
-        throw error;
+      if (/needs a recording/.test(error.message)) {
+        await this.#offerToRecord();
+        return;
       }
-      await this.#offerToRecord();
-      return;
+      // It takes the place of the last chain, which would otherwise pass for this variable's.
+      answer = { reply: {}, text: `${variable.evaluateName}: ${error.message}` };
     }
     const { reply, folder, text } = answer;
     this.#view.message = reply.chain ? `${variable.evaluateName}, back to its origin. Click a step to go to that moment.` : text;

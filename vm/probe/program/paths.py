@@ -209,8 +209,12 @@ def _rows_of_parts(parts: Parts, path: str, start: int, count: int) -> list[tupl
         (name, attribute_path(path, name), item) for name, item in list(parts.fields.items())[start : start + count]
     ]
     first = max(start - len(parts.fields), 0)
-    for key, item in parts.keyed[first : first + count - len(rows)]:
-        rows.append((describe(key, _LONGEST_KEY), f"{path}[{describe(key, _LONGEST_PATH_KEY)}]", item))
+    names = [key for key, _ in parts.keyed if is_plain(key)] if parts.by_position else []
+    for place, (key, item) in enumerate(parts.keyed[first : first + count - len(rows)], first):
+        # Two columns of a table may have one name.
+        is_shared = is_plain(key) and names.count(key) > 1
+        step = f"{parts.by_position}[..., {place}]" if is_shared else f"[{describe(key, _LONGEST_PATH_KEY)}]"
+        rows.append((describe(key, _LONGEST_KEY), path + step, item))
     first, left = max(first - len(parts.keyed), 0), count - len(rows)
     items = parts.items(first, left) if first < parts.length and left > 0 else []
     labels = [describe(each, _LONGEST_KEY) for each in parts.labels.items(first, len(items))] if parts.labels else []

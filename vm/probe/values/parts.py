@@ -46,6 +46,8 @@ class Parts:
         self.by_position = by_position
         self.labels = labels
         self.shape = shape
+        # Under `.iloc`: what `[..., 0]` and so on reach.
+        self.columns: list[Any] = []
 
     @property
     def count(self) -> int:
@@ -54,7 +56,9 @@ class Parts:
     def attribute(self, name: str) -> Any:
         """MISSING if there is none."""
         if self.by_position == f".{name}":
-            return View(name, lambda show: f"{self.length} rows", Parts(length=self.length, items=self.items))
+            by_place = Parts(length=self.length, items=self.items)
+            by_place.columns = [item for _, item in self.keyed]
+            return View(name, lambda show: f"{self.length} rows", by_place)
         return self.fields.get(name, MISSING)
 
     def item(self, key: object) -> Any:
@@ -62,6 +66,8 @@ class Parts:
         for own, item in self.keyed:
             if own is key or (is_plain(own) and is_plain(key) and own == key):
                 return item
+        if type(key) is tuple and len(key) == 2 and key[0] is ... and type(key[1]) is int:
+            return self.columns[key[1]] if 0 <= key[1] < len(self.columns) else MISSING
         if type(key) is int and not self.by_position and -self.length <= key < self.length:
             return self.items(key % self.length, 1)[0]
         return MISSING
