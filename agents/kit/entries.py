@@ -9,7 +9,7 @@ from typing import NamedTuple
 from langdebug.agents.kit import merging
 from langdebug.agents.kit.clients import Client
 from langdebug.agents.kit.merging import SERVER_NAME, CannotMerge
-from langdebug.debugger.system.interpreter import project_environment
+from langdebug.debugger.system.interpreter import is_virtual_environment, project_environment
 from langdebug.protocol.wire import Json
 
 _OUR_COMMANDS = ("lang", "langdebug")
@@ -36,7 +36,7 @@ def own_command() -> str:
 
 def needs_activation(command: str) -> bool:
     """Whether it is a virtual environment's. A client that is started from the desktop does not have that on PATH."""
-    return (Path(command).parent.parent / "pyvenv.cfg").exists()
+    return is_virtual_environment(str(Path(command).parent.parent))
 
 
 def environment_to_name(folder: Path) -> str | None:

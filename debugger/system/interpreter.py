@@ -44,7 +44,7 @@ def project_environment(folder: str, env: Mapping[str, str]) -> str | None:
 
 def broken_environments(folder: str, env: Mapping[str, str]) -> Iterator[str]:
     """Those that are passed over for want of an interpreter, as when the Python that one was made from has gone."""
-    made = (each for each in _project_environments(folder) if os.path.exists(os.path.join(each, "pyvenv.cfg")))
+    made = filter(is_virtual_environment, _project_environments(folder))
     named = filter(None, chain([env.get("VIRTUAL_ENV")], made))
     return takewhile(lambda each: not _existing([each]), named)
 
@@ -78,9 +78,10 @@ def _environments_kept_elsewhere(folder: str, env: Mapping[str, str]) -> Iterato
     """Poetry and Pipenv keep a project's environment in the user's home, where it is found without running them."""
     home = env.get("HOME") or os.path.expanduser("~")
     for project in map(os.path.realpath, project_folders(folder)):
-        for cache in (env.get("XDG_CACHE_HOME") or f"{home}/.cache", f"{home}/Library/Caches"):
-            if os.path.isdir(kept := f"{cache}/pypoetry/virtualenvs"):
-                yield from _poetrys_environments(project, kept)
+        if os.path.exists(os.path.join(project, "pyproject.toml")):
+            for cache in (env.get("XDG_CACHE_HOME") or f"{home}/.cache", f"{home}/Library/Caches"):
+                if os.path.isdir(kept := f"{cache}/pypoetry/virtualenvs"):
+                    yield from _poetrys_environments(project, kept)
         if os.path.exists(os.path.join(project, "Pipfile")):
             kept = env.get("WORKON_HOME") or f"{env.get('XDG_DATA_HOME') or f'{home}/.local/share'}/virtualenvs"
             for note in glob.glob(f"{glob.escape(kept)}/*/.project"):
@@ -119,6 +120,10 @@ def _is_ours(folder: str) -> bool:
     except OSError:
         return False
     return status.st_uid == os.getuid() and not status.st_mode & 0o002
+
+
+def is_virtual_environment(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, "pyvenv.cfg"))
 
 
 def is_executable(path: str) -> bool:

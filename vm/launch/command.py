@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from langdebug.debugger.system.interpreter import find_interpreter, is_executable
+from langdebug.debugger.system.interpreter import find_interpreter, is_executable, is_virtual_environment
 from langdebug.protocol.errors import ProtocolError, suggest
 from langdebug.protocol.requests.sessions import Launch
 from langdebug.protocol.rules.cells import SUFFIX
@@ -133,18 +133,14 @@ def _search_path(python: str | None, folder: str, env: Mapping[str, str]) -> str
     """The project's console scripts come first, whether or not its environment is active."""
     scripts = os.path.dirname(find_interpreter(python, folder, env))
     path = env.get("PATH", os.defpath)
-    return os.pathsep.join([scripts, path]) if python or _is_environment(scripts) else path
-
-
-def _is_environment(scripts: str) -> bool:
-    return os.path.isfile(os.path.join(os.path.dirname(scripts), "pyvenv.cfg"))
+    return os.pathsep.join([scripts, path]) if python or is_virtual_environment(os.path.dirname(scripts)) else path
 
 
 def _is_installed(script: str, interpreter: str, is_local: bool) -> bool:
     """A project's own script that says `#!/usr/bin/python3` still needs the project's packages."""
     scripts = os.path.dirname(interpreter)
     is_beside = os.path.realpath(scripts) == os.path.dirname(os.path.realpath(script))
-    is_in_environment = _is_environment(scripts) and not script.endswith(".py")
+    is_in_environment = is_virtual_environment(os.path.dirname(scripts)) and not script.endswith(".py")
     return is_executable(interpreter) and (not is_local or is_beside or is_in_environment)
 
 
