@@ -4,11 +4,11 @@ import ast
 from functools import partial
 
 from langdebug.protocol.replies.recordings import FaultOrigin
-from langdebug.traces.format.records import Exit, Raise, Return
+from langdebug.traces.format.records import Exit, Return
 from langdebug.traces.origins.chain import chain_from
-from langdebug.traces.origins.control import follow_exception
 from langdebug.traces.origins.moves.calls import follow_result
 from langdebug.traces.origins.moves.trail import Lead, Trail
+from langdebug.traces.origins.questions import origin_of_raise
 from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.raises import last_raise_of_any_frame
 from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
@@ -20,14 +20,10 @@ def origin_of_exit(trace: Trace, position: int, room: int) -> FaultOrigin:
     trail, footer = Trail(Timeline(trace, position)), trace.catalogue.footer
     status = footer and footer.exit_code
     if status and (event := _return_of(status, trace, position)):
-        message, begin = str(status), partial(_follow_status, trail, event, status)
-    elif event := last_raise_of_any_frame(trace, position, lambda kind: kind == "SystemExit"):
-        assert isinstance(event.record, Raise)
-        message, begin = event.record.exception.message, partial(follow_exception, trail, event, is_asked_about=True)
-    else:
-        return FaultOrigin(exception=None)
-    chain = chain_from(trail, begin, room) if event.frame.code.process.has_lines else []
-    return FaultOrigin(exception=": ".join(filter(None, ("SystemExit", message))), chain=chain)
+        begin = partial(_follow_status, trail, event, status)
+        chain = chain_from(trail, begin, room) if event.frame.code.process.has_lines else []
+        return FaultOrigin(exception=f"SystemExit: {status}", chain=chain)
+    return origin_of_raise(trail, last_raise_of_any_frame(trace, position, lambda kind: kind == "SystemExit"), room)
 
 
 def _return_of(status: int, trace: Trace, position: int) -> Event | None:

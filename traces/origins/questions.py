@@ -16,7 +16,7 @@ from langdebug.traces.origins.reading.execution import Execution
 from langdebug.traces.origins.reading.instructions import comprehensions_around
 from langdebug.traces.origins.reading.raises import last_raise, last_raise_of_any_frame
 from langdebug.traces.origins.reading.syntax import Function, Statement, lines_of, name_bound_by
-from langdebug.traces.origins.reading.timeline import Timeline, Untraceable
+from langdebug.traces.origins.reading.timeline import Event, Timeline, Untraceable
 from langdebug.traces.store.catalogue import RecordedSource
 from langdebug.traces.store.state import Frame
 from langdebug.traces.store.trace import Trace
@@ -71,6 +71,11 @@ def origin_of_exception(trace: Trace, frame: Frame | None, position: int, room: 
             event = last_raise(trail.timeline, frame, position)
     except Untraceable as problem:
         raise ProtocolError("not_recorded", str(problem), "Go to the exception with `catch raised`.") from None
+    return origin_of_raise(trail, event, room)
+
+
+def origin_of_raise(trail: Trail, event: Event | None, room: int) -> FaultOrigin:
+    """The exception of a `raise` record, with its chain."""
     if event is None or not isinstance(event.record, Raise):
         return FaultOrigin(exception=None)
     raised = event.record.exception

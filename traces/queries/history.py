@@ -55,10 +55,11 @@ def target_of(cursor: Cursor, request: Reading, expr: str, function: str | None 
         moment.level(request)
     frames = [level.frame for level in levels[request.frame :] if level.frame is not None and function is None]
     module = frames[0].code.module if frames else "__main__"
-    if not names_in(tree) and names_in(tree := _GlobalsByName().visit(tree)):
-        return Target(tree, module, process=moment.process.start)
     names = names_in(tree)
     if not names:
+        tree = _GlobalsByName().visit(tree)
+        if names_in(tree):
+            return Target(tree, module, process=moment.process.start)
         raise ProtocolError("bad_path", f"`{expr[:120]}` names no variable.", "Use a path such as `cart.items[0]`.")
 
     def in_frame(frame: Frame) -> Target:

@@ -66,19 +66,19 @@ function testAround(text, line) {
 function lastMentions(text, line) {
   const statements = statementsOf(text).filter(({ first }) => first <= line);
   const scope = statements.at(-1)?.holder;
+  const own = statements.filter((each) => each === scope || (each.holder === scope && !each.kind));
   const mentions = new Map();
-  for (const statement of statements.filter((each) => each === scope || each.holder === scope)) {
-    const isOwn = statement === scope || !statement.kind;
+  for (const statement of own) {
+    const lines = statement.lines.slice(0, line - statement.first + 1);
     let brackets = 0;
-    for (const [offset, code] of statement.lines.slice(0, isOwn ? line - statement.first + 1 : 0).entries()) {
-      const depthAt = (end) => brackets + depthOf(code.slice(0, end));
+    for (const [offset, code] of lines.entries()) {
       for (const { 0: name, index } of code.matchAll(NAME)) {
-        const isKeyword = depthAt(index) > 0 && /^\s*=(?!=)/.test(code.slice(index + name.length));
+        const isKeyword = /^\s*=(?!=)/.test(code.slice(index + name.length)) && brackets + depthOf(code.slice(0, index)) > 0;
         if (statement === scope || !isKeyword) {
           mentions.set(name, statement.first + offset);
         }
       }
-      brackets = depthAt(code.length);
+      brackets += depthOf(code);
     }
   }
   return mentions;
